@@ -55,9 +55,9 @@ ROCKSDB = -lrocksdb
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-PRODUCT := $(filter-out cli/main.c,$(call sources,profile index coproc rpc cli))
+PRODUCT := $(filter-out cli/main.c,$(call sources,base profile index coproc rpc apps cli))
 CLIENT  := $(call sources,rpc/client) rpc/wire.c \
-	$(addprefix profile/base/,arena.c buffer.c clock.c error.c memory.c text.c)
+	$(addprefix base/,arena.c buffer.c clock.c error.c memory.c text.c)
 SUPPORT := $(call sources,tests/support)
 FUZZ    := $(filter-out %/main.c,$(call sources,tests/fuzz))
 SUITES  := $(patsubst tests/%_test.c,%,$(wildcard tests/*_test.c))
@@ -65,7 +65,8 @@ PLUGINS := $(patsubst examples/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard exam
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
 TOOLS   := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c) packaging/manual.c)
 BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
-FILES   ?= $(sort $(shell find include profile index coproc rpc cli tests examples bench packaging \
+FILES   ?= $(sort $(shell find include base profile index coproc rpc apps cli \
+	tests examples bench packaging \
 	-name '*.[ch]' 2>/dev/null))
 
 .PHONY: all programs demo install deb test test-install test-interop test-spark fuzz suites \

@@ -2,7 +2,7 @@
  *
  * compare   times each read and then a bare loopback transfer of as many bytes; prints JSON
  * stream    goes round the rows until it is killed; prints each one's count of cells */
-#include "profile/base/clock.h"
+#include "base/clock.h"
 
 #include <facet.h>
 #include <inttypes.h>

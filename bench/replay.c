@@ -1,12 +1,12 @@
 /* Sends prepared requests to Facet, PostgreSQL or Redis from one thread, and prints the figures as
  * JSON. harness/replay.py writes the file, each request after its 4-byte length, runs this, and
  * explains the arguments. */
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/codec.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/support/protocols.h"
-#include "profile/base/arena.h"
-#include "profile/base/clock.h"
-#include "profile/base/codec.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "cli/cells.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
 
 #include <sodium.h>
 

@@ -1,11 +1,11 @@
 #include "cli/command.h"
 
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/invocation.h"
 #include "cli/output.h"
-#include "profile/base/clock.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
 
 #include <inttypes.h>
 

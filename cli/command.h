@@ -2,9 +2,9 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "base/arena.h"
+#include "base/error.h"
 #include "facet.h"
-#include "profile/base/arena.h"
-#include "profile/base/error.h"
 #include "rpc/wire.h"
 
 /* Lists of options end with a zeroed row. */

@@ -1,8 +1,8 @@
 #include "cli/grid.h"
 
+#include "base/memory.h"
+#include "base/timestamp.h"
 #include "cli/output.h"
-#include "profile/base/memory.h"
-#include "profile/base/timestamp.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 #include "cli/invocation.h"
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/spelling.h"
-#include "profile/base/text.h"
 
 #include <ctype.h>
 

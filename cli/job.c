@@ -1,7 +1,7 @@
 #include "cli/job.h"
 
+#include "base/clock.h"
 #include "cli/output.h"
-#include "profile/base/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

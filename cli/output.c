@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "profile/base/arena.h"
-#include "profile/base/buffer.h"
+#include "base/arena.h"
+#include "base/buffer.h"
 
 /* Writes the bytes as they are. A failure shows in the next check. */
 void output_write(struct facet_slice bytes);

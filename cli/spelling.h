@@ -2,7 +2,7 @@
 #ifndef CLI_SPELLING_H
 #define CLI_SPELLING_H
 
-#include "profile/base/slice.h"
+#include "base/slice.h"
 
 /* Set `word`, offer every right spelling, then ask for the hint. */
 struct spelling {

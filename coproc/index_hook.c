@@ -1,9 +1,9 @@
 #include "coproc/index_hook.h"
 
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "index/derive.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
 
 static enum facet_code open_index(void *context, const struct profile_table *table,
                                   struct profile_attachment *attachment, struct facet_error *err)

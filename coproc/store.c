@@ -1,12 +1,12 @@
 #include "coproc/store.h"
 
-#include "coproc/backfill.h"
-#include "coproc/feed.h"
-#include "coproc/hook_observer.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "coproc/feed/feed.h"
+#include "coproc/hooks/backfill.h"
+#include "coproc/hooks/hook_observer.h"
 #include "coproc/index_hook.h"
-#include "index/build.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "index/build/build.h"
 
 enum facet_code store_open(struct engine *engine, const struct store_options *options,
                            struct store **store, struct facet_error *err)

@@ -1,9 +1,9 @@
 /* Writes a made-up music site as files for `facet import`; docs/music.md describes them.
  * The same seed gives the same files all day, with events in the year up to the last midnight. */
-#include "profile/base/clock.h"
-#include "profile/base/number.h"
-#include "profile/base/slice.h"
-#include "profile/base/timestamp.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/slice.h"
+#include "base/timestamp.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "index/bitmaps.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 #include <search.h>
 #include <sys/queue.h>

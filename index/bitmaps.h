@@ -8,7 +8,7 @@
 #define INDEX_BITMAPS_H
 
 #include "index/rowset.h"
-#include "profile/edit.h"
+#include "profile/write/edit.h"
 
 struct index_bitmaps;
 

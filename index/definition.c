@@ -1,10 +1,10 @@
 #include "index/definition.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
-#include "profile/edit.h"
-#include "profile/json_bytes.h"
+#include "base/error.h"
+#include "base/json_bytes.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "profile/write/edit.h"
 
 static const char *const source_names[] = {"column", "qualifiers", "geo"};
 static const char *const type_names[] = {"text", "int", "float", "geohash"};

@@ -12,8 +12,8 @@
 #ifndef INDEX_DEFINITION_H
 #define INDEX_DEFINITION_H
 
+#include "base/buffer.h"
 #include "index/geohash.h"
-#include "profile/base/buffer.h"
 #include "profile/table.h"
 
 #define INDEX_KIND "index"

@@ -1,10 +1,10 @@
 #include "index/derive.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "profile/limits.h"
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* The bytes of values and entries, as definition.h draws them. */
 #include "index/definition.h"
 
-#include "profile/base/codec.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
+#include "base/codec.h"
+#include "base/error.h"
+#include "base/number.h"
 #include "profile/limits.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "index/rowset.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 struct rowset *rowset_of(roaring_bitmap_t *bits)
 {

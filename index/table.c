@@ -2,12 +2,12 @@
  * row key under that value that is still to come. */
 #include "index/table.h"
 
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "index/definition.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 #include "profile/limits.h"
-#include "profile/position.h"
+#include "profile/read/position.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,7 @@
 #ifndef INDEX_TABLE_H
 #define INDEX_TABLE_H
 
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 /* The one family, `row`. It has no spaces. */
 extern const struct profile_family index_table_family;

@@ -1,10 +1,10 @@
 #include "profile/catalog.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
-#include "profile/cluster.h"
-#include "profile/json_bytes.h"
+#include "base/error.h"
+#include "base/json_bytes.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "profile/cluster/cluster.h"
 #include "profile/limits.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
-#include "profile/cluster.h"
-#include "profile/upkeep.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "profile/cluster/cluster.h"
+#include "profile/maintenance/upkeep.h"
 
 #include <unistd.h>
 

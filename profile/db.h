@@ -2,7 +2,7 @@
 #ifndef PROFILE_DB_H
 #define PROFILE_DB_H
 
-#include "profile/base/clock.h"
+#include "base/clock.h"
 #include "profile/engine/engine.h"
 
 struct profile_db;

@@ -3,8 +3,8 @@
 #define PROFILE_DB_PRIVATE_H
 
 #include "profile/catalog.h"
-#include "profile/edit.h"
-#include "profile/row_locks.h"
+#include "profile/write/edit.h"
+#include "profile/write/row_locks.h"
 
 /* The meta space holds each table's definition, and the next id for a space. */
 #define META_SPACE_ID 0

@@ -1,7 +1,7 @@
 #include "profile/limits.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
 #ifndef PROFILE_LIMITS_H
 #define PROFILE_LIMITS_H
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 enum {
     MAX_KEY_BYTES = 4096, /* A row key, a qualifier or an indexed value. */

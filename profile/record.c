@@ -1,6 +1,6 @@
 #include "profile/record.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 
 enum {

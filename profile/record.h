@@ -2,7 +2,7 @@
 #ifndef PROFILE_RECORD_H
 #define PROFILE_RECORD_H
 
-#include "profile/base/codec.h"
+#include "base/codec.h"
 
 /* In the rows space, while the row stores a column. */
 struct profile_row {

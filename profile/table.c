@@ -1,9 +1,9 @@
 #include "profile/table.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
-#include "profile/edit.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/limits.h"
+#include "profile/write/edit.h"
 
 enum facet_code profile_table_family(const struct profile_table *table, struct facet_slice name,
                                      const struct profile_family **family, struct facet_error *err)

@@ -1,8 +1,8 @@
-#include "profile/base/error.h"
-#include "profile/base/scope.h"
-#include "profile/base/text.h"
-#include "profile/cluster.h"
-#include "profile/schema.h"
+#include "base/error.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "profile/cluster/cluster.h"
+#include "profile/schema/schema.h"
 
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view)
 {

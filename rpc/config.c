@@ -1,10 +1,10 @@
 #include "rpc/config.h"
 
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "facet.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
 #include "rpc/wire.h"
 
 #include <assert.h>

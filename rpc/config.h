@@ -2,7 +2,7 @@
 #ifndef RPC_CONFIG_H
 #define RPC_CONFIG_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 /* Texts are never NULL; an empty one is unset. */
 struct rpc_config {

@@ -1,9 +1,9 @@
 #include "rpc/dispatch.h"
 
-#include "profile/base/error.h"
-#include "profile/base/log.h"
-#include "profile/base/scope.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "rpc/access/audit.h"
 #include "rpc/access/grants.h"
 #include "rpc/access/tokens.h"

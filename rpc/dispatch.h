@@ -5,8 +5,8 @@
 
 #include "profile/limits.h"
 #include "rpc/metrics.h"
+#include "rpc/net/workers.h"
 #include "rpc/service.h"
-#include "rpc/workers.h"
 
 struct rpc_caller {
     enum rpc_door door;

@@ -1,6 +1,6 @@
 #include "rpc/metrics.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 const int64_t rpc_latency_bounds_us[RPC_LATENCY_BOUNDS] = {
     25,    50,    100,   250,    500,    1000,    2500,    5000,

@@ -2,7 +2,7 @@
 #ifndef RPC_METRICS_H
 #define RPC_METRICS_H
 
-#include "profile/base/map.h"
+#include "base/map.h"
 #include "rpc/method.h"
 
 #include <stdatomic.h>

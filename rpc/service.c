@@ -1,13 +1,13 @@
 #include "rpc/service.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "rpc/access/audit.h"
 #include "rpc/access/tokens.h"
 #include "rpc/metrics.h"
+#include "rpc/net/workers.h"
 #include "rpc/syncer.h"
-#include "rpc/workers.h"
 
 #include <sodium.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "rpc/slow_calls.h"
 
-#include "profile/base/error.h"
-#include "profile/base/log.h"
+#include "base/error.h"
+#include "base/log.h"
 
 #include <inttypes.h>
 

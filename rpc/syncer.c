@@ -1,7 +1,7 @@
 #include "rpc/syncer.h"
 
-#include "profile/base/log.h"
-#include "profile/base/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 
 struct rpc_syncer {
     struct profile_db *db;

@@ -1,6 +1,6 @@
 #include "rpc/wire.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 #include <endian.h>
 

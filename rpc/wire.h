@@ -2,7 +2,7 @@
 #ifndef RPC_WIRE_H
 #define RPC_WIRE_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 #include <msgpack.h>
 

@@ -1,5 +1,5 @@
 /* The limits of the aggregate endpoint; query_command_test.c has its arithmetic. */
-#include "coproc/aggregate.h"
+#include "coproc/endpoints/aggregate.h"
 #include "tests/support/query.h"
 
 static struct aggregate result;

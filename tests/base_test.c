@@ -1,9 +1,9 @@
 /* The encodings and parsers that everything else stands on. */
-#include "profile/base/codec.h"
-#include "profile/base/map.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
+#include "base/codec.h"
+#include "base/map.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "tests/support/suite.h"
 
 #include <float.h>

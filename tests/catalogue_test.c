@@ -1,6 +1,6 @@
 /* The tag catalogue: its rules in the store, and its commands against a server. */
-#include "coproc/catalogue.h"
-#include "index/build.h"
+#include "apps/tags/catalogue.h"
+#include "index/build/build.h"
 #include "tests/support/fixture.h"
 #include "tests/support/outcome.h"
 

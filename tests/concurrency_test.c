@@ -1,7 +1,7 @@
 /* Writers beside each other, the sweeper, readers and schema changes. */
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/txn.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "profile/write/txn.h"
 #include "tests/support/cells.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Stored values that are well-formed but impossible, as fuzzing found them. */
-#include "coproc/feed.h"
+#include "coproc/feed/feed.h"
 #include "index/definition.h"
 #include "profile/catalog.h"
 #include "profile/record.h"

@@ -1,7 +1,7 @@
 /* Erasure, judged by searching every file of the data directory for planted secrets. */
-#include "coproc/feed.h"
-#include "profile/erase.h"
-#include "profile/storage.h"
+#include "coproc/feed/feed.h"
+#include "profile/maintenance/erase.h"
+#include "profile/maintenance/storage.h"
 #include "tests/support/blobs.h"
 #include "tests/support/cells.h"
 #include "tests/support/lastfm.h"

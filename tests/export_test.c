@@ -1,5 +1,5 @@
 /* facet export, and the import that reads it back. */
-#include "profile/base/memory.h"
+#include "base/memory.h"
 #include "profile/limits.h"
 #include "tests/support/blobs.h"
 #include "tests/support/outcome.h"

@@ -1,5 +1,5 @@
 /* The change feed, through its methods, on a store whose clock and disk the test controls. */
-#include "coproc/feed.h"
+#include "coproc/feed/feed.h"
 #include "facet.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"

@@ -1,5 +1,5 @@
 /* HBase's filter language. Every read is made at several page sizes, which must agree. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/filter/filter.h"
 #include "tests/support/fixture.h"
 

@@ -1,12 +1,12 @@
 /* What was stored in format 1 still opens, and what its clients sent still gets the same answers.
  * tests/format/record.py made the archive, and says what is in it. */
-#include "coproc/feed.h"
-#include "profile/base/codec.h"
-#include "profile/engine/rocks.h"
-#include "profile/job.h"
+#include "base/codec.h"
+#include "coproc/feed/feed.h"
+#include "profile/engine/rocks/rocks.h"
+#include "profile/jobs/job.h"
 #include "rpc/client/framing.h"
 #include "rpc/method.h"
-#include "rpc/server.h"
+#include "rpc/nng/server.h"
 #include "tests/support/cells.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"

@@ -1,8 +1,8 @@
 /* Searches of a GEO index against a look at every point. FACET_GEO_SEEDS=N runs N seeds. */
-#include "index/build.h"
+#include "base/number.h"
+#include "index/build/build.h"
 #include "index/geo/places.h"
 #include "index/geo/sphere.h"
-#include "profile/base/number.h"
 #include "tests/support/index.h"
 
 #include <math.h>

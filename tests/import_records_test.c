@@ -1,8 +1,8 @@
 /* The record reader and the spellings of time, without a server. */
+#include "base/timestamp.h"
 #include "cli/import/lines.h"
 #include "cli/import/records.h"
 #include "cli/import/times.h"
-#include "profile/base/timestamp.h"
 #include "tests/support/suite.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Building an index while the table changes, fails or closes. */
-#include "index/build.h"
-#include "index/verify.h"
+#include "index/build/build.h"
+#include "index/build/verify.h"
 #include "tests/support/index.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* The hook that keeps an index, and finding and mending entries that differ from the rows. */
-#include "index/build.h"
-#include "index/verify.h"
+#include "index/build/build.h"
+#include "index/build/verify.h"
 #include "tests/support/index.h"
 
 static void set_up(void)

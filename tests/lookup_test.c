@@ -1,6 +1,6 @@
 /* The lookup hook, and the backfill job that applies it to earlier plays. */
-#include "coproc/backfill.h"
-#include "coproc/hook_observer.h"
+#include "coproc/hooks/backfill.h"
+#include "coproc/hooks/hook_observer.h"
 #include "tests/support/doors.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Moving a row into another. */
-#include "coproc/merge.h"
+#include "coproc/endpoints/merge.h"
 #include "tests/support/lastfm.h"
 #include "tests/support/query.h"
 

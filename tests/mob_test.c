@@ -1,6 +1,6 @@
 /* The blob tier, inside the process: which values go there, and which reads touch them. */
 #include "profile/limits.h"
-#include "profile/storage.h"
+#include "profile/maintenance/storage.h"
 #include "tests/support/blobs.h"
 #include "tests/support/cells.h"
 

@@ -1,6 +1,6 @@
 /* Random work on the real store and on the naive model, comparing every outcome, read and index.
  * FACET_MODEL_SEEDS=N runs N seeds, and FACET_MODEL_FIRST_SEED says where they start. */
-#include "profile/base/text.h"
+#include "base/text.h"
 #include "tests/support/cells.h"
 #include "tests/support/model_indexes.h"
 #include "tests/support/model_random.h"

@@ -1,5 +1,5 @@
 /* The poller alone. Each test runs once for brief calls, and once for calls that wait. */
-#include "rpc/poller.h"
+#include "rpc/net/poller.h"
 #include "tests/support/doors.h"
 
 #include <poll.h>

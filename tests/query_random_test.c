@@ -1,7 +1,7 @@
 /* Seeded random queries against a brute-force evaluation over a scan of the same view. The oracle
  * shares no code with the query engine, not even its number parser. FACET_QUERY_SEEDS=N runs N
  * times as many seeds. */
-#include "index/build.h"
+#include "index/build/build.h"
 #include "index/query/top.h"
 #include "tests/support/query.h"
 

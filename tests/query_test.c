@@ -1,7 +1,7 @@
 /* What terms mean, and what answering them reads. */
-#include "index/build.h"
+#include "base/error.h"
+#include "index/build/build.h"
 #include "index/query/top.h"
-#include "profile/base/error.h"
 #include "tests/support/index.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The stored forms of rows and versions. */
-#include "profile/base/arena.h"
+#include "base/arena.h"
 #include "profile/record.h"
 #include "tests/support/suite.h"
 

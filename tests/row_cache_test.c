@@ -1,6 +1,6 @@
 /* The cache of whole rows changes no answer, whatever the snapshot. */
-#include "profile/engine/rocks.h"
-#include "profile/engine/row_cache.h"
+#include "profile/engine/rocks/rocks.h"
+#include "profile/engine/rocks/row_cache.h"
 #include "tests/support/suite.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Creating, altering, truncating and dropping tables, and opening the data directory. */
-#include "profile/engine/rocks.h"
+#include "profile/engine/rocks/rocks.h"
 #include "profile/limits.h"
 #include "tests/support/cells.h"
 

@@ -1,5 +1,5 @@
 /* Time series through OpenTSDB's HTTP interface, and how they lie in their tables. */
-#include "coproc/series/names.h"
+#include "apps/series/names.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 

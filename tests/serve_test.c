@@ -1,6 +1,6 @@
 /* `facet serve` as a process: starting, refusing to, stopping and being killed. */
+#include "base/number.h"
 #include "facet.h"
-#include "profile/base/number.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"

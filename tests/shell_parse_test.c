@@ -1,7 +1,7 @@
 /* The shell's parser, with no server. */
+#include "base/memory.h"
 #include "cli/shell/parse.h"
 #include "cli/shell/quoting.h"
-#include "profile/base/memory.h"
 #include "tests/support/suite.h"
 
 static void render(struct buffer *out, const struct shell_value *value)

@@ -1,5 +1,5 @@
 /* Snapshots: what they hold, who may make one and where, and serving one read-only. */
-#include "profile/storage.h"
+#include "profile/maintenance/storage.h"
 #include "rpc/dispatch.h"
 #include "tests/support/blobs.h"
 #include "tests/support/cells.h"

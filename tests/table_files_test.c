@@ -1,6 +1,6 @@
 /* Reads from files whose filters and indexes are larger than the cache. */
-#include "profile/base/codec.h"
-#include "profile/engine/rocks.h"
+#include "base/codec.h"
+#include "profile/engine/rocks/rocks.h"
 #include "tests/support/suite.h"
 
 #include <stdio.h>

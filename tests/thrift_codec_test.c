@@ -1,5 +1,5 @@
 /* Thrift's binary protocol: fixed bytes, and input that is damaged or lies about its size. */
-#include "profile/base/thrift.h"
+#include "base/thrift/thrift.h"
 #include "tests/support/suite.h"
 
 #define HEAD "\x80\x01\0\x01\0\0\0\x03get\0\0\0\x07"

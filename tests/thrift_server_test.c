@@ -1,6 +1,6 @@
 /* The Thrift door, called over a socket with the codec that it uses itself. */
-#include "profile/base/error.h"
-#include "profile/base/thrift.h"
+#include "base/error.h"
+#include "base/thrift/thrift.h"
 #include "profile/limits.h"
 #include "rpc/thrift/door.h"
 #include "tests/support/cells.h"

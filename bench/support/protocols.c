@@ -1,8 +1,8 @@
 #include "bench/support/protocols.h"
 
-#include "profile/base/codec.h"
-#include "profile/base/error.h"
-#include "profile/base/thrift.h"
+#include "base/codec.h"
+#include "base/error.h"
+#include "base/thrift/thrift.h"
 #include "rpc/client/framing.h"
 #include "rpc/client/link.h"
 

@@ -3,7 +3,7 @@
 #ifndef BENCH_SUPPORT_PROTOCOLS_H
 #define BENCH_SUPPORT_PROTOCOLS_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 struct reply_end {
     size_t size; /* 0 while the reply is incomplete. */

@@ -1,8 +1,8 @@
 #include "cli/bench/crew.h"
 
+#include "base/clock.h"
+#include "base/memory.h"
 #include "cli/import/interrupt.h"
-#include "profile/base/clock.h"
-#include "profile/base/memory.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -1,10 +1,10 @@
 /* facet backup, restore and check. */
+#include "profile/engine/rocks/backup.h"
+#include "base/timestamp.h"
 #include "cli/grid.h"
 #include "cli/output.h"
 #include "cli/server_path.h"
-#include "profile/base/timestamp.h"
-#include "profile/engine/rocks_backup.h"
-#include "profile/engine/rocks_check.h"
+#include "profile/engine/rocks/check.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* facet erase */
+#include "base/clock.h"
+#include "base/timestamp.h"
 #include "cli/command.h"
 #include "cli/import/lines.h"
 #include "cli/output.h"
-#include "profile/base/clock.h"
-#include "profile/base/timestamp.h"
 #include "profile/limits.h"
 
 #include <errno.h>

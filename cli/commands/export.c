@@ -1,10 +1,10 @@
 /* facet export: every live version of a table, for `import` or for a spreadsheet. */
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/timestamp.h"
 #include "cli/cells.h"
 #include "cli/import/lines.h"
 #include "cli/output.h"
-#include "profile/base/memory.h"
-#include "profile/base/number.h"
-#include "profile/base/timestamp.h"
 #include "profile/limits.h"
 
 #include <inttypes.h>

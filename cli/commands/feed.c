@@ -1,9 +1,9 @@
 /* The change feed: watch, and feed enable, disable and status. */
+#include "base/memory.h"
+#include "base/timestamp.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-#include "profile/base/memory.h"
-#include "profile/base/timestamp.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -1,8 +1,8 @@
 /* Attaching hooks, applying them to existing rows, and calling their endpoints. */
+#include "base/text.h"
 #include "cli/grid.h"
 #include "cli/job.h"
 #include "cli/output.h"
-#include "profile/base/text.h"
 
 #include <inttypes.h>
 

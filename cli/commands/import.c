@@ -1,12 +1,12 @@
 /* facet import: a file of records, or a folder tree, into a table. */
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/import/exported.h"
 #include "cli/import/folder.h"
 #include "cli/import/mapping.h"
 #include "cli/import/slips.h"
 #include "cli/import/source.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
-#include "profile/schema.h"
+#include "profile/schema/schema.h"
 
 #include <errno.h>
 #include <sys/stat.h>

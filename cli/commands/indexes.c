@@ -1,9 +1,9 @@
 /* Looking after indexes, and the jobs that work on them. */
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/grid.h"
 #include "cli/job.h"
 #include "cli/output.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

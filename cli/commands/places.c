@@ -1,8 +1,8 @@
 /* near and box. */
+#include "base/number.h"
 #include "cli/command.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
-#include "profile/base/number.h"
 
 /* The members of a place in a result. */
 enum {

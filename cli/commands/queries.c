@@ -1,9 +1,9 @@
 /* count, find, top and aggregate. */
+#include "base/number.h"
 #include "cli/cells.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-#include "profile/base/number.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* Reading and writing rows: put, get, delete, scan, history and increment. */
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 #include "profile/limits.h"
 
 #include <errno.h>

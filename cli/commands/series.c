@@ -1,12 +1,12 @@
 /* facet series: loading, printing and listing time series. */
+#include "apps/series/query.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/timestamp.h"
 #include "cli/grid.h"
 #include "cli/import/points.h"
 #include "cli/import/source.h"
 #include "cli/output.h"
-#include "coproc/series/query.h"
-#include "profile/base/clock.h"
-#include "profile/base/number.h"
-#include "profile/base/timestamp.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "cli/import/delimited.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 enum cut {
     CUT_DONE,

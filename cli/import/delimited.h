@@ -3,8 +3,8 @@
 #ifndef CLI_IMPORT_DELIMITED_H
 #define CLI_IMPORT_DELIMITED_H
 
+#include "base/buffer.h"
 #include "cli/import/lines.h"
-#include "profile/base/buffer.h"
 
 enum {
     MAX_RECORD_FIELDS = 100000

@@ -1,8 +1,8 @@
 #include "cli/import/exported.h"
 
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/import/source.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 #include <sodium.h>
 

@@ -1,8 +1,8 @@
 #include "cli/import/fields.h"
 
+#include "base/number.h"
+#include "base/slice.h"
 #include "cli/import/lines.h"
-#include "profile/base/number.h"
-#include "profile/base/slice.h"
 
 #include <utf8proc.h>
 

@@ -1,6 +1,6 @@
 #include "cli/import/folder.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 
 #include <dirent.h>

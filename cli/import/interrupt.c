@@ -1,7 +1,7 @@
 #include "cli/import/interrupt.h"
 
+#include "base/error.h"
 #include "cli/output.h"
-#include "profile/base/error.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,9 +1,9 @@
 #include "cli/import/item.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "profile/limits.h"
 #include "rpc/wire.h"
 

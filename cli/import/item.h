@@ -2,9 +2,9 @@
 #ifndef CLI_IMPORT_ITEM_H
 #define CLI_IMPORT_ITEM_H
 
+#include "apps/series/point.h"
+#include "base/buffer.h"
 #include "cli/grid.h"
-#include "coproc/series/point.h"
-#include "profile/base/buffer.h"
 
 struct import_cell {
     struct facet_slice column, value;

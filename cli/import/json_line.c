@@ -1,8 +1,8 @@
 #include "cli/import/json_line.h"
 
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/import/delimited.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
 #include "profile/limits.h"
 
 #include <jansson.h>

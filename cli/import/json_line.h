@@ -2,8 +2,8 @@
 #ifndef CLI_IMPORT_JSON_LINE_H
 #define CLI_IMPORT_JSON_LINE_H
 
+#include "base/arena.h"
 #include "cli/import/records.h"
-#include "profile/base/arena.h"
 
 /* Sets the record's names, values and count, which point into `arena` and `text`. */
 enum facet_code json_line_parse(struct facet_slice text, struct arena *arena, struct record *record,

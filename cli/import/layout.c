@@ -1,6 +1,6 @@
 #include "cli/import/layout.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 #include "cli/import/lines.h"
 
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/import/interrupt.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -1,11 +1,11 @@
 #include "cli/import/loader.h"
 
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/import/interrupt.h"
-#include "profile/base/arena.h"
-#include "profile/base/clock.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
 #include "rpc/wire.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "cli/import/mapping.h"
 
+#include "base/error.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "cli/import/lines.h"
-#include "profile/base/error.h"
-#include "profile/base/map.h"
-#include "profile/base/text.h"
 
 /* Cuts COLUMN=TEMPLATE at the first = that is not in a field's name. */
 static bool split_cell(struct facet_slice text, struct facet_slice *column,

@@ -1,11 +1,11 @@
 #include "cli/import/points.h"
 
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/import/lines.h"
 #include "cli/import/source.h"
 #include "cli/import/template.h"
 #include "cli/import/times.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 struct point_mapping {
     struct template_names fields;

@@ -1,10 +1,10 @@
 #include "cli/import/records.h"
 
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/import/json_line.h"
 #include "cli/import/layout.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
 
 #include <inttypes.h>
 

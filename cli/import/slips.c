@@ -1,9 +1,9 @@
 #include "cli/import/slips.h"
 
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/output.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
 
 #include <inttypes.h>
 

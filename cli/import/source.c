@@ -1,6 +1,6 @@
 #include "cli/import/source.h"
 
-#include "profile/base/text.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

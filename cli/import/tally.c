@@ -1,7 +1,7 @@
 #include "cli/import/tally.h"
 
-#include "profile/base/clock.h"
-#include "profile/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

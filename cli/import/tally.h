@@ -3,7 +3,7 @@
 #ifndef CLI_IMPORT_TALLY_H
 #define CLI_IMPORT_TALLY_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 /* A line of a file, or an entry of a folder tree. */
 struct import_place {

@@ -1,7 +1,7 @@
 #include "cli/import/template.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 static size_t claim_name(struct template_names *names, struct arena *arena, struct facet_slice name)
 {

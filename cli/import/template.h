@@ -2,8 +2,8 @@
 #ifndef CLI_IMPORT_TEMPLATE_H
 #define CLI_IMPORT_TEMPLATE_H
 
+#include "base/arena.h"
 #include "cli/import/records.h"
-#include "profile/base/arena.h"
 
 /* The fields that a set of templates name, which become the reader's wanted fields. */
 struct template_names {

@@ -1,10 +1,10 @@
 #include "cli/import/times.h"
 
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/import/lines.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
 
 #include <math.h>
 #include <time.h>

@@ -1,9 +1,9 @@
 #include "cli/shell/arguments.h"
 
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/spelling.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
 #include "rpc/thrift/namespace.h"
 
 #include <inttypes.h>

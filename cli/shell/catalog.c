@@ -1,15 +1,15 @@
 /* The statements that tell which tables and indexes there are. */
 #define PCRE2_CODE_UNIT_WIDTH 8
 
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/grid.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
 #include "cli/shell/hooks.h"
 #include "cli/shell/quoting.h"
-#include "profile/base/memory.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/schema.h"
+#include "profile/schema/schema.h"
 #include "rpc/method.h"
 
 #include <ctype.h>

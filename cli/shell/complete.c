@@ -1,8 +1,8 @@
 #include "cli/shell/complete.h"
 
+#include "base/text.h"
 #include "cli/shell/quoting.h"
 #include "cli/shell/verb.h"
-#include "profile/base/text.h"
 #include "rpc/method.h"
 
 #include <ctype.h>

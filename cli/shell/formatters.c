@@ -1,7 +1,7 @@
 #include "cli/shell/formatters.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
+#include "base/error.h"
+#include "base/number.h"
 
 #include <float.h>
 #include <inttypes.h>

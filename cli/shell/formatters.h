@@ -2,7 +2,7 @@
 #ifndef CLI_SHELL_FORMATTERS_H
 #define CLI_SHELL_FORMATTERS_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 struct formatter;
 

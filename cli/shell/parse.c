@@ -6,10 +6,10 @@
  * A line goes on after a comma, an arrow or a backslash, and inside brackets. */
 #include "cli/shell/parse.h"
 
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/shell/quoting.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 #include <ctype.h>
 

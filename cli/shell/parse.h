@@ -3,7 +3,7 @@
 #ifndef CLI_SHELL_PARSE_H
 #define CLI_SHELL_PARSE_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 enum {
     MAX_STATEMENT_BYTES = 16 * 1024 * 1024,

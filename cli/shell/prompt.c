@@ -1,8 +1,8 @@
 #include "cli/shell/prompt.h"
 
+#include "base/memory.h"
 #include "cli/output.h"
 #include "cli/shell/complete.h"
-#include "profile/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

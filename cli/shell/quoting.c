@@ -1,7 +1,7 @@
 #include "cli/shell/quoting.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <utf8proc.h>

@@ -2,8 +2,8 @@
 #ifndef CLI_SHELL_QUOTING_H
 #define CLI_SHELL_QUOTING_H
 
-#include "profile/base/arena.h"
-#include "profile/base/buffer.h"
+#include "base/arena.h"
+#include "base/buffer.h"
 
 /* The size of the string that `text` starts with, quotes included; 0 if it is not closed. */
 size_t quoted_size(struct facet_slice text);

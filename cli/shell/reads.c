@@ -1,11 +1,11 @@
 /* The statements that read rows: get, scan, count and get_counter. */
+#include "base/map.h"
+#include "base/text.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
 #include "cli/shell/formatters.h"
-#include "profile/base/map.h"
-#include "profile/base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* The statements that change tables and their indexes. */
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/job.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 struct unit {
     const char *name;

@@ -1,8 +1,8 @@
 #include "cli/shell/script.h"
 
+#include "base/text.h"
 #include "cli/output.h"
 #include "cli/shell/verb.h"
-#include "profile/base/text.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,11 +1,11 @@
 #include "cli/shell/verb.h"
 
+#include "base/number.h"
+#include "base/text.h"
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
 #include "cli/spelling.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

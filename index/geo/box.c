@@ -3,7 +3,7 @@
  * A cursor is: places so far (varint) | the next entry's hash | its row key. */
 #include "index/geo/source.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 enum {
     MAX_PATCHES = 5,

@@ -2,7 +2,7 @@
 #ifndef INDEX_GEO_HEAP_H
 #define INDEX_GEO_HEAP_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 struct heap {
     size_t item_size;

@@ -6,11 +6,11 @@
  *
  * A cursor is: places so far (varint) | distance (IEEE 754) | row key. Everything up to that
  * distance and key has been returned; an empty key stands before all others. */
+#include "base/error.h"
 #include "index/derive.h"
 #include "index/geo/shortlist.h"
 #include "index/geo/source.h"
 #include "index/geo/sphere.h"
-#include "profile/base/error.h"
 
 #include <math.h>
 

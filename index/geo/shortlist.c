@@ -1,6 +1,6 @@
 #include "index/geo/shortlist.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 static bool is_farther(const void *left, const void *right)
 {

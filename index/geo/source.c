@@ -1,6 +1,6 @@
 #include "index/geo/source.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "index/query/plan.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "index/query/query.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #define INDEX_QUERY_QUERY_H
 
 #include "index/query/plan.h"
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 struct query;
 

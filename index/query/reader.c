@@ -1,7 +1,7 @@
 #include "index/query/reader.h"
 
-#include "profile/base/error.h"
-#include "profile/read.h"
+#include "base/error.h"
+#include "profile/read/read.h"
 
 #include <inttypes.h>
 

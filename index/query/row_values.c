@@ -1,10 +1,10 @@
 #include "index/query/row_values.h"
 
+#include "base/error.h"
+#include "base/text.h"
 #include "index/derive.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
 #include "profile/limits.h"
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 enum facet_code query_find_index(const struct profile_table *table, struct facet_slice name,
                                  const struct index_definition **index, struct facet_error *err)

@@ -1,10 +1,10 @@
 #include "index/query/syntax.h"
 
-#include "profile/base/buffer.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/place.h"
-#include "profile/base/timestamp.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/place.h"
+#include "base/timestamp.h"
 #include "profile/limits.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #ifndef INDEX_QUERY_SYNTAX_H
 #define INDEX_QUERY_SYNTAX_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 enum {
     MAX_QUERY_BYTES = 256 * 1024,

@@ -1,11 +1,11 @@
 #include "index/query/term.h"
 
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "index/query/row_values.h"
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
 #include "profile/limits.h"
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 #include <float.h>
 #include <math.h>

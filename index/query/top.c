@@ -1,7 +1,7 @@
 #include "index/query/top.h"
 
+#include "base/error.h"
 #include "index/query/row_values.h"
-#include "profile/base/error.h"
 
 #include <stdlib.h>
 

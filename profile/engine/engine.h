@@ -5,7 +5,7 @@
 #ifndef PROFILE_ENGINE_ENGINE_H
 #define PROFILE_ENGINE_ENGINE_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 enum engine_layout {
     ENGINE_FLAT, /* One value a row; the key is always empty. */

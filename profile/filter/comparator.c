@@ -1,8 +1,8 @@
 #include "profile/filter/comparator.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -3,8 +3,8 @@
 #ifndef PROFILE_FILTER_COMPARATOR_H
 #define PROFILE_FILTER_COMPARATOR_H
 
-#include "profile/base/arena.h"
-#include "profile/base/buffer.h"
+#include "base/arena.h"
+#include "base/buffer.h"
 
 /* An operator is the set of outcomes that pass, with the stored bytes on the left. */
 enum {

@@ -1,7 +1,7 @@
 #include "profile/filter/filter.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "profile/filter/judge.h"
 
 struct filter {

@@ -2,7 +2,7 @@
 #ifndef PROFILE_FILTER_FILTER_H
 #define PROFILE_FILTER_FILTER_H
 
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 struct filter;
 

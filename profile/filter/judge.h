@@ -3,7 +3,7 @@
 #define PROFILE_FILTER_JUDGE_H
 
 #include "profile/filter/syntax.h"
-#include "profile/read.h"
+#include "profile/read/read.h"
 
 struct row_trial {
     const struct profile_view *view;

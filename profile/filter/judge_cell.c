@@ -1,4 +1,4 @@
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/filter/judge.h"
 
 static bool is_column(const struct filter_node *node, const struct profile_cell *cell)

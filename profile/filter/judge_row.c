@@ -1,6 +1,6 @@
 /* A filter that depends on a row's cells reads ahead for them. The verdict is then known before the
  * first cell goes out, however many pages the row takes. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/filter/judge.h"
 
 /* A reading of the row that ends at the first cell it is looking for. */

@@ -4,10 +4,10 @@
  */
 #include "profile/filter/syntax.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/place.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/place.h"
+#include "base/text.h"
 #include "profile/limits.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 #include "rpc/access/grants.h"
 
-#include "coproc/series/layout.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "apps/series/layout.h"
+#include "base/error.h"
+#include "base/text.h"
 
 /* A method needs its role on each table that a parameter `table` or `..._table` names, and on every
  * table if there is no such parameter. These are the exceptions. */

@@ -1,8 +1,8 @@
 #include "rpc/access/listening.h"
 
-#include "profile/base/error.h"
-#include "profile/base/log.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "rpc/access/private_file.h"
 
 #include <openssl/err.h>

@@ -1,7 +1,7 @@
 #include "rpc/access/paths.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/limits.h"
 #include "rpc/dispatch.h"
 

@@ -1,8 +1,8 @@
 #include "rpc/access/private_file.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "profile/limits.h"
 
 #include <errno.h>

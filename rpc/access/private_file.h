@@ -2,7 +2,7 @@
 #ifndef RPC_ACCESS_PRIVATE_FILE_H
 #define RPC_ACCESS_PRIVATE_FILE_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 enum {
     MAX_PRIVATE_FILE_BYTES = 16 * 1024 * 1024

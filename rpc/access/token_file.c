@@ -1,11 +1,11 @@
 #include "rpc/access/token_file.h"
 
-#include "coproc/series/layout.h"
-#include "coproc/series/names.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "apps/series/layout.h"
+#include "apps/series/names.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/limits.h"
-#include "profile/schema.h"
+#include "profile/schema/schema.h"
 #include "rpc/access/private_file.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 #ifndef RPC_ACCESS_TOKEN_FILE_H
 #define RPC_ACCESS_TOKEN_FILE_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 #include "rpc/method.h"
 
 #define TOKEN_EVERY_TABLE "*"

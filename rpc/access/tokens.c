@@ -1,9 +1,9 @@
 #include "rpc/access/tokens.h"
 
-#include "profile/base/error.h"
-#include "profile/base/log.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <sodium.h>

@@ -8,7 +8,7 @@
 #ifndef RPC_CLIENT_FRAMING_H
 #define RPC_CLIENT_FRAMING_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 #include <endian.h>
 

@@ -1,8 +1,8 @@
 #include "rpc/client/link.h"
 
-#include "profile/base/clock.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "rpc/client/framing.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #ifndef RPC_CLIENT_LINK_H
 #define RPC_CLIENT_LINK_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 #include "rpc/client/address.h"
 #include "rpc/client/tls.h"
 

@@ -1,8 +1,8 @@
 #include "rpc/client/tls.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <openssl/err.h>

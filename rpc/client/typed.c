@@ -1,7 +1,7 @@
 /* The calls of libfacet that spare their users msgpack and cursors. */
 #include "rpc/client/client.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/wire.h"
 
 /* Lives on its function's stack rather than in the client, so that callbacks may call too. */

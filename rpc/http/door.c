@@ -1,7 +1,7 @@
 #include "rpc/http/door.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "rpc/access/listening.h"
 #include "rpc/http/exchange.h"
 #include "rpc/http/sockets.h"

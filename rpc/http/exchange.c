@@ -1,8 +1,8 @@
 #include "rpc/http/exchange.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/number.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/number.h"
 #include "profile/limits.h"
 #include "rpc/access/tokens.h"
 #include "rpc/http/guard.h"

@@ -1,7 +1,7 @@
 #include "rpc/http/guard.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "rpc/http/reply.h"
 
 #include <arpa/inet.h>

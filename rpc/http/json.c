@@ -1,8 +1,8 @@
 #include "rpc/http/json.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "profile/limits.h"
 #include "rpc/wire_json.h"
 

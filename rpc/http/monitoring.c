@@ -1,8 +1,8 @@
 /* /health, and /metrics in Prometheus's text format. */
 #include "rpc/http/pages.h"
 
+#include "base/error.h"
 #include "index/bitmaps.h"
-#include "profile/base/error.h"
 #include "profile/engine/sharing.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The OpenAPI document, made from the tables of methods and routes so that it cannot go stale. */
 #include "rpc/http/pages.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 #include "rpc/http/translate.h"
 
 #include <ctype.h>

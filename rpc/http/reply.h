@@ -2,7 +2,7 @@
 #ifndef RPC_HTTP_REPLY_H
 #define RPC_HTTP_REPLY_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 #define HTTP_JSON "application/json"
 

@@ -1,7 +1,7 @@
 #include "rpc/http/routes.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "rpc/http/pages.h"
 
 #define TABLE "/v1/tables/{table}"

@@ -1,7 +1,7 @@
 #include "rpc/http/sockets.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 nng_aio *rpc_aio_new(void (*callback)(void *context), void *context)
 {

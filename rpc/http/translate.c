@@ -1,9 +1,9 @@
 #include "rpc/http/translate.h"
 
-#include "profile/base/error.h"
-#include "profile/base/number.h"
-#include "profile/base/text.h"
-#include "profile/base/timestamp.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "rpc/http/json.h"
 #include "rpc/params.h"
 

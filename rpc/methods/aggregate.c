@@ -1,7 +1,7 @@
 /* The `aggregate` method. */
-#include "coproc/aggregate.h"
+#include "coproc/endpoints/aggregate.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/methods/query_call.h"
 
 #include <float.h>

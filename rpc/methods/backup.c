@@ -1,6 +1,6 @@
 /* The `backup` method. */
-#include "profile/base/error.h"
-#include "profile/storage.h"
+#include "base/error.h"
+#include "profile/maintenance/storage.h"
 #include "rpc/access/paths.h"
 #include "rpc/methods/cells.h"
 

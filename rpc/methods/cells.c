@@ -1,8 +1,8 @@
 #include "rpc/methods/cells.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
-#include "profile/schema.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/schema/schema.h"
 
 static size_t read_names(const struct rpc_call *call, const char *param,
                          const struct facet_slice **names)

@@ -2,7 +2,7 @@
 #ifndef RPC_METHODS_CELLS_H
 #define RPC_METHODS_CELLS_H
 
-#include "profile/read.h"
+#include "profile/read/read.h"
 #include "rpc/method.h"
 
 // clang-format off

@@ -1,7 +1,7 @@
 #include "rpc/methods/changes.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "rpc/methods/cells.h"
 
 const struct rpc_param rpc_change_members[] = {

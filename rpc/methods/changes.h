@@ -2,7 +2,7 @@
 #ifndef RPC_METHODS_CHANGES_H
 #define RPC_METHODS_CHANGES_H
 
-#include "profile/write.h"
+#include "profile/write/write.h"
 #include "rpc/method.h"
 
 // clang-format off

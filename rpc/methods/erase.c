@@ -1,7 +1,7 @@
 /* The `erase` method. */
-#include "profile/erase.h"
+#include "profile/maintenance/erase.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/methods/cells.h"
 
 static enum facet_code erase(struct rpc_call *call, struct facet_error *err)

@@ -1,6 +1,6 @@
 /* The methods of the change feed; docs/feed.md describes them. */
-#include "coproc/feed_read.h"
-#include "profile/base/error.h"
+#include "base/error.h"
+#include "coproc/feed/read.h"
 #include "profile/limits.h"
 #include "rpc/methods/cells.h"
 

@@ -1,5 +1,5 @@
 /* The `find` method: a page of matching keys, or of the matching rows' chosen cells. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/dispatch.h"
 #include "rpc/methods/query_call.h"
 #include "rpc/metrics.h"

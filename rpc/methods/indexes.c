@@ -1,7 +1,7 @@
 /* The methods on indexes and jobs; docs/indexes.md describes them. */
-#include "index/build.h"
-#include "index/verify.h"
-#include "profile/base/error.h"
+#include "base/error.h"
+#include "index/build/build.h"
+#include "index/build/verify.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/jobs.h"
 

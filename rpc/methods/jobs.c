@@ -1,6 +1,6 @@
 #include "rpc/methods/jobs.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/access/token_file.h"
 #include "rpc/dispatch.h"
 #include "rpc/wire_json.h"

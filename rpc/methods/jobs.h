@@ -2,7 +2,7 @@
 #ifndef RPC_METHODS_JOBS_H
 #define RPC_METHODS_JOBS_H
 
-#include "profile/job.h"
+#include "profile/jobs/job.h"
 #include "rpc/method.h"
 
 // clang-format off

@@ -1,7 +1,7 @@
 /* The `merge` method; docs/merge.md describes it. */
-#include "coproc/merge.h"
+#include "coproc/endpoints/merge.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/methods/cells.h"
 
 static const struct facet_slice *read_names(struct rpc_call *call, const char *param, size_t *count)

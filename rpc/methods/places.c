@@ -1,6 +1,6 @@
 /* The methods that search a GEO index; docs/places.md describes them. */
 #include "index/geo/places.h"
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/methods/query_call.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The methods that take a query; docs/queries.md describes them. */
+#include "base/error.h"
 #include "index/query/top.h"
-#include "profile/base/error.h"
 #include "rpc/methods/query_call.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "rpc/methods/query_call.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 static void write_step(struct buffer *out, const struct query_step *step)
 {

@@ -1,8 +1,8 @@
 /* Methods that read rows by key: get, scan and history. */
+#include "base/error.h"
 #include "index/table.h"
-#include "profile/base/error.h"
 #include "profile/filter/filter.h"
-#include "profile/schema.h"
+#include "profile/schema/schema.h"
 #include "rpc/methods/cells.h"
 
 struct reading {

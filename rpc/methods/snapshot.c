@@ -1,6 +1,6 @@
 /* The `snapshot` method. */
-#include "profile/base/error.h"
-#include "profile/storage.h"
+#include "base/error.h"
+#include "profile/maintenance/storage.h"
 #include "rpc/access/paths.h"
 
 static enum facet_code snapshot(struct rpc_call *call, struct facet_error *err)

@@ -1,5 +1,5 @@
 /* The `split_keys` method: keys that cut a table into ranges with equal numbers of rows. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 #include "rpc/methods/query_call.h"
 

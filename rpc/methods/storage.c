@@ -1,6 +1,6 @@
 /* Methods about a table's files. */
-#include "profile/storage.h"
-#include "profile/base/error.h"
+#include "profile/maintenance/storage.h"
+#include "base/error.h"
 #include "rpc/dispatch.h"
 #include "rpc/methods/cells.h"
 

@@ -1,9 +1,9 @@
 /* Methods that define tables and describe them. */
+#include "base/error.h"
 #include "index/definition.h"
 #include "index/table.h"
-#include "profile/base/error.h"
-#include "profile/edit.h"
-#include "profile/schema.h"
+#include "profile/schema/schema.h"
+#include "profile/write/edit.h"
 #include "rpc/dispatch.h"
 #include "rpc/methods/cells.h"
 

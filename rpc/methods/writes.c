@@ -1,5 +1,5 @@
 /* Methods that change rows. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 #include "rpc/dispatch.h"
 #include "rpc/methods/cells.h"

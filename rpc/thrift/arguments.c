@@ -1,7 +1,7 @@
 #include "rpc/thrift/arguments.h"
 
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 static const struct meaning {
     const char *name;

@@ -3,7 +3,7 @@
 #ifndef RPC_THRIFT_ARGUMENTS_H
 #define RPC_THRIFT_ARGUMENTS_H
 
-#include "profile/base/thrift.h"
+#include "base/thrift/thrift.h"
 
 enum thrift_argument {
     ARG_IGNORED,

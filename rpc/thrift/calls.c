@@ -1,8 +1,8 @@
 #include "rpc/thrift/calls.h"
 
-#include "profile/base/codec.h"
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/codec.h"
+#include "base/error.h"
+#include "base/text.h"
 
 /* Kinds of Thrift's own TApplicationException. */
 enum {

@@ -1,7 +1,7 @@
 #include "rpc/thrift/connection.h"
 
-#include "profile/base/clock.h"
-#include "profile/base/error.h"
+#include "base/clock.h"
+#include "base/error.h"
 #include "rpc/thrift/calls.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "rpc/thrift/door.h"
 
-#include "profile/base/clock.h"
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "rpc/listener.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "rpc/net/listener.h"
 #include "rpc/thrift/connection.h"
 
 #include <poll.h>

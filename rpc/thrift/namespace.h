@@ -2,7 +2,7 @@
 #ifndef RPC_THRIFT_NAMESPACE_H
 #define RPC_THRIFT_NAMESPACE_H
 
-#include "profile/base/slice.h"
+#include "base/slice.h"
 
 static inline struct facet_slice without_default_namespace(struct facet_slice table)
 {

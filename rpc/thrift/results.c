@@ -1,6 +1,6 @@
 #include "rpc/thrift/results.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Scanners. One is only the parameters of `scan` and a cursor, so it holds nothing in the store and
  * need not time out. It belongs to its connection, and goes with it. */
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "profile/limits.h"
 #include "rpc/thrift/calls.h"
 #include "rpc/thrift/results.h"

@@ -1,6 +1,6 @@
 #include "rpc/thrift/session.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "rpc/thrift/namespace.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Calls that define and describe tables. */
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "profile/limits.h"
 #include "rpc/thrift/calls.h"
 

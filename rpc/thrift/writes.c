@@ -1,6 +1,6 @@
 /* Calls that change rows. A delete's timestamp is the last time that it removes. */
-#include "profile/base/error.h"
-#include "profile/base/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/limits.h"
 #include "rpc/thrift/calls.h"
 

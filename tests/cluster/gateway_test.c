@@ -1,6 +1,6 @@
 /* The Thrift 2 client against real gateways. */
-#include "profile/base/clock.h"
-#include "profile/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "tests/support/cluster.h"
 #include "tests/support/relay.h"
 

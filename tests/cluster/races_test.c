@@ -1,12 +1,12 @@
 /* What one server does between two steps of another. The stores are real, on a real HBase; the
  * test stands in their calls of the engine only to choose the moment, or to lose an answer. */
-#include "coproc/hook_call.h"
-#include "coproc/series/put.h"
+#include "apps/series/put.h"
+#include "base/error.h"
+#include "coproc/hooks/hook_call.h"
 #include "index/definition.h"
-#include "profile/base/error.h"
 #include "profile/engine/sharing.h"
-#include "profile/job.h"
-#include "profile/txn.h"
+#include "profile/jobs/job.h"
+#include "profile/write/txn.h"
 #include "tests/support/cluster.h"
 #include "tests/support/index.h"
 #include "tests/support/peer.h"

@@ -1,6 +1,6 @@
 #include "tests/fuzz/frozen.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "tests/fuzz/target.h"
 
 _Thread_local struct facet_slice (*frozen_damage)(struct facet_slice value);

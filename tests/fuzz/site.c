@@ -1,10 +1,10 @@
 #include "tests/fuzz/site.h"
 
+#include "base/memory.h"
 #include "cli/invocation.h"
-#include "profile/base/memory.h"
-#include "profile/engine/rocks.h"
+#include "profile/engine/rocks/rocks.h"
 #include "rpc/http/json.h"
-#include "rpc/server.h"
+#include "rpc/nng/server.h"
 #include "tests/fuzz/frozen.h"
 
 #include <sys/mman.h>

@@ -5,10 +5,10 @@
  *
  *     [which call] [which value] [change of its size, signed] [bytes to XOR over it]
  */
-#include "coproc/series/layout.h"
+#include "apps/series/layout.h"
+#include "base/memory.h"
 #include "index/definition.h"
-#include "profile/base/memory.h"
-#include "profile/engine/rocks_journal.h"
+#include "profile/engine/rocks/journal.h"
 #include "profile/record.h"
 #include "tests/fuzz/frozen.h"
 #include "tests/fuzz/site.h"

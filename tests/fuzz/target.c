@@ -1,7 +1,7 @@
 #include "tests/fuzz/target.h"
 
+#include "base/arena.h"
 #include "cli/output.h"
-#include "profile/base/arena.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #ifndef TESTS_FUZZ_TARGET_H
 #define TESTS_FUZZ_TARGET_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 typedef void (*fuzz_sink)(struct facet_slice input);
 

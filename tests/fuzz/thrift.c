@@ -1,5 +1,5 @@
 /* The bytes of a Thrift connection, which may hold several calls. */
-#include "profile/base/number.h"
+#include "base/number.h"
 #include "rpc/thrift/calls.h"
 #include "tests/fuzz/site.h"
 

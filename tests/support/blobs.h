@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_BLOBS_H
 #define TESTS_SUPPORT_BLOBS_H
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 enum {
     FACE_BYTES = 3200

@@ -1,8 +1,8 @@
 #include "tests/support/cells.h"
 
-#include "index/build.h"
+#include "base/error.h"
+#include "index/build/build.h"
 #include "index/query/query.h"
-#include "profile/base/error.h"
 
 struct profile_outcome *cells_outcomes;
 

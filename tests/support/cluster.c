@@ -1,6 +1,6 @@
 #include "tests/support/cluster.h"
 
-#include "profile/base/clock.h"
+#include "base/clock.h"
 #include "rpc/http/json.h"
 #include "tests/support/peer.h"
 

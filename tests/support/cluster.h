@@ -4,7 +4,7 @@
 #define TESTS_SUPPORT_CLUSTER_H
 
 #include "facet.h"
-#include "profile/engine/gateway/gateway.h"
+#include "profile/engine/hbase/gateway/gateway.h"
 #include "tests/support/server.h"
 
 #include <stdlib.h>

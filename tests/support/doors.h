@@ -5,7 +5,7 @@
 
 #include "rpc/http/door.h"
 #include "rpc/metrics.h"
-#include "rpc/server.h"
+#include "rpc/nng/server.h"
 #include "tests/support/fixture.h"
 
 struct test_doors {

@@ -1,8 +1,8 @@
 #include "tests/support/fixture.h"
 
-#include "profile/base/number.h"
+#include "base/number.h"
 #include "profile/engine/hbase/hbase.h"
-#include "profile/engine/rocks.h"
+#include "profile/engine/rocks/rocks.h"
 #include "profile/limits.h"
 #include "tests/support/cluster.h"
 

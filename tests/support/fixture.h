@@ -3,9 +3,9 @@
 #define TESTS_SUPPORT_FIXTURE_H
 
 #include "coproc/store.h"
-#include "profile/read.h"
-#include "profile/schema.h"
-#include "profile/write.h"
+#include "profile/read/read.h"
+#include "profile/schema/schema.h"
+#include "profile/write/write.h"
 #include "tests/support/suite.h"
 #include "tests/support/tap.h"
 

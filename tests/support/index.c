@@ -1,8 +1,8 @@
 #include "tests/support/index.h"
 
-#include "index/build.h"
-#include "index/verify.h"
-#include "profile/txn.h"
+#include "index/build/build.h"
+#include "index/build/verify.h"
+#include "profile/write/txn.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #ifndef TESTS_SUPPORT_MODEL_H
 #define TESTS_SUPPORT_MODEL_H
 
-#include "profile/read.h"
-#include "profile/write.h"
+#include "profile/read/read.h"
+#include "profile/write/write.h"
 
 enum {
     MODEL_MAX_CELLS = 2048

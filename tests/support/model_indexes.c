@@ -1,6 +1,6 @@
 #include "tests/support/model_indexes.h"
 
-#include "profile/base/text.h"
+#include "base/text.h"
 #include "tests/support/cells.h"
 #include "tests/support/model_random.h"
 #include "tests/support/model_reads.h"

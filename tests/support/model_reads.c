@@ -1,6 +1,6 @@
 #include "tests/support/model_reads.h"
 
-#include "profile/base/text.h"
+#include "base/text.h"
 #include "tests/support/fixture.h"
 #include "tests/support/model_random.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/peer.h"
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 #include "rpc/client/framing.h"
 #include "rpc/http/json.h"
 

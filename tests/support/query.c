@@ -1,6 +1,6 @@
 #include "tests/support/query.h"
 
-#include "index/build.h"
+#include "index/build/build.h"
 
 void query_fixture_index(const char *table, const char *name, const char *column,
                          enum index_type type)

@@ -1,8 +1,8 @@
 #include "tests/support/relay.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
-#include "profile/base/thrift.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/thrift/thrift.h"
 #include "rpc/client/framing.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,6 @@
 #include "tests/support/server.h"
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 #include "tests/support/cluster.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tests/support/suite.h"
 
-#include "profile/base/arena.h"
+#include "base/arena.h"
 
 #include <ftw.h>
 #include <pthread.h>

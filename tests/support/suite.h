@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_SUITE_H
 #define TESTS_SUPPORT_SUITE_H
 
-#include "profile/base/buffer.h"
+#include "base/buffer.h"
 
 #include <check.h>
 

@@ -1,7 +1,7 @@
 #include "tests/support/tap.h"
 
-#include "profile/base/error.h"
-#include "profile/base/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 struct engine_space {
     struct engine_space *inner;

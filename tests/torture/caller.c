@@ -1,6 +1,6 @@
 #include "tests/torture/caller.h"
 
-#include "profile/base/error.h"
+#include "base/error.h"
 #include "tests/support/server.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "tests/torture/lanes.h"
 
-#include "profile/base/clock.h"
+#include "base/clock.h"
 #include "tests/support/blobs.h"
 #include "tests/support/outcome.h"
 

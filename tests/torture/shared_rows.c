@@ -1,6 +1,6 @@
 #include "tests/torture/shared_rows.h"
 
-#include "profile/base/number.h"
+#include "base/number.h"
 #include "tests/support/suite.h"
 #include "tests/torture/caller.h"
 

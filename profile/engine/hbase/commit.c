@@ -1,5 +1,5 @@
 /* The steps of a write: doubt the entries, swap each row's guard, confirm the entries. */
-#include "profile/base/log.h"
+#include "base/log.h"
 #include "profile/engine/hbase/entries.h"
 
 enum {

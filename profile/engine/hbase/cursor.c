@@ -1,7 +1,7 @@
 /* Cursors read in steps that grow, and go on from the last key. The gateways keep nothing for
  * them, so a split, a move or another gateway changes nothing. */
-#include "profile/base/memory.h"
-#include "profile/base/scope.h"
+#include "base/memory.h"
+#include "base/scope.h"
 #include "profile/engine/hbase/entries.h"
 
 enum {

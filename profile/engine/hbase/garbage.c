@@ -1,5 +1,5 @@
 /* Removing the spaces that the schema has dropped, or that a failed change never got into it. */
-#include "profile/base/memory.h"
+#include "base/memory.h"
 #include "profile/engine/hbase/lease.h"
 #include "profile/engine/hbase/schema.h"
 #include "profile/engine/hbase/spaces.h"

@@ -1,6 +1,6 @@
 #include "profile/engine/hbase/guard.h"
 
-#include "profile/base/text.h"
+#include "base/text.h"
 #include "profile/engine/hbase/lease.h"
 
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Opening the engine, and its table of operations. */
-#include "profile/base/memory.h"
-#include "profile/base/scope.h"
-#include "profile/base/text.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "profile/engine/hbase/entries.h"
 #include "profile/engine/hbase/schema.h"
 #include "profile/engine/hbase/spaces.h"

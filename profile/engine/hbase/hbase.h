@@ -4,7 +4,7 @@
 #define PROFILE_ENGINE_HBASE_HBASE_H
 
 #include "profile/engine/engine.h"
-#include "profile/engine/gateway/gateway.h"
+#include "profile/engine/hbase/gateway/gateway.h"
 
 struct hbase_options {
     struct gateway_options gateway;

@@ -1,6 +1,6 @@
 /* Reading rows, and keeping to one revision of each. */
-#include "profile/base/memory.h"
-#include "profile/base/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "profile/engine/hbase/session.h"
 
 #include <xxhash.h>

@@ -1,7 +1,7 @@
 #include "profile/engine/hbase/lease.h"
 
-#include "profile/base/log.h"
-#include "profile/base/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "profile/engine/hbase/schema.h"
 
 #include <inttypes.h>

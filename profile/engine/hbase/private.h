@@ -2,9 +2,9 @@
 #ifndef PROFILE_ENGINE_HBASE_PRIVATE_H
 #define PROFILE_ENGINE_HBASE_PRIVATE_H
 
-#include "profile/base/clock.h"
-#include "profile/base/codec.h"
-#include "profile/base/error.h"
+#include "base/clock.h"
+#include "base/codec.h"
+#include "base/error.h"
 #include "profile/engine/hbase/hbase.h"
 #include "profile/engine/sharing.h"
 

@@ -1,6 +1,6 @@
 #include "profile/engine/hbase/session.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 enum {
     MAX_NAMED_KEYS = 64, /* Of one space; then all of it is wanted. */

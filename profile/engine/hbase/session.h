@@ -3,7 +3,7 @@
 #ifndef PROFILE_ENGINE_HBASE_SESSION_H
 #define PROFILE_ENGINE_HBASE_SESSION_H
 
-#include "profile/base/map.h"
+#include "base/map.h"
 #include "profile/engine/hbase/guard.h"
 #include "profile/engine/hbase/lease.h"
 

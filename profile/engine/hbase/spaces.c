@@ -1,6 +1,6 @@
 #include "profile/engine/hbase/spaces.h"
 
-#include "profile/base/memory.h"
+#include "base/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>

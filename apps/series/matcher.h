@@ -1,0 +1,31 @@
+/* Judging a series' tags by a query's filters. */
+#ifndef APPS_SERIES_MATCHER_H
+#define APPS_SERIES_MATCHER_H
+
+#include "apps/series/point.h"
+#include "apps/series/query.h"
+#include "profile/filter/comparator.h"
+
+/* Starts zeroed. */
+struct series_matcher {
+    const struct series_query *query;
+    struct tag_test *tests; /* One for each filter. */
+    struct patterns patterns;
+};
+
+/* Borrows the query and uses `arena`. Needs its fini after a failure too. */
+enum facet_code series_matcher_init(struct series_matcher *matcher,
+                                    const struct series_query *query, struct arena *arena,
+                                    struct facet_error *err);
+void series_matcher_fini(struct series_matcher *matcher);
+
+/* A series that lacks a filter's key fails it, also a negative one. */
+enum facet_code series_matcher_test(const struct series_matcher *matcher,
+                                    const struct series_tag *tags, size_t count, bool *passes,
+                                    struct facet_error *err);
+
+/* NULL if no tag has this key. */
+const struct series_tag *series_find_tag(const struct series_tag *tags, size_t count,
+                                         struct facet_slice key);
+
+#endif

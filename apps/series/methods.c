@@ -1,0 +1,191 @@
+/* Time series: storing points and listing names. */
+#include "apps/series/methods.h"
+
+#include "apps/series/names.h"
+#include "apps/series/put.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "profile/limits.h"
+#include "rpc/dispatch.h"
+#include "rpc/params.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    MAX_SERIES_PUT_POINTS = 50000,
+    MAX_SERIES_SUGGESTIONS = 10000,
+    DEFAULT_SUGGESTIONS = 25,
+};
+
+static bool is_real(const msgpack_object *value)
+{
+    return value != NULL &&
+           (value->type == MSGPACK_OBJECT_FLOAT32 || value->type == MSGPACK_OBJECT_FLOAT64);
+}
+
+struct facet_slice rpc_series_text(const msgpack_object *value, struct arena *arena)
+{
+    struct number_text number = {""};
+    if (wire_is_bytes(value)) {
+        return wire_as_bytes(value);
+    }
+    if (is_real(value)) {
+        number = number_format_float(value->via.f64);
+    } else if (wire_is_int(value)) {
+        snprintf(number.text, sizeof(number.text), "%" PRId64, value->via.i64);
+    } else if (value != NULL && value->type == MSGPACK_OBJECT_BOOLEAN) {
+        return slice_of(value->via.boolean ? "true" : "false");
+    }
+    return arena_copy(arena, slice_of(number.text));
+}
+
+enum facet_code rpc_series_int(const struct rpc_call *call, const msgpack_object *map,
+                               const char *name, int64_t *value, struct facet_error *err)
+{
+    const msgpack_object *member = wire_member(map, name);
+    if (member != NULL && !number_parse_int(rpc_series_text(member, call->arena), value)) {
+        return error_set(err, FACET_INVALID, "'%s' must be an integer", name);
+    }
+    return FACET_OK;
+}
+
+enum facet_code rpc_series_bool(const struct rpc_call *call, const msgpack_object *map,
+                                const char *name, bool *value, struct facet_error *err)
+{
+    const msgpack_object *member = wire_member(map, name);
+    if (member == NULL) {
+        return FACET_OK;
+    }
+    struct facet_slice text = rpc_series_text(member, call->arena);
+    *value = slice_is(text, "true");
+    return *value || slice_is(text, "false")
+               ? FACET_OK
+               : error_set(err, FACET_INVALID, "'%s' must be true or false", name);
+}
+
+static const struct rpc_param point_members[] = {
+    {"metric", RPC_BYTES, .required = true},
+    {"timestamp", RPC_ANY, .required = true},
+    {"value", RPC_ANY, .required = true},
+    {"tags", RPC_MAP, .required = true},
+    {0},
+};
+
+static enum facet_code read_point(const msgpack_object *map, struct arena *arena,
+                                  struct series_point *point, struct facet_error *err)
+{
+    CHECK(rpc_params_check(point_members, map, err));
+    point->metric = wire_get_bytes(map, "metric");
+    CHECK(series_parse_timestamp(rpc_series_text(wire_member(map, "timestamp"), arena),
+                                 &point->time_ms, err));
+    const msgpack_object *value = wire_member(map, "value");
+    CHECK(series_parse_value(rpc_series_text(value, arena), &point->value, err));
+    if (is_real(value)) {
+        point->value = (struct series_value){.is_real = true, .real = value->via.f64};
+    }
+    msgpack_object_map tags = wire_member(map, "tags")->via.map;
+    for (size_t i = 0; i < tags.size; i++) {
+        struct series_tag tag = {wire_as_bytes(&tags.ptr[i].key),
+                                 rpc_series_text(&tags.ptr[i].val, arena)};
+        CHECK(series_add_tag(point, tag, err));
+    }
+    return series_check_point(point, err);
+}
+
+static enum facet_code put(struct rpc_call *call, struct facet_error *err)
+{
+    static const char *const effects[] = {
+        [SERIES_ADDED] = "changed",
+        [SERIES_REPLACED] = "replaced",
+        [SERIES_UNCHANGED] = "unchanged",
+        [SERIES_TOO_OLD] = "too_old",
+    };
+    msgpack_object_array points = wire_get_array(call->params, "points");
+    CHECK(limit_check("the number of points", points.size, "max_series_put_points",
+                      MAX_SERIES_PUT_POINTS, err));
+    struct series_put *puts = ARENA_NEW(call->arena, struct series_put, points.size);
+    for (size_t i = 0; i < points.size; i++) {
+        if (read_point(&points.ptr[i], call->arena, &puts[i].point, err) != FACET_OK) {
+            puts[i].error = memcpy(arena_alloc(call->arena, sizeof(*err)), err, sizeof(*err));
+        }
+    }
+    CHECK(series_put_all(call->store->db, puts, points.size, call->arena, err));
+    struct buffer *out = wire_key(&call->result, "results");
+    wire_array(out, points.size);
+    for (size_t i = 0; i < points.size; i++) {
+        if (puts[i].error != NULL) {
+            rpc_write_failure(out, puts[i].error);
+        } else {
+            wire_text(out, effects[puts[i].effect]);
+        }
+    }
+    return FACET_OK;
+}
+
+static enum facet_code suggest(struct rpc_call *call, struct facet_error *err)
+{
+    enum series_kind kind;
+    int64_t most = DEFAULT_SUGGESTIONS;
+    CHECK(series_parse_kind(wire_get_bytes(call->params, "type"), &kind, err));
+    CHECK(rpc_series_int(call, call->params, "max", &most, err));
+    if (most < 1) {
+        return error_set(err, FACET_INVALID, "'max' must be at least 1");
+    }
+    struct facet_slice *names = NULL;
+    size_t count = 0;
+    struct profile_view view;
+    profile_view_open(call->store->db, &view);
+    /* Clients ask for huge numbers to mean "all", which is fine while all are few. */
+    most = most <= MAX_SERIES_SUGGESTIONS ? most : MAX_SERIES_SUGGESTIONS + 1;
+    enum facet_code rc = series_list_names(&view, kind, wire_get_bytes(call->params, "q"),
+                                           (uint64_t)most, call->arena, &names, &count, err);
+    profile_view_close(&view);
+    CHECK(rc);
+    if (count > MAX_SERIES_SUGGESTIONS) {
+        return error_set(err, FACET_LIMIT,
+                         "too many names match; the limit max_series_suggestions is %d",
+                         MAX_SERIES_SUGGESTIONS);
+    }
+    struct buffer *out = wire_key(&call->result, "names");
+    wire_array(out, count);
+    for (size_t i = 0; i < count; i++) {
+        wire_string(out, names[i]);
+    }
+    return FACET_OK;
+}
+
+static const struct rpc_param put_params[] = {
+    {"points", RPC_ANY, "Each is {metric, timestamp, value, tags}, and stands alone.",
+     .required = true, .list = true},
+    {0},
+};
+
+static const struct rpc_param query_params[] = {
+    {"start", RPC_ANY, "Seconds, milliseconds, a date, or such as 1h-ago.", .required = true},
+    {"end", RPC_ANY, .help = "The last time to include; now by default."},
+    {"queries", RPC_ANY, "Each is text such as sum:1h-avg:cpu{host=*}, or OpenTSDB's sub query.",
+     .required = true, .list = true},
+    {"msResolution", RPC_ANY, .help = "Give times in milliseconds, not seconds."},
+    {"showQuery", RPC_ANY, .help = "Give each result its query."},
+    {"showTSUIDs", RPC_ANY, .help = "Give each result the ids of its series."},
+    {0},
+};
+
+static const struct rpc_param suggest_params[] = {
+    {"type", RPC_BYTES, "metrics, tagk or tagv.", .required = true},
+    {"q", RPC_BYTES, .help = "What the names start with."},
+    {"max", RPC_ANY, .help = "The most names to give; 25 by default."},
+    {0},
+};
+
+const struct rpc_method rpc_series_methods[] = {
+    {"series_put", put, put_params, RPC_WRITE, .writes = true,
+     .help = "Store points of time series."},
+    {"series_query", rpc_series_query, query_params, RPC_READ,
+     .help = "Read, downsample and combine time series."},
+    {"series_suggest", suggest, suggest_params, RPC_READ,
+     .help = "List the names of metrics, tag keys or tag values."},
+    {0},
+};

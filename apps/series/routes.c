@@ -1,0 +1,303 @@
+/* OpenTSDB's /api/put, /api/query and /api/suggest, as a dialect over the series methods. */
+#include "base/error.h"
+#include "base/text.h"
+#include "rpc/http/json.h"
+#include "rpc/http/translate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum treatment {
+    PASSED,      /* To the method, under its name in the body. */
+    IGNORED,     /* It shapes the reply, or asks for what is so anyway. */
+    UNSUPPORTED, /* Unless it is false. */
+    ZONE,        /* Only UTC is supported. */
+};
+
+/* Where the URL and the body differ from the methods. Dispatch judges all other names. */
+static const struct option {
+    const char *in_url, *in_body;
+    enum treatment treatment;
+} options[] = {
+    {"ms", "msResolution", PASSED},
+    {"show_query", "showQuery", PASSED},
+    {"show_tsuids", "showTSUIDs", PASSED},
+    {"arrays", "arrays", IGNORED},
+    {"summary", "summary", IGNORED},
+    {"details", "details", IGNORED},
+    {"sync", "sync", IGNORED},
+    {"sync_timeout", "sync_timeout", IGNORED},
+    {"no_annotations", "noAnnotations", IGNORED},
+    {"global_annotations", "globalAnnotations", IGNORED},
+    {"show_summary", "showSummary", UNSUPPORTED},
+    {"show_stats", "showStats", UNSUPPORTED},
+    {"use_calendar", "useCalendar", UNSUPPORTED},
+    {"delete", "delete", UNSUPPORTED},
+    {"tsuid", "tsuids", UNSUPPORTED},
+    {"jsonp", "jsonp", UNSUPPORTED},
+    {"tz", "timezone", ZONE},
+};
+
+static msgpack_object text_object(struct facet_slice text)
+{
+    return (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {(uint32_t)text.size, text.data}};
+}
+
+static enum facet_code add_param(struct wire_list *params, struct facet_slice name,
+                                 msgpack_object value, struct facet_error *err)
+{
+    const struct option *option = options;
+    while (!slice_is(name, option->in_url) && !slice_is(name, option->in_body)) {
+        if (++option == options + COUNT_OF(options)) {
+            wire_string(wire_item(params), name);
+            wire_object(params->out, &value);
+            return FACET_OK;
+        }
+    }
+    struct facet_slice text = wire_as_bytes(&value);
+    bool off = value.type == MSGPACK_OBJECT_NIL || slice_is(text, "false") ||
+               (value.type == MSGPACK_OBJECT_BOOLEAN && !value.via.boolean);
+    if (option->treatment == PASSED) {
+        /* In a URL, to be present is to be true. */
+        value = wire_is_bytes(&value) && text.size == 0 ? text_object(SLICE("true")) : value;
+        wire_object(wire_key(params, option->in_body), &value);
+    } else if (option->treatment == UNSUPPORTED && !off) {
+        return error_set(err, FACET_UNSUPPORTED, "'%s' is not supported", SHOWN(name));
+    } else if (option->treatment == ZONE && !off && !slice_is(text, "UTC")) {
+        return error_set(err, FACET_UNSUPPORTED,
+                         "the time zone '%s' is not supported, only UTC; a time may carry an "
+                         "offset, as 2014-02-14T08:00+08:00 does",
+                         SHOWN(text));
+    }
+    return FACET_OK;
+}
+
+static enum facet_code add_url_params(struct wire_list *params, struct facet_slice rest,
+                                      struct arena *arena, struct facet_error *err)
+{
+    struct facet_slice *queries = NULL, pair, name, value;
+    size_t query_count = 0;
+    while (rest.size > 0) {
+        slice_split(rest, '&', &pair, &rest);
+        slice_split(pair, '=', &name, &value);
+        CHECK(http_decode(value, true, arena, &value, err));
+        if (slice_is(name, "m")) {
+            *ARENA_PUSH(arena, queries, query_count) = value;
+        } else if (pair.size > 0) {
+            CHECK(add_param(params, name, text_object(value), err));
+        }
+    }
+    if (query_count > 0) {
+        wire_array(wire_key(params, "queries"), query_count);
+    }
+    for (size_t i = 0; i < query_count; i++) {
+        wire_string(params->out, queries[i]);
+    }
+    return FACET_OK;
+}
+
+static bool url_has(const struct http_match *match, const char *flag)
+{
+    for (struct facet_slice rest = match->query, pair, name, value; rest.size > 0;) {
+        slice_split(rest, '&', &pair, &rest);
+        slice_split(pair, '=', &name, &value);
+        if (slice_is(name, flag)) {
+            return !slice_is(value, "false");
+        }
+    }
+    return false;
+}
+
+static enum facet_code read_request(const struct http_match *match, struct arena *arena,
+                                    struct buffer *out, struct facet_error *err)
+{
+    struct wire_list params = wire_open_map(out);
+    CHECK(add_url_params(&params, match->query, arena, err));
+    if (match->body.size == 0) {
+        return FACET_OK;
+    }
+    enum facet_code rc = FACET_OK;
+    struct buffer packed = {0};
+    msgpack_unpacked body = {0};
+    TRY(http_json_read(match->body, &packed, err));
+    TRY(wire_parse(buffer_slice(&packed), &body, err));
+    for (size_t i = 0; body.data.type == MSGPACK_OBJECT_MAP && i < body.data.via.map.size; i++) {
+        const msgpack_object_kv *member = &body.data.via.map.ptr[i];
+        TRY(add_param(&params, wire_as_bytes(&member->key), member->val, err));
+    }
+out:
+    msgpack_unpacked_destroy(&body);
+    buffer_fini(&packed);
+    return rc;
+}
+
+/* The body is one point or an array of them. */
+static enum facet_code read_points(const struct http_match *match, struct arena *arena,
+                                   struct buffer *out, struct facet_error *err)
+{
+    struct wire_list params = wire_open_map(out);
+    CHECK(add_url_params(&params, match->query, arena, err));
+    /* Collectors often compress by default. */
+    if (slice_starts_with(match->body, SLICE("\x1F\x8B"))) {
+        return error_set(err, FACET_UNSUPPORTED,
+                         "a body in gzip is not supported; send plain JSON");
+    }
+    return http_json_read_list(match->body, wire_key(&params, "points"), err);
+}
+
+static void write_text(struct buffer *out, struct facet_slice text)
+{
+    msgpack_object object = text_object(slice_make(text.data, text_valid_size(text)));
+    http_json_write(out, &object);
+}
+
+/* Why a point was not stored; empty if it was. */
+static struct facet_slice fault_of(const msgpack_object *result)
+{
+    return slice_is(wire_as_bytes(result), "too_old")
+               ? SLICE("the point is older than the TTL of the table 'tsdb'")
+               : wire_get_bytes(wire_member(result, "error"), "message");
+}
+
+static void write_faults(struct buffer *out, msgpack_object_array points,
+                         msgpack_object_array results)
+{
+    const char *comma = "";
+    buffer_add(out, SLICE(",\"errors\":["));
+    for (size_t i = 0; i < results.size; i++) {
+        if (fault_of(&results.ptr[i]).size > 0) {
+            buffer_format(out, "%s{\"datapoint\":", comma);
+            http_json_write(out, &points.ptr[i]);
+            buffer_add(out, SLICE(",\"error\":"));
+            write_text(out, fault_of(&results.ptr[i]));
+            buffer_add_byte(out, '}');
+            comma = ",";
+        }
+    }
+    buffer_add_byte(out, ']');
+}
+
+static enum facet_code write_put(const struct http_match *match, const msgpack_object *params,
+                                 const msgpack_object *result, struct http_reply *reply,
+                                 struct facet_error *err)
+{
+    msgpack_object_array results = wire_get_array(result, "results");
+    struct facet_slice first_fault = SLICE_EMPTY;
+    uint32_t failed = 0;
+    for (size_t i = 0; i < results.size; i++) {
+        struct facet_slice fault = fault_of(&results.ptr[i]);
+        first_fault = failed == 0 ? fault : first_fault;
+        failed += fault.size > 0;
+    }
+    bool details = url_has(match, "details");
+    if (!details && !url_has(match, "summary")) {
+        reply->status = failed == 0 ? 204 : 400;
+        return failed == 0
+                   ? FACET_OK
+                   : error_set(err, FACET_INVALID,
+                               "%" PRIu32 " of %" PRIu32 " data points were not stored, "
+                               "which ?details lists. The first: %.*s",
+                               failed, results.size, (int)first_fault.size, first_fault.data);
+    }
+    reply->status = failed == 0 ? 200 : 400;
+    buffer_format(&reply->body, "{\"success\":%" PRIu32 ",\"failed\":%" PRIu32,
+                  results.size - failed, failed);
+    if (details) {
+        write_faults(&reply->body, wire_get_array(params, "points"), results);
+    }
+    buffer_add(&reply->body, SLICE("}\n"));
+    return FACET_OK;
+}
+
+static void write_points(struct buffer *out, msgpack_object_array points, bool arrays)
+{
+    buffer_add_byte(out, arrays ? '[' : '{');
+    for (size_t i = 0; i < points.size; i++) {
+        const msgpack_object *pair = points.ptr[i].via.array.ptr;
+        buffer_format(out, arrays ? "%s[%" PRId64 "," : "%s\"%" PRId64 "\":", i > 0 ? "," : "",
+                      wire_as_int(&pair[0], 0));
+        /* JSON has no such number. */
+        if (isnan(wire_as_float(&pair[1], 0))) {
+            buffer_add(out, SLICE("\"NaN\""));
+        } else {
+            http_json_write(out, &pair[1]);
+        }
+        buffer_add(out, arrays ? SLICE("]") : SLICE_EMPTY);
+    }
+    buffer_add_byte(out, arrays ? ']' : '}');
+}
+
+static void write_series(struct buffer *out, const msgpack_object *series, bool arrays)
+{
+    /* OpenTSDB's manual spells it so, and its server and clients without the d. */
+    buffer_add(out, SLICE("{\"aggregatedTags\":"));
+    http_json_write(out, wire_member(series, "aggregateTags"));
+    for (size_t i = 0; i < series->via.map.size; i++) {
+        const msgpack_object_kv *member = &series->via.map.ptr[i];
+        buffer_add_byte(out, ',');
+        http_json_write(out, &member->key);
+        buffer_add_byte(out, ':');
+        if (slice_is(wire_as_bytes(&member->key), "dps")) {
+            write_points(out, wire_as_array(&member->val), arrays);
+        } else {
+            http_json_write(out, &member->val);
+        }
+    }
+    buffer_add_byte(out, '}');
+}
+
+static enum facet_code write_query(const struct http_match *match, const msgpack_object *params,
+                                   const msgpack_object *result, struct http_reply *reply,
+                                   struct facet_error *err)
+{
+    (void)params, (void)err;
+    msgpack_object_array results = wire_get_array(result, "results");
+    buffer_add_byte(&reply->body, '[');
+    for (size_t i = 0; i < results.size; i++) {
+        buffer_add(&reply->body, i > 0 ? SLICE(",") : SLICE_EMPTY);
+        write_series(&reply->body, &results.ptr[i], url_has(match, "arrays"));
+    }
+    buffer_add(&reply->body, SLICE("]\n"));
+    return FACET_OK;
+}
+
+static enum facet_code write_names(const struct http_match *match, const msgpack_object *params,
+                                   const msgpack_object *result, struct http_reply *reply,
+                                   struct facet_error *err)
+{
+    (void)match, (void)params, (void)err;
+    http_json_write(&reply->body, wire_member(result, "names"));
+    buffer_add_byte(&reply->body, '\n');
+    return FACET_OK;
+}
+
+static void write_failure(struct http_reply *reply, const struct facet_error *err)
+{
+    bool bad_request = err->code == FACET_NOT_FOUND || err->code == FACET_UNSUPPORTED;
+    if (reply->status == 0) {
+        reply->status = bad_request ? 400 : http_status_of(err->code);
+    }
+    reply->body.size = 0;
+    buffer_format(&reply->body, "{\"error\":{\"code\":%d,\"message\":", reply->status);
+    write_text(&reply->body, slice_of(err->message));
+    buffer_add(&reply->body, SLICE("}}\n"));
+}
+
+static const struct http_dialect put = {read_points, write_put, write_failure};
+static const struct http_dialect query = {read_request, write_query, write_failure};
+static const struct http_dialect suggest = {read_request, write_names, write_failure};
+
+const struct http_route http_series_routes[] = {
+    {"POST", "/api/put", "Store points of time series, as OpenTSDB does.", "series_put",
+     HTTP_PARAMS_BODY, .dialect = &put},
+    {"POST", "/api/put/", NULL, "series_put", HTTP_PARAMS_BODY, .dialect = &put},
+    {"GET", "/api/query", "Query time series, as OpenTSDB does.", "series_query",
+     .dialect = &query},
+    {"POST", "/api/query", "Query time series, as OpenTSDB does.", "series_query", HTTP_PARAMS_BODY,
+     .dialect = &query},
+    {"GET", "/api/suggest", "Complete the name of a metric or a tag, as OpenTSDB does.",
+     "series_suggest", .dialect = &suggest},
+    {"POST", "/api/suggest", "Complete the name of a metric or a tag, as OpenTSDB does.",
+     "series_suggest", HTTP_PARAMS_BODY, .dialect = &suggest},
+    {0},
+};

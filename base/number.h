@@ -1,0 +1,20 @@
+/* Numbers as decimal text, the one reading that indexes, counters and aggregates share. */
+#ifndef BASE_NUMBER_H
+#define BASE_NUMBER_H
+
+#include "facet_types.h"
+
+/* An optional sign and digits, nothing else, within 64 bits. */
+bool number_parse_int(struct facet_slice text, int64_t *value);
+
+/* Also a fraction and an exponent. Finite only; no spaces or hexadecimal; -0 reads as 0. */
+bool number_parse_float(struct facet_slice text, double *value);
+
+struct number_text {
+    char text[32];
+};
+
+/* The shortest text that reads back as the same number. */
+struct number_text number_format_float(double value);
+
+#endif

@@ -1,0 +1,30 @@
+/* What the read that runs on this thread may open, and until when. It travels with the thread so
+ * that it also binds code which knows nothing of callers, such as a plugin's endpoint. */
+#ifndef BASE_SCOPE_H
+#define BASE_SCOPE_H
+
+#include "facet_types.h"
+
+struct scope {
+    enum facet_code (*check_table)(const void *context, struct facet_slice table,
+                                   struct facet_error *err);
+    const void *context;
+    int64_t started_us; /* By clock_steady_us. */
+    int64_t limit_ms;
+
+    unsigned steps;
+    bool overdue;
+};
+
+/* Borrows it until the next call. With NULL, as at first, the thread is not bound. */
+void scope_set(struct scope *scope);
+
+enum facet_code scope_check_table(struct facet_slice table, struct facet_error *err);
+
+/* Counts a step of storage, and now and then reads the clock. Once true, it stays so. */
+bool scope_is_overdue(void);
+
+/* The refusal for a thread that is overdue. */
+enum facet_code scope_overdue_error(struct facet_error *err);
+
+#endif

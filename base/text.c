@@ -1,0 +1,65 @@
+#include "base/text.h"
+
+#include <stdio.h>
+#include <utf8proc.h>
+
+/* Returns the size of the first character, or 0 if it is not valid. */
+static size_t decode(struct facet_slice bytes, utf8proc_int32_t *point)
+{
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const utf8proc_uint8_t *)bytes.data, (utf8proc_ssize_t)bytes.size, point);
+    return size < 0 ? 0 : (size_t)size;
+}
+
+size_t text_valid_size(struct facet_slice bytes)
+{
+    size_t valid = 0;
+    while (valid < bytes.size) {
+        utf8proc_int32_t point = 0;
+        size_t size =
+            (unsigned char)bytes.data[valid] < 0x80 ? 1 : decode(slice_after(bytes, valid), &point);
+        if (size == 0) {
+            break;
+        }
+        valid += size;
+    }
+    return valid;
+}
+
+static bool is_printable(utf8proc_int32_t point)
+{
+    utf8proc_category_t category = utf8proc_category(point);
+    bool reorders = (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_ZL &&
+           category != UTF8PROC_CATEGORY_ZP && !reorders;
+}
+
+void text_escape(struct buffer *out, struct facet_slice bytes)
+{
+    while (bytes.size > 0) {
+        utf8proc_int32_t point = 0;
+        size_t size = decode(bytes, &point);
+        if (size > 0 && is_printable(point)) {
+            buffer_add(out, slice_make(bytes.data, size));
+        } else {
+            buffer_format(out, "\\x%02X", (unsigned char)bytes.data[0]);
+            size = 1;
+        }
+        bytes = slice_after(bytes, size);
+    }
+}
+
+struct text_excerpt text_excerpt(struct facet_slice bytes)
+{
+    struct text_excerpt excerpt;
+    const size_t room = sizeof(excerpt.text) - sizeof("...");
+    struct buffer escaped = {0};
+    /* A little past the room, so that a character cut here is cut from the excerpt too. */
+    text_escape(&escaped, slice_make(bytes.data, bytes.size < room + 4 ? bytes.size : room + 4));
+    bool cut = escaped.size > room;
+    size_t size = cut ? text_valid_size(slice_make(escaped.data, room)) : escaped.size;
+    snprintf(excerpt.text, sizeof(excerpt.text), "%.*s%s", (int)size, buffer_text(&escaped),
+             cut ? "..." : "");
+    buffer_fini(&escaped);
+    return excerpt;
+}

@@ -1,0 +1,196 @@
+/* facet serve: opens the store and its doors, and runs until it is told to stop. */
+#include "base/log.h"
+#include "cli/command.h"
+#include "profile/engine/hbase/hbase.h"
+#include "profile/engine/rocks/rocks.h"
+#include "rpc/http/door.h"
+#include "rpc/nng/server.h"
+#include "rpc/thrift/door.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum {
+    BITMAP_SHARE = 8,   /* Index bitmaps get one part in this many of `memory`. */
+    HBASE_WORKERS = 64, /* They mostly wait for the network. */
+};
+
+static enum facet_code configure(struct cli *cli, struct rpc_config *config,
+                                 struct facet_error *err)
+{
+    static const char *const flags[] = {"data", "hbase", "listen", "http", "thrift", "tokens"};
+    if (cli_value(cli, "config") != NULL) {
+        CHECK(rpc_config_load(config, cli_value(cli, "config"), err));
+    }
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (cli_value(cli, flags[i]) != NULL) {
+            CHECK(rpc_config_set(config, flags[i], cli_value(cli, flags[i]), err));
+        }
+    }
+    config->read_only |= cli_switch(cli, "read-only");
+    if (*config->hbase != '\0') {
+        config->workers = config->workers > 0 ? config->workers : HBASE_WORKERS;
+        return *config->data == '\0'
+                   ? FACET_OK
+                   : cli_misuse(cli, err,
+                                "'data' and 'hbase' are two places for the tables; give one");
+    }
+    if (*config->data == '\0') {
+        return cli_misuse(cli, err,
+                          "name the data directory with --data, or with 'data' in the "
+                          "configuration file");
+    }
+    return FACET_OK;
+}
+
+/* Every connection and every data file takes a descriptor, and the usual soft limit is 1,024. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Whichever thread reads a block allocates it. With a heap for each thread, as is glibc's way, each
+ * heap would grow to the largest part of the cache that it ever held. */
+static void share_one_heap(void)
+{
+    if (getenv("MALLOC_ARENA_MAX") == NULL) {
+        mallopt(M_ARENA_MAX, 1);
+    }
+}
+
+static enum facet_code open_store(const struct rpc_config *config, struct store **store,
+                                  struct facet_error *err)
+{
+    size_t memory = (size_t)config->memory_bytes;
+    struct store_options options = {
+        .skip_sync = config->skip_sync,
+        .sweep_interval_ms = config->sweep_interval_ms,
+        .bitmap_bytes = memory / BITMAP_SHARE,
+        .plugin_folder = config->plugins,
+    };
+    struct rocks_options storage = {
+        .directory = config->data,
+        .memory_bytes = memory - options.bitmap_bytes,
+        .read_only = config->read_only,
+    };
+    struct hbase_options cluster = {
+        .gateway = {.addresses = config->hbase,
+                    .timeout_ms = config->hbase_timeout_ms,
+                    .framed = config->hbase_framed,
+                    .fsync = !config->skip_sync},
+        .name_space = config->hbase_namespace,
+        .lease_ms = config->hbase_lease_ms,
+        .read_only = config->read_only,
+    };
+    struct engine *engine = NULL;
+    CHECK(*config->hbase != '\0' ? hbase_open(&cluster, &engine, err)
+                                 : rocks_open(&storage, &engine, err));
+    return store_open(engine, &options, store, err);
+}
+
+/* A second signal ends the process at once, which loses no acknowledged write. */
+static void wait_for_signal(const sigset_t *signals)
+{
+    int received = 0;
+    sigwait(signals, &received);
+    log_line("stopping on %s", received == SIGINT ? "SIGINT" : "SIGTERM");
+    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+}
+
+static enum facet_code serve(struct rpc_service *service, const sigset_t *signals,
+                             struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    const struct rpc_config *config = service->config;
+    struct rpc_server *rpc = NULL;
+    struct http_door *http = NULL;
+    struct thrift_door *thrift = NULL;
+    TRY(rpc_service_prepare(service, err));
+    TRY(rpc_server_open(service, &rpc, err));
+    if (*config->http != '\0') {
+        TRY(http_door_open(service, &http, err));
+        log_line("HTTP on %s", http_door_url(http));
+    }
+    if (*config->thrift != '\0') {
+        TRY(thrift_door_open(service, &thrift, err));
+        log_line("Thrift on %s", thrift_door_address(thrift));
+    }
+    log_line("ready on %s", rpc_server_url(rpc));
+    wait_for_signal(signals);
+out:
+    thrift_door_close(thrift);
+    http_door_close(http);
+    rpc_server_close(rpc);
+    return rc;
+}
+
+static enum facet_code run_serve(struct cli *cli, struct facet_error *err)
+{
+    /* Before any thread starts, so that all inherit the mask. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    /* Neither a closed log nor a limit on file sizes ends the server: the write fails instead. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    raise_file_limit();
+    share_one_heap();
+    umask(S_IRWXG | S_IRWXO); /* RocksDB would make its files readable by all. */
+
+    enum facet_code rc = FACET_OK;
+    struct store *store = NULL;
+    struct rpc_service *service = NULL;
+    struct rpc_config config;
+    rpc_config_init(&config);
+    TRY(configure(cli, &config, err));
+    TRY(open_store(&config, &store, err));
+    log_line("facet %s serves %s%s%s", FACET_VERSION,
+             *config.hbase != '\0' ? "the HBase namespace " : "",
+             *config.hbase != '\0' ? config.hbase_namespace : config.data,
+             config.read_only ? ", read-only" : "");
+    service = rpc_service_new(store, &config);
+    TRY(serve(service, &signals, err));
+out:
+    rpc_service_free(service);
+    store_close(store);
+    rpc_config_fini(&config);
+    if (rc == FACET_OK) {
+        log_line("stopped");
+    }
+    return rc;
+}
+
+static const struct cli_option serve_options[] = {
+    {"data", "DIR", .help = "The data directory, which is created if it is missing."},
+    {"hbase", "HOST:PORT,...",
+     .help = "Keep the tables in HBase instead, through these Thrift 2 gateways."},
+    {"listen", "URL",
+     .help = "tcp://HOST:PORT, tls+tcp://HOST:PORT or ipc://PATH (default " FACET_DEFAULT_URL
+             "). Port 0 picks a "
+             "free one."},
+    {"http", "HOST:PORT", .help = "Also serve JSON, metrics and the console over HTTP."},
+    {"thrift", "HOST:PORT", .help = "Also serve HBase's Thrift API."},
+    {"tokens", "FILE",
+     .help = "Take only calls with a token from this file; see `facet token create`."},
+    {"config", "FILE", .help = "Read settings from this file. Flags override it."},
+    {"read-only", .help = "Refuse writes, and change nothing in the data directory."},
+    {0},
+};
+
+const struct cli_command cli_serve_commands[] = {
+    {"serve", "--data DIR",
+     "Run the server. It logs to standard error, and on SIGTERM or Ctrl-C answers the requests "
+     "that are running and stops.",
+     "facet serve --data ./data --http 127.0.0.1:7421", serve_options, .local = true,
+     .run = run_serve},
+    {0},
+};

@@ -1,0 +1,174 @@
+#include "coproc/endpoints/aggregate.h"
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/number.h"
+#include "index/query/row_values.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+struct aggregator {
+    const struct aggregate_request *request;
+    const struct reader *reader;
+    const struct index_definition *index;
+    struct arena *arena;
+    struct aggregate *result;
+    struct map groups;
+    size_t group_bytes;
+
+    struct arena seen_arena;
+    struct map seen; /* 128-bit hashes, so that a long value costs no more than a short one. */
+
+    /* The row being read, and the totals that it adds to: none until its first cell. */
+    struct arena scratch;
+    struct row_values values;
+    struct aggregate_totals **targets;
+    size_t target_count;
+};
+
+static enum facet_code find_group(struct aggregator *aggregator, struct facet_slice encoded,
+                                  struct aggregate_group **group, struct facet_error *err)
+{
+    struct arena *arena = aggregator->arena;
+    struct aggregate *result = aggregator->result;
+    struct map_slot *slot = map_claim(&aggregator->groups, arena, encoded);
+    *group = slot->value;
+    if (*group != NULL) {
+        return FACET_OK;
+    }
+    struct buffer text = {0};
+    index_decode(aggregator->index->type, encoded, &text);
+    *group = slot->value = ARENA_NEW(arena, struct aggregate_group, 1);
+    (*group)->encoded = slot->key;
+    (*group)->value = arena_copy(arena, buffer_slice(&text));
+    *ARENA_PUSH(arena, result->groups, result->group_count) = *group;
+    aggregator->group_bytes += text.size;
+    buffer_fini(&text);
+    CHECK(limit_check("the number of groups", result->group_count, "max_groups", MAX_GROUPS, err));
+    return limit_check("the size of the groups' values", aggregator->group_bytes, "max_page_bytes",
+                       MAX_PAGE_BYTES, err);
+}
+
+static enum facet_code begin_row(struct aggregator *aggregator, struct facet_error *err)
+{
+    size_t count = aggregator->values.count;
+    aggregator->targets = ARENA_NEW(&aggregator->scratch, struct aggregate_totals *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct aggregate_group *group;
+        CHECK(find_group(aggregator, aggregator->values.items[i].encoded, &group, err));
+        aggregator->targets[i] = &group->totals;
+    }
+    aggregator->targets[count] = &aggregator->result->all;
+    aggregator->target_count = count + 1;
+    for (size_t i = 0; i <= count; i++) {
+        aggregator->targets[i]->rows++;
+    }
+    return FACET_OK;
+}
+
+static void add_number(struct aggregate_totals *totals, long double number, bool is_integer)
+{
+    if (totals->numbers == 0 || number < totals->min) {
+        totals->min = number;
+    }
+    if (totals->numbers == 0 || number > totals->max) {
+        totals->max = number;
+    }
+    totals->numbers++;
+    if (is_integer) {
+        totals->integer_sum += (int64_t)number;
+    } else {
+        totals->fraction_sum += number;
+        totals->has_fractions = true;
+    }
+}
+
+static enum facet_code add_distinct(struct aggregator *aggregator, struct aggregate_totals *totals,
+                                    XXH128_hash_t hash, struct facet_error *err)
+{
+    size_t known = aggregator->seen.count;
+    hash.low64 ^= (uintptr_t)totals;
+    map_claim(&aggregator->seen, &aggregator->seen_arena, slice_make(&hash, sizeof(hash)));
+    totals->distinct += aggregator->seen.count - known;
+    return limit_check("the number of distinct values", aggregator->seen.count,
+                       "max_distinct_values", MAX_DISTINCT_VALUES, err);
+}
+
+static enum facet_code add_cell(void *context, const struct profile_cell *cell,
+                                struct facet_error *err)
+{
+    struct aggregator *aggregator = context;
+    if (aggregator->target_count == 0) {
+        CHECK(begin_row(aggregator, err));
+    }
+    int64_t integer = 0;
+    long double number = 0;
+    bool is_integer = number_parse_int(cell->value, &integer);
+    bool is_number = is_integer || query_parse_number(cell->value, &number);
+    XXH128_hash_t hash = {0};
+    if (aggregator->request->distinct) {
+        hash = XXH3_128bits_withSeed(cell->value.data, cell->value.size, (uintptr_t)aggregator);
+    }
+    for (size_t i = 0; i < aggregator->target_count; i++) {
+        struct aggregate_totals *totals = aggregator->targets[i];
+        totals->cells++;
+        if (is_number) {
+            add_number(totals, is_integer ? (long double)integer : number, is_integer);
+        }
+        if (aggregator->request->distinct) {
+            CHECK(add_distinct(aggregator, totals, hash, err));
+        }
+    }
+    return FACET_OK;
+}
+
+static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
+                               struct facet_error *err)
+{
+    struct aggregator *aggregator = walk->context;
+    const struct reader *reader = aggregator->reader;
+    arena_reset(&aggregator->scratch);
+    aggregator->target_count = 0;
+    if (aggregator->index != NULL) {
+        CHECK(row_values_read(reader->view, reader->table, aggregator->index, row, SLICE_EMPTY,
+                              &aggregator->scratch, &aggregator->values, err));
+    }
+    struct profile_page page = profile_page_whole(&aggregator->scratch);
+    page.emit = add_cell;
+    page.context = aggregator;
+    return profile_get(reader->view, reader->table, row, &aggregator->request->select, &page, err);
+}
+
+static int order_groups(const void *a, const void *b)
+{
+    return slice_compare((*(struct aggregate_group *const *)a)->encoded,
+                         (*(struct aggregate_group *const *)b)->encoded);
+}
+
+enum facet_code aggregate_run(struct query *query, const struct aggregate_request *request,
+                              struct arena *arena, struct aggregate *result,
+                              struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct aggregator aggregator = {
+        .request = request, .reader = query_reader(query), .arena = arena, .result = result};
+    struct query_walk walk = {.start = request->start,
+                              .stop = request->stop,
+                              .work = INT64_MAX,
+                              .visit = add_row,
+                              .context = &aggregator};
+    *result = (struct aggregate){0};
+    TRY(query_check_select(query, &request->select, err));
+    if (request->group_by.size > 0) {
+        TRY(query_find_index(aggregator.reader->table, request->group_by, &aggregator.index, err));
+    }
+    TRY(query_walk(query, &walk, err));
+    if (result->group_count > 0) {
+        qsort(result->groups, result->group_count, sizeof(*result->groups), order_groups);
+    }
+out:
+    arena_fini(&aggregator.scratch);
+    arena_fini(&aggregator.seen_arena);
+    return rc;
+}

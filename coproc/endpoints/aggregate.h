@@ -1,0 +1,50 @@
+/* The aggregate endpoint: sums up cells beside the data, so that only the totals travel. */
+#ifndef COPROC_ENDPOINTS_AGGREGATE_H
+#define COPROC_ENDPOINTS_AGGREGATE_H
+
+#include "index/query/query.h"
+#include "profile/read/read.h"
+
+enum {
+    MAX_GROUPS = 20000,
+    MAX_DISTINCT_VALUES = 1000000, /* Of the total and all groups together. */
+};
+
+struct aggregate_request {
+    struct profile_select select;
+    struct facet_slice start, stop; /* Row keys in [start, stop); an empty bound is open. */
+    struct facet_slice group_by;    /* An index, or empty. */
+    bool distinct;
+};
+
+struct aggregate_totals {
+    uint64_t rows;     /* With a selected cell. */
+    uint64_t cells;    /* Whatever their value. */
+    uint64_t numbers;  /* The cells that parse as a number; the figures below are of these. */
+    uint64_t distinct; /* Different values, as bytes, if asked for. */
+    long double min, max;
+
+    /* Integers are summed apart, exactly: 2^64 of them fit. */
+    __int128 integer_sum;
+    long double fraction_sum;
+    bool has_fractions;
+};
+
+struct aggregate_group {
+    struct facet_slice value, encoded;
+    struct aggregate_totals totals;
+};
+
+struct aggregate {
+    struct aggregate_totals all;
+    /* In the index's order. A row counts in the group of each value that it has. */
+    struct aggregate_group **groups;
+    size_t group_count;
+};
+
+/* Over the rows that match `query`, at its moment. The result lives in `arena`. */
+enum facet_code aggregate_run(struct query *query, const struct aggregate_request *request,
+                              struct arena *arena, struct aggregate *result,
+                              struct facet_error *err);
+
+#endif

@@ -1,0 +1,188 @@
+/* Turning a feed on and off, adding its records, and removing those past retention. */
+#include "coproc/feed/feed.h"
+
+#include "base/error.h"
+#include "coproc/feed/forget.h"
+#include "coproc/feed/record.h"
+#include "profile/limits.h"
+#include "profile/schema/schema.h"
+
+#define FEED_KIND "feed"
+#define RETENTION "retention"
+
+enum {
+    /* A record ends with the change that reaches either, so that it always fits a page. */
+    RECORD_CHANGES = 1000,
+    RECORD_BYTES = 1024 * 1024,
+    /* Every read has to consider every range tombstone, so they are made at most this often. */
+    TRIM_SECONDS = 60,
+};
+
+static struct feed attached_feed(const struct profile_attachment *attachment)
+{
+    return (struct feed){attachment->spaces[0],
+                         json_integer_value(json_object_get(attachment->config, RETENTION))};
+}
+
+bool feed_of(const struct profile_table *table, struct feed *feed)
+{
+    const struct profile_attachment *attachment =
+        profile_table_attachment(table, FEED_KIND, SLICE(FEED_KIND));
+    *feed = attachment != NULL ? attached_feed(attachment) : (struct feed){0};
+    return attachment != NULL;
+}
+
+/* A retention of 0 removes the feed. */
+static enum facet_code define_feed(const struct profile_table *table,
+                                   const struct profile_attachment *present,
+                                   struct profile_attachment_spec *next, void *context,
+                                   struct facet_error *err)
+{
+    (void)table, (void)err;
+    int64_t retention_seconds = *(const int64_t *)context;
+    next->remove = retention_seconds == 0;
+    next->spaces[0] = present != NULL ? next->spaces[0] : PROFILE_NEW_SPACE;
+    json_object_set_new(next->config, RETENTION, json_integer(retention_seconds));
+    return FACET_OK;
+}
+
+enum facet_code feed_enable(struct profile_db *db, struct facet_slice table,
+                            int64_t retention_seconds, struct facet_error *err)
+{
+    CHECK(profile_refuse_on_cluster(db, "a change feed", "its commits have no one order", err));
+    if (retention_seconds < 1) {
+        return error_set(err, FACET_INVALID, "the retention must be at least 1 second");
+    }
+    CHECK(limit_check("the retention in seconds", (uint64_t)retention_seconds,
+                      "max_feed_retention_seconds", MAX_FEED_RETENTION_SECONDS, err));
+    return profile_update_attachment(db, table, FEED_KIND, SLICE(FEED_KIND), define_feed,
+                                     &retention_seconds, err);
+}
+
+enum facet_code feed_disable(struct profile_db *db, struct facet_slice table,
+                             struct facet_error *err)
+{
+    return profile_update_attachment(db, table, FEED_KIND, SLICE(FEED_KIND), define_feed,
+                                     &(int64_t){0}, err);
+}
+
+/* Adding records */
+
+struct pending {
+    struct profile_space *records;
+    struct facet_slice value;
+};
+
+/* The space's counter is the next free position, once a write has loaded it. */
+static enum facet_code load_counter(const struct profile_view *view, const struct feed *feed,
+                                    struct facet_error *err)
+{
+    uint64_t unloaded = 0, last = 0;
+    if (feed->records->counter == unloaded) {
+        CHECK(feed_last_before(view, feed, UINT64_MAX, &last, err));
+        atomic_compare_exchange_strong(&feed->records->counter, &unloaded, last + 1);
+    }
+    return FACET_OK;
+}
+
+/* Runs in commit order, so no record can appear behind one that a reader has seen. */
+static void place_record(struct profile_txn *txn, uint64_t commit, void *context)
+{
+    (void)commit;
+    const struct pending *pending = context;
+    uint64_t position = feed_position_at(profile_txn_view(txn)->now);
+    position = position > pending->records->counter ? position : pending->records->counter;
+    pending->records->counter = position + 1;
+    struct feed_key key;
+    profile_txn_put(txn, pending->records, feed_key(position, &key), pending->value);
+}
+
+static size_t end_of_record(const struct profile_edit *edit, size_t first)
+{
+    size_t end = first, bytes = 0;
+    for (; end < edit->step_count && end - first < RECORD_CHANGES && bytes < RECORD_BYTES; end++) {
+        bytes += edit->steps[end].column->name.size + edit->steps[end].value.size;
+    }
+    return end;
+}
+
+static enum facet_code stage_records(void *context, const struct profile_attachment *attachment,
+                                     struct profile_edit *edit, struct facet_error *err)
+{
+    (void)context;
+    const struct profile_view *view = profile_txn_view(edit->txn);
+    struct arena *arena = profile_txn_arena(edit->txn);
+    struct feed feed = {.records = attachment->spaces[0]};
+    CHECK(load_counter(view, &feed, err));
+    struct buffer value = {0};
+    for (size_t step = 0; step < edit->step_count;) {
+        size_t end = end_of_record(edit, step);
+        unsigned last_flags = edit->record.number == 0 ? FEED_ROW_GONE : 0;
+        value.size = 0;
+        feed_put_header(&value, view->now, end < edit->step_count ? FEED_MORE : last_flags,
+                        edit->row);
+        for (; step < end; step++) {
+            feed_put_change(&value, &edit->steps[step]);
+        }
+        struct pending *pending = ARENA_NEW(arena, struct pending, 1);
+        *pending = (struct pending){feed.records, arena_copy(arena, buffer_slice(&value))};
+        profile_txn_defer(edit->txn, PROFILE_ORDERED, place_record, pending);
+    }
+    buffer_fini(&value);
+    return FACET_OK;
+}
+
+/* Retention */
+
+static enum facet_code stage_trim(struct profile_txn *txn, void *name, struct facet_error *err)
+{
+    const struct profile_view *view = profile_txn_view(txn);
+    const struct profile_table *table = NULL;
+    struct feed feed;
+    if (profile_view_definition(view, *(struct facet_slice *)name, &table, err) != FACET_OK ||
+        !feed_of(table, &feed)) {
+        return FACET_OK;
+    }
+    uint64_t floor = 0, last = 0;
+    CHECK(feed_read_floor(view, &feed, &floor, err));
+    CHECK(feed_last_before(
+        view, &feed, feed_kept_from(&feed, view->now - view->now % (TRIM_SECONDS * INT64_C(1000))),
+        &last, err));
+    if (last > floor) {
+        struct feed_key first, second;
+        profile_txn_delete_range(txn, feed.records, feed_key(1, &first),
+                                 feed_key(last + 1, &second));
+        profile_txn_put(txn, feed.records, feed_key(0, &first), feed_key(last, &second));
+    }
+    return FACET_OK;
+}
+
+static enum facet_code trim(void *context, struct profile_db *db, struct facet_slice table,
+                            struct facet_error *err)
+{
+    (void)context;
+    /* No row has the empty key. Locking it keeps two sweeps from setting the floor back. */
+    struct profile_row_name lock = {table, SLICE_EMPTY};
+    return profile_transact(db, &lock, 1, stage_trim, &table, err);
+}
+
+static enum facet_code check_stored(void *context, const struct profile_table *table,
+                                    struct profile_attachment *attachment, struct facet_error *err)
+{
+    (void)context, (void)table;
+    struct feed feed = attached_feed(attachment);
+    if (feed.records == NULL || feed.retention_seconds < 1 ||
+        feed.retention_seconds > MAX_FEED_RETENTION_SECONDS) {
+        return error_set(err, FACET_CORRUPT, "the feed's stored definition is damaged");
+    }
+    return FACET_OK;
+}
+
+struct profile_observer feed_observer(void)
+{
+    return (struct profile_observer){.kind = FEED_KIND,
+                                     .open = check_stored,
+                                     .stage = stage_records,
+                                     .sweep = trim,
+                                     .erase = feed_forget_rows};
+}

@@ -1,0 +1,122 @@
+#include "coproc/feed/read.h"
+
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A cursor names the feed's space too, since a table that is truncated or made again, or a feed
+ * that is turned off and on, gets a new one. */
+static struct feed_cursor cursor_at(const struct feed *feed, uint64_t position)
+{
+    struct feed_cursor cursor;
+    snprintf(cursor.text, sizeof(cursor.text), "%" PRIu64 "-%" PRIu64, feed->records->id, position);
+    return cursor;
+}
+
+static enum facet_code parse_cursor(const struct feed *feed, struct facet_slice text,
+                                    uint64_t *position, struct facet_error *err)
+{
+    struct facet_slice first, second;
+    int64_t space = 0, number = 0;
+    slice_split(text, '-', &first, &second);
+    if (!number_parse_int(first, &space) || !number_parse_int(second, &number) || number < 0) {
+        return error_set(err, FACET_INVALID, "'%s' is not a cursor of a change feed", SHOWN(text));
+    }
+    *position = (uint64_t)number;
+    if ((uint64_t)space != feed->records->id) {
+        return error_set(err, FACET_GONE,
+                         "the cursor is from another feed: another table's, or this table's "
+                         "before it was truncated or dropped or its feed was disabled");
+    }
+    return FACET_OK;
+}
+
+static enum facet_code fell_behind(const struct feed *feed, struct facet_error *err)
+{
+    return error_set(err, FACET_GONE,
+                     "the cursor has fallen behind the feed's retention of %" PRId64
+                     " seconds, and changes after it are gone; read the table afresh",
+                     feed->retention_seconds);
+}
+
+/* Positions are times, so one from a history that a restore has undone matches no record. */
+static enum facet_code check_position(const struct profile_view *view, const struct feed *feed,
+                                      uint64_t position, struct facet_error *err)
+{
+    uint64_t known = 0;
+    CHECK(feed_last_before(view, feed, position + 1, &known, err));
+    if (known < position) {
+        return error_set(err, FACET_GONE,
+                         "the feed has no record at the cursor, which is from another server or "
+                         "from after the backup that this one was restored from");
+    }
+    return known > position ? fell_behind(feed, err) : FACET_OK;
+}
+
+static enum facet_code find_start(const struct profile_view *view, const struct feed *feed,
+                                  const struct feed_page *page, uint64_t *position,
+                                  struct facet_error *err)
+{
+    if (page->after.size == 0) {
+        uint64_t limit = page->oldest ? feed_kept_from(feed, view->now) : UINT64_MAX;
+        return feed_last_before(view, feed, limit, position, err);
+    }
+    CHECK(parse_cursor(feed, page->after, position, err));
+    return check_position(view, feed, *position, err);
+}
+
+static enum facet_code emit_records(const struct profile_view *view, const struct feed *feed,
+                                    uint64_t after, struct feed_page *page, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct profile_cursor cursor = feed_cursor_open(view, feed, after, UINT64_MAX, false);
+    page->next = cursor_at(feed, after);
+    page->more = false;
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
+        struct feed_record record;
+        TRY(feed_record_read(&entry, &record, err));
+        if (record.position < feed_kept_from(feed, view->now)) {
+            TRY(fell_behind(feed, err));
+        }
+        if (page->records <= 0 || page->bytes <= 0) {
+            page->more = true;
+            break;
+        }
+        page->next = cursor_at(feed, record.position);
+        TRY(page->emit(page, &record, err));
+    }
+out:
+    return profile_cursor_close(&cursor, rc, err);
+}
+
+static enum facet_code read_page(const struct profile_view *view, struct facet_slice name,
+                                 struct feed_page *page, struct facet_error *err)
+{
+    const struct profile_table *table = NULL;
+    struct feed feed;
+    uint64_t after = 0;
+    CHECK(profile_view_table(view, name, &table, err));
+    if (!feed_of(table, &feed)) {
+        return error_set(err, FACET_NOT_FOUND,
+                         "table '%s' has no change feed; 'facet feed enable' starts one",
+                         SHOWN(name));
+    }
+    CHECK(find_start(view, &feed, page, &after, err));
+    return emit_records(view, &feed, after, page, err);
+}
+
+enum facet_code feed_read(struct profile_db *db, struct facet_slice table, struct feed_page *page,
+                          struct facet_error *err)
+{
+    struct profile_view view;
+    profile_view_open(db, &view);
+    enum facet_code rc = read_page(&view, table, page, err);
+    profile_view_close(&view);
+    /* A view sees commits that are not synced yet. A consumer must neither act on one that a power
+     * cut could undo, nor hold a cursor to it. */
+    bool moved = rc == FACET_OK && !slice_is(page->after, page->next.text);
+    return moved ? profile_sync_always(db, err) : rc;
+}

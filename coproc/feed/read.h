@@ -1,0 +1,31 @@
+/* Reading a feed from a cursor, a page at a time. */
+#ifndef COPROC_FEED_READ_H
+#define COPROC_FEED_READ_H
+
+#include "coproc/feed/record.h"
+
+struct feed_cursor {
+    char text[48];
+};
+
+struct feed_page {
+    /* A cursor. If it is empty, the page begins at the end or with the `oldest` record kept. */
+    struct facet_slice after;
+    bool oldest;
+
+    /* Budgets, which `emit` counts down. The record is valid during the call. */
+    int64_t records, bytes;
+    enum facet_code (*emit)(struct feed_page *page, const struct feed_record *record,
+                            struct facet_error *err);
+    void *context;
+
+    struct feed_cursor next; /* Set by the read: after the record being emitted, then the page. */
+    bool more;
+};
+
+/* What it emitted is on disk when it returns, and must not be passed on before. FACET_GONE if the
+ * feed no longer has all that follows the cursor. */
+enum facet_code feed_read(struct profile_db *db, struct facet_slice table, struct feed_page *page,
+                          struct facet_error *err);
+
+#endif

@@ -1,0 +1,147 @@
+#include "coproc/feed/record.h"
+
+#include "base/error.h"
+
+#include <endian.h>
+
+enum {
+    POSITIONS_A_MILLISECOND = 1 << 20,
+};
+
+/* A change's first byte: one of the first three, and any of the others. */
+enum {
+    STORED_PUT = 0,
+    STORED_DELETE = 1,
+    STORED_EXPIRE = 2,
+    STORED_KIND = 3,
+    STORED_VALUE = 4,
+    STORED_NEWEST_ONLY = 8,
+};
+
+uint64_t feed_position_at(int64_t time_ms)
+{
+    return time_ms > 0 ? (uint64_t)time_ms * POSITIONS_A_MILLISECOND : 1;
+}
+
+uint64_t feed_kept_from(const struct feed *feed, int64_t now)
+{
+    return feed_position_at(now - feed->retention_seconds * 1000 + 1);
+}
+
+struct facet_slice feed_key(uint64_t position, struct feed_key *key)
+{
+    uint64_t ordered = htobe64(position);
+    memcpy(key->bytes, &ordered, sizeof(ordered));
+    return slice_make(key->bytes, sizeof(key->bytes));
+}
+
+void feed_put_header(struct buffer *out, int64_t time, unsigned flags, struct facet_slice row)
+{
+    codec_put_i64(out, time);
+    buffer_add_byte(out, flags);
+    codec_put_sized(out, row);
+}
+
+void feed_put_change(struct buffer *out, const struct profile_step *step)
+{
+    static const unsigned kinds[] = {[PROFILE_STEP_PUT] = STORED_PUT,
+                                     [PROFILE_STEP_DELETE] = STORED_DELETE,
+                                     [PROFILE_STEP_EXPIRE] = STORED_EXPIRE};
+    buffer_add_byte(out, kinds[step->kind] | (step->value.data != NULL ? STORED_VALUE : 0) |
+                             (step->newest_only ? STORED_NEWEST_ONLY : 0));
+    codec_put_sized(out, step->column->name);
+    codec_put_i64(out, step->time);
+    if (step->kind != PROFILE_STEP_PUT) {
+        codec_put_i64(out, step->max_time);
+    }
+    if (step->value.data != NULL) {
+        codec_put_sized(out, step->value);
+    }
+}
+
+static enum facet_code damaged(struct facet_error *err)
+{
+    return error_set(err, FACET_CORRUPT, "a record of the change feed is damaged");
+}
+
+static enum facet_code read_position(struct facet_slice bytes, uint64_t *position,
+                                     struct facet_error *err)
+{
+    struct decoder in = {.rest = bytes};
+    *position = decode_u64(&in);
+    return decode_done(&in) ? FACET_OK : damaged(err);
+}
+
+enum facet_code feed_record_read(const struct engine_entry *stored, struct feed_record *record,
+                                 struct facet_error *err)
+{
+    struct decoder in = {.rest = stored->value};
+    record->time = decode_i64(&in);
+    record->flags = decode_byte(&in);
+    record->row = decode_sized(&in);
+    record->changes = in.rest;
+    CHECK(read_position(stored->row, &record->position, err));
+    return in.failed ? damaged(err) : FACET_OK;
+}
+
+enum facet_code feed_next_change(struct facet_slice *changes, struct feed_change *change,
+                                 struct facet_error *err)
+{
+    static const enum profile_step_kind kinds[] = {[STORED_PUT] = PROFILE_STEP_PUT,
+                                                   [STORED_DELETE] = PROFILE_STEP_DELETE,
+                                                   [STORED_EXPIRE] = PROFILE_STEP_EXPIRE};
+    struct decoder in = {.rest = *changes};
+    unsigned first = decode_byte(&in), kind = first & STORED_KIND;
+    if (kind >= COUNT_OF(kinds)) {
+        return damaged(err);
+    }
+    *change = (struct feed_change){kinds[kind], .newest_only = (first & STORED_NEWEST_ONLY) != 0};
+    change->column = decode_sized(&in);
+    change->time = decode_i64(&in);
+    change->max_time = kind == STORED_PUT ? change->time : decode_i64(&in);
+    if ((first & STORED_VALUE) != 0) {
+        struct facet_slice value = decode_sized(&in);
+        change->value = value.size > 0 ? value : SLICE_EMPTY;
+    }
+    *changes = in.rest;
+    return in.failed ? damaged(err) : FACET_OK;
+}
+
+enum facet_code feed_read_floor(const struct profile_view *view, const struct feed *feed,
+                                uint64_t *floor, struct facet_error *err)
+{
+    struct arena arena = {0};
+    struct feed_key key;
+    struct facet_slice stored;
+    *floor = 0;
+    enum facet_code rc = profile_view_get(
+        view, feed->records, (struct engine_key){.row = feed_key(0, &key)}, &arena, &stored, err);
+    if (rc == FACET_OK && stored.data != NULL) {
+        rc = read_position(stored, floor, err);
+    }
+    arena_fini(&arena);
+    return rc;
+}
+
+struct profile_cursor feed_cursor_open(const struct profile_view *view, const struct feed *feed,
+                                       uint64_t after, uint64_t before, bool reverse)
+{
+    struct feed_key start, stop;
+    return profile_cursor_open(
+        view, feed->records,
+        &(struct engine_range){.start.row = feed_key(after + 1, &start),
+                               .stop.row = feed_key(before > after ? before : after + 1, &stop),
+                               .reverse = reverse,
+                               .bulk = true});
+}
+
+enum facet_code feed_last_before(const struct profile_view *view, const struct feed *feed,
+                                 uint64_t limit, uint64_t *position, struct facet_error *err)
+{
+    CHECK(feed_read_floor(view, feed, position, err));
+    struct profile_cursor cursor = feed_cursor_open(view, feed, *position, limit, true);
+    struct engine_entry last;
+    enum facet_code rc =
+        profile_cursor_next(&cursor, &last) ? read_position(last.row, position, err) : FACET_OK;
+    return profile_cursor_close(&cursor, rc, err);
+}

@@ -1,0 +1,194 @@
+/* Following the schema that several servers share.
+ *
+ * A table takes no write under a new definition until every server has adopted that and ended its
+ * writes under the old one. So two definitions never write at once, and no server starts to read
+ * an index that another has stopped keeping up. */
+#include "profile/cluster/cluster.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "profile/jobs/job.h"
+
+#include <unistd.h>
+
+enum {
+    RETRY_PAUSE_US = 200000
+};
+
+static json_t *without_checkpoints(const json_t *document)
+{
+    json_t *copy = json_deep_copy(document), *attachments = json_object_get(copy, "attachments");
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        json_object_del(json_object_get(json_array_get(attachments, i), "config"), JOB_CHECKPOINT);
+    }
+    return copy;
+}
+
+/* A job's progress changes nothing that other servers do, so nobody waits for it to spread. */
+static bool means_the_same(const json_t *first, const json_t *second)
+{
+    json_t *a = without_checkpoints(first), *b = without_checkpoints(second);
+    bool same = json_equal(a, b);
+    json_decref(a);
+    json_decref(b);
+    return same;
+}
+
+static enum facet_code add_table(const struct profile_view *view, struct facet_slice name,
+                                 struct facet_slice text, uint64_t version,
+                                 struct catalog **catalog, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    const struct profile_table *table = NULL, *built = NULL;
+    json_t *document = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    bool known = profile_view_definition(view, name, &table, err) == FACET_OK;
+    if (!known || !json_equal(document, catalog_document(table))) {
+        TRY(catalog_build_table(view->db, name, document, UINT64_MAX, &built, err));
+        bool same = known && means_the_same(document, catalog_document(table));
+        catalog_set_version(built, same ? table->version : version);
+        table = built;
+    }
+    struct catalog *next = catalog_with(*catalog, name, table);
+    catalog_release(view->db, *catalog);
+    *catalog = next;
+out:
+    catalog_release_table(view->db, built);
+    json_decref(document);
+    if (rc != FACET_OK) {
+        error_wrap(err, "table '%s'", SHOWN(name));
+    }
+    return rc;
+}
+
+enum facet_code cluster_adopt(struct profile_db *db, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    const struct engine_sharing *sharing = db->engine->sharing;
+    struct arena arena = {0};
+    struct engine_entry *entries = NULL;
+    size_t count = 0;
+    uint64_t version = 0;
+    struct catalog *catalog = catalog_with(NULL, SLICE_EMPTY, NULL);
+    struct profile_view view;
+    pthread_mutex_lock(&db->adopt_lock);
+    profile_view_open(db, &view);
+    TRY(sharing->schema_read(db->engine, &arena, &entries, &count, &version, err));
+    if (version <= db->schema_version) {
+        goto out;
+    }
+    for (const struct engine_entry *entry = entries; entry < entries + count; entry++) {
+        if (slice_is(entry->row, META_NEXT_SPACE)) {
+            db->stored_next_space_id = decode_u64(&(struct decoder){.rest = entry->value});
+        } else if (slice_starts_with(entry->row, SLICE(META_TABLE_PREFIX))) {
+            TRY(add_table(&view, slice_after(entry->row, strlen(META_TABLE_PREFIX)), entry->value,
+                          version, &catalog, err));
+        }
+    }
+    pthread_mutex_lock(&db->commit_lock);
+    db->schema_version = version;
+    struct profile_moment *before = db_publish(db, catalog);
+    pthread_mutex_unlock(&db->commit_lock);
+    db_release_moment(db, before);
+    sharing->schema_adopt(db->engine, version);
+out:
+    profile_view_close(&view);
+    pthread_mutex_unlock(&db->adopt_lock);
+    catalog_release(db, catalog);
+    arena_fini(&arena);
+    return rc;
+}
+
+static void *follow(void *context)
+{
+    struct profile_db *db = context;
+    for (enum facet_code last = FACET_OK; db->following;) {
+        struct facet_error err;
+        enum facet_code rc =
+            db->engine->sharing->schema_changed(db->engine) ? cluster_adopt(db, &err) : FACET_OK;
+        if (rc != FACET_OK) {
+            if (rc != last) {
+                log_line("cannot take up the latest schema: %s", err.message);
+            }
+            usleep(RETRY_PAUSE_US);
+        }
+        last = rc;
+    }
+    return NULL;
+}
+
+enum facet_code cluster_follow(struct profile_db *db, struct facet_error *err)
+{
+    CHECK(cluster_adopt(db, err));
+    db->following = true;
+    if (pthread_create(&db->follower, NULL, follow, db) != 0) {
+        db->following = false;
+        return error_set(err, FACET_BUSY, "cannot start a thread");
+    }
+    return FACET_OK;
+}
+
+void cluster_stop_following(struct profile_db *db)
+{
+    if (atomic_exchange(&db->following, false)) {
+        pthread_join(db->follower, NULL);
+    }
+}
+
+enum facet_code cluster_await_table(struct profile_db *db, struct facet_slice name,
+                                    struct facet_error *err)
+{
+    struct profile_view view;
+    const struct profile_table *table = NULL;
+    profile_view_open(db, &view);
+    uint64_t version = profile_view_definition(&view, name, &table, err) == FACET_OK
+                           ? table->version
+                           : view.moment->schema_version;
+    profile_view_close(&view);
+    return db->engine->sharing->schema_await(db->engine, version, err);
+}
+
+enum facet_code cluster_catch_up(struct profile_db *db, struct facet_slice name,
+                                 struct facet_error *err)
+{
+    if (db->engine->sharing == NULL) {
+        return FACET_OK;
+    }
+    CHECK(cluster_adopt(db, err));
+    return cluster_await_table(db, name, err);
+}
+
+enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *what,
+                                          const char *instead, struct facet_error *err)
+{
+    return db->engine->sharing == NULL
+               ? FACET_OK
+               : error_set(err, FACET_UNSUPPORTED, "%s is not available on HBase: %s", what,
+                           instead);
+}
+
+enum facet_code profile_take_turn(struct profile_db *db, bool patient, struct facet_error *err)
+{
+    if (patient) {
+        pthread_mutex_lock(&db->alter_lock);
+    } else if (pthread_mutex_trylock(&db->alter_lock) != 0) {
+        return error_set(err, FACET_BUSY, "an alter is at work");
+    }
+    const struct engine_sharing *sharing = db->engine->sharing;
+    enum facet_code rc =
+        sharing == NULL ? FACET_OK : sharing->lock(db->engine, ENGINE_ALTER_LOCK, patient, err);
+    if (rc != FACET_OK) {
+        pthread_mutex_unlock(&db->alter_lock);
+    } else if (sharing != NULL && (rc = cluster_adopt(db, err)) != FACET_OK) {
+        profile_end_turn(db);
+    }
+    return rc;
+}
+
+void profile_end_turn(struct profile_db *db)
+{
+    if (db->engine->sharing != NULL) {
+        db->engine->sharing->unlock(db->engine, ENGINE_ALTER_LOCK);
+    }
+    pthread_mutex_unlock(&db->alter_lock);
+}

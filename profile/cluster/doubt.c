@@ -1,0 +1,91 @@
+/* Telling a shared engine what an entry should be, when it cannot know whether a write landed. */
+#include "base/error.h"
+#include "profile/cluster/cluster.h"
+#include "profile/maintenance/upkeep.h"
+#include "profile/read/read.h"
+
+static enum facet_code resolve_number(const struct profile_view *view,
+                                      const struct profile_table *table,
+                                      const struct engine_doubt *doubt, struct arena *arena,
+                                      struct facet_slice *value, struct facet_error *err)
+{
+    struct profile_row row;
+    CHECK(profile_get_row(view, table, doubt->row, arena, &row, err));
+    if (row.number == decode_u32(&(struct decoder){.rest = doubt->key})) {
+        *value = doubt->row;
+    }
+    return FACET_OK;
+}
+
+static enum facet_code resolve_due(const struct profile_view *view,
+                                   const struct profile_family *family,
+                                   const struct engine_doubt *doubt, struct arena *arena,
+                                   struct facet_slice *value, struct facet_error *err)
+{
+    struct profile_due due;
+    struct facet_slice record;
+    struct profile_head head = {0};
+    CHECK(record_due(doubt->key, &due, err));
+    CHECK(profile_view_get(view, family->current, (struct engine_key){due.row, due.qualifier},
+                           arena, &record, err));
+    CHECK(record.data == NULL ? FACET_OK : record_head(record, &head, err));
+    if (head.scheduled && head.oldest_time == due.time) {
+        *value = SLICE_EMPTY;
+    }
+    return FACET_OK;
+}
+
+static bool is_in(const struct engine_doubt *doubt, const struct profile_space *space)
+{
+    return space != NULL && space->id == doubt->space;
+}
+
+/* FACET_NOT_FOUND if the space is not one of the table's. */
+static enum facet_code resolve_in(const struct profile_view *view,
+                                  const struct profile_table *table,
+                                  const struct engine_doubt *doubt, struct arena *arena,
+                                  struct facet_slice *value, struct facet_error *err)
+{
+    if (is_in(doubt, table->numbers)) {
+        return resolve_number(view, table, doubt, arena, value, err);
+    }
+    for (size_t i = 0; i < table->family_count; i++) {
+        if (is_in(doubt, table->families[i].expiry)) {
+            return resolve_due(view, &table->families[i], doubt, arena, value, err);
+        }
+    }
+    for (size_t i = 0; i < table->attachment_count; i++) {
+        const struct profile_attachment *attachment = &table->attachments[i];
+        for (size_t space = 0; space < PROFILE_ATTACHMENT_SPACES; space++) {
+            if (is_in(doubt, attachment->spaces[space]) && attachment->observer->derive != NULL) {
+                return attachment->observer->derive(view, table, attachment, space, doubt->key,
+                                                    arena, value, err);
+            }
+        }
+    }
+    return FACET_NOT_FOUND;
+}
+
+static enum facet_code resolve(void *context, struct engine_snapshot *session,
+                               const struct engine_doubt *doubt, struct arena *arena,
+                               struct facet_slice *value, struct facet_error *err)
+{
+    struct profile_moment *moment = context;
+    const struct profile_view view = {.db = moment->db, .moment = moment, .snapshot = session};
+    for (size_t i = 0; i < moment->catalog->count; i++) {
+        enum facet_code rc =
+            resolve_in(&view, moment->catalog->tables[i], doubt, arena, value, err);
+        if (rc != FACET_NOT_FOUND) {
+            return rc;
+        }
+    }
+    return error_set(err, FACET_CORRUPT, "an entry belongs to no table");
+}
+
+struct engine_snapshot *cluster_open_session(struct profile_moment *moment, bool writing)
+{
+    struct engine *engine = moment->db->engine;
+    return engine->sharing->session_open(
+        engine, &(struct engine_session_options){moment->schema_version, writing,
+                                                 upkeep_is_sweeper(), resolve, moment});
+}

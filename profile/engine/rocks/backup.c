@@ -1,0 +1,233 @@
+/* Backups are kept by RocksDB's backup engine, in the folder db of a marked directory. */
+#include "profile/engine/rocks/backup.h"
+
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "profile/engine/rocks/directory.h"
+#include "profile/engine/rocks/private.h"
+
+#include <dirent.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct shelf {
+    int lock;
+    rocksdb_backup_engine_t *engine;
+    struct arena arena;
+};
+
+static const char *path_in(struct arena *arena, const char *directory, const char *rest)
+{
+    return arena_join(arena, slice_of(directory), slice_of(rest)).data;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Needs closing after a failure too. */
+static enum facet_code shelf_open(struct shelf *shelf, const char *directory, bool read_only,
+                                  struct facet_error *err)
+{
+    *shelf = (struct shelf){.lock = -1};
+    CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, read_only, &shelf->lock, err));
+    char *message = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create();
+    shelf->engine =
+        rocksdb_backup_engine_open(defaults, path_in(&shelf->arena, directory, "/db"), &message);
+    rocksdb_options_destroy(defaults);
+    return rocks_outcome(message, err);
+}
+
+static void shelf_close(struct shelf *shelf)
+{
+    if (shelf->engine != NULL) {
+        rocksdb_backup_engine_close(shelf->engine);
+    }
+    if (shelf->lock >= 0) {
+        close(shelf->lock);
+    }
+    arena_fini(&shelf->arena);
+}
+
+static size_t shelf_list(const struct shelf *shelf, struct arena *arena,
+                         struct engine_backup **backups)
+{
+    const rocksdb_backup_engine_info_t *info = rocksdb_backup_engine_get_backup_info(shelf->engine);
+    int count = rocksdb_backup_engine_info_count(info);
+    *backups = ARENA_NEW(arena, struct engine_backup, (size_t)count);
+    for (int i = 0; i < count; i++) {
+        (*backups)[i] = (struct engine_backup){
+            .id = rocksdb_backup_engine_info_backup_id(info, i),
+            .time_ms = rocksdb_backup_engine_info_timestamp(info, i) * 1000,
+            .bytes = rocksdb_backup_engine_info_size(info, i),
+        };
+    }
+    rocksdb_backup_engine_info_destroy(info);
+    return (size_t)count;
+}
+
+/* With id 0, the newest. */
+static void shelf_find(struct shelf *shelf, uint32_t id, struct engine_backup *found)
+{
+    struct engine_backup *backups = NULL;
+    size_t count = shelf_list(shelf, &shelf->arena, &backups);
+    for (size_t i = 0; i < count; i++) {
+        *found = id == 0 || backups[i].id == id ? backups[i] : *found;
+    }
+}
+
+static enum facet_code shelf_add(struct shelf *shelf, struct rocks *rocks, struct facet_error *err)
+{
+    char *message = NULL;
+    /* As for a checkpoint. */
+    pthread_mutex_lock(&rocks->ingest_lock);
+    /* Table files are shared with later backups, and logs are not. But a disk that refuses the
+     * flush is all the more reason for a backup. */
+    struct facet_error ignored;
+    if (!rocks->engine.read_only) {
+        rocks_flush_every_space(rocks, &ignored);
+    }
+    rocksdb_backup_engine_create_new_backup(shelf->engine, rocks->db, &message);
+    pthread_mutex_unlock(&rocks->ingest_lock);
+    return rocks_outcome(message, err);
+}
+
+static enum facet_code shelf_add_twin(struct shelf *shelf, struct rocks *rocks, const char *scratch,
+                                      struct facet_error *err)
+{
+    struct engine *twin = NULL;
+    enum facet_code rc = rocks_open_twin(rocks, scratch, &twin, err);
+    rc = rc == FACET_OK ? shelf_add(shelf, rocks_of(twin), err) : rc;
+    if (twin != NULL) {
+        twin->ops->close(twin);
+    }
+    remove_tree(scratch);
+    return rc;
+}
+
+enum facet_code rocks_backup(struct engine *engine, const char *directory, uint32_t keep,
+                             struct engine_backup *made, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct rocks *rocks = rocks_of(engine);
+    struct shelf shelf;
+    char *message = NULL;
+    CHECK(directory_check_outside(directory, rocks->directory, err));
+    TRY(shelf_open(&shelf, directory, false, err));
+    const char *scratch = path_in(&shelf.arena, directory, "/twin");
+    remove_tree(scratch);
+    /* Later versions of RocksDB leave a read-only database's logs out, and say nothing. */
+    TRY(engine->read_only && ROCKSDB_MAJOR >= 9 ? shelf_add_twin(&shelf, rocks, scratch, err)
+                                                : shelf_add(&shelf, rocks, err));
+    if (keep > 0) {
+        rocksdb_backup_engine_purge_old_backups(shelf.engine, keep, &message);
+    }
+    TRY(rocks_outcome(message, err));
+    shelf_find(&shelf, 0, made);
+out:
+    shelf_close(&shelf);
+    return rc;
+}
+
+enum facet_code rocks_list_backups(const char *directory, struct arena *arena,
+                                   struct engine_backup **backups, size_t *count,
+                                   struct facet_error *err)
+{
+    struct shelf shelf;
+    enum facet_code rc = shelf_open(&shelf, directory, true, err);
+    if (rc == FACET_OK) {
+        *count = shelf_list(&shelf, arena, backups);
+    } else {
+        error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
+    }
+    shelf_close(&shelf);
+    return rc;
+}
+
+enum facet_code rocks_backup_ids(const char *directory, struct arena *arena, uint32_t **ids,
+                                 size_t *count, struct facet_error *err)
+{
+    struct dirent **entries = NULL;
+    int listed = scandir(path_in(arena, directory, "/db/meta"), &entries, NULL, versionsort);
+    for (int i = 0; i < listed; i++) {
+        int64_t id = 0;
+        if (number_parse_int(slice_of(entries[i]->d_name), &id)) {
+            *ARENA_PUSH(arena, *ids, *count) = (uint32_t)id;
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return *count > 0 ? FACET_OK : error_set(err, FACET_NOT_FOUND, "it holds no finished backup");
+}
+
+/* RocksDB's own choice of the newest would silently pass over one that is damaged. */
+static enum facet_code choose(const char *directory, struct arena *arena, uint32_t *id,
+                              struct facet_error *err)
+{
+    uint32_t *ids = NULL;
+    size_t count = 0;
+    CHECK(rocks_backup_ids(directory, arena, &ids, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] == *id || (*id == 0 && i + 1 == count)) {
+            *id = ids[i];
+            return FACET_OK;
+        }
+    }
+    return error_set(err, FACET_NOT_FOUND, "it has no backup %" PRIu32 "; --list shows what it has",
+                     *id);
+}
+
+static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *data, int lock,
+                                struct facet_error *err)
+{
+    const char *path = path_in(&shelf->arena, data, "/db");
+    char *message = NULL;
+    rocksdb_restore_options_t *options = rocksdb_restore_options_create();
+    rocksdb_backup_engine_restore_db_from_backup(shelf->engine, path, path, options, id, &message);
+    rocksdb_restore_options_destroy(options);
+    enum facet_code rc = rocks_outcome(message, err);
+    if (rc == FACET_OK) {
+        rc = directory_mark(lock, DIRECTORY_OF_DATA, err);
+    }
+    if (rc != FACET_OK) {
+        /* RocksDB reports the first bad file while its threads still copy the others. */
+        rocksdb_backup_engine_close(shelf->engine);
+        shelf->engine = NULL;
+        remove_tree(path);
+        error_wrap(err, "backup %" PRIu32 " cannot be restored%s", id,
+                   rc == FACET_CORRUPT ? " (`facet check` names the damaged files)" : "");
+    }
+    return rc;
+}
+
+enum facet_code rocks_restore(const char *directory, uint32_t id, const char *data,
+                              struct engine_backup *restored, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct shelf shelf;
+    int lock = -1;
+    if ((rc = shelf_open(&shelf, directory, true, err)) != FACET_OK ||
+        (rc = choose(directory, &shelf.arena, &id, err)) != FACET_OK) {
+        error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
+    } else if ((rc = directory_claim_empty(data, directory, &lock, err)) != FACET_OK) {
+        error_wrap(err, "data directory '%s'", SHOWN(slice_of(data)));
+    } else {
+        shelf_find(&shelf, id, restored);
+        rc = copy_out(&shelf, id, data, lock, err);
+        close(lock);
+    }
+    shelf_close(&shelf);
+    return rc;
+}

@@ -1,0 +1,223 @@
+#include "profile/engine/rocks/check.h"
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "profile/engine/rocks/crc32c.h"
+#include "profile/engine/rocks/directory.h"
+#include "profile/engine/rocks/journal.h"
+#include "profile/engine/rocks/private.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    CHECK_MEMORY_BYTES = 256 * 1024 * 1024
+};
+
+struct walk {
+    const char *directory;
+    struct rocks_check *check;
+    struct arena arena;
+    struct map seen;
+    struct buffer path;
+};
+
+static const char *path_of(struct walk *walk, const char *name)
+{
+    walk->path.size = 0;
+    buffer_format(&walk->path, "%s/db/%s", walk->directory, name);
+    return buffer_text(&walk->path);
+}
+
+/* `problem` is NULL for a sound file. */
+static void count_file(struct walk *walk, const char *name, const char *problem)
+{
+    walk->check->files++;
+    if (problem != NULL) {
+        walk->check->damaged++;
+        const char *file = arena_join(&walk->arena, SLICE("db/"), slice_of(name)).data;
+        walk->check->report(walk->check->context, file, problem);
+    }
+}
+
+static void end_walk(struct walk *walk)
+{
+    arena_fini(&walk->arena);
+    buffer_fini(&walk->path);
+}
+
+static void check_file(struct walk *walk, const char *name, uint32_t crc32c)
+{
+    struct facet_error err;
+    struct map_slot *slot =
+        map_claim(&walk->seen, &walk->arena, arena_copy(&walk->arena, slice_of(name)));
+    if (slot->value == NULL) {
+        slot->value = walk;
+        bool sound = crc32c_check_file(path_of(walk, name), crc32c, &err) == FACET_OK;
+        count_file(walk, name, sound ? NULL : err.message);
+    }
+}
+
+/* The manifest also names files that have since been replaced. */
+static void check_new_files(void *walk, struct facet_slice record)
+{
+    for (struct journal_file file; journal_next_file(&record, &file);) {
+        char name[32];
+        snprintf(name, sizeof(name), "%06" PRIu64 ".%s", file.number, file.extension);
+        if (access(path_of(walk, name), F_OK) == 0) {
+            check_file(walk, name, file.crc32c);
+        }
+    }
+}
+
+static void check_journal(struct walk *walk, const char *name, bool with_its_files)
+{
+    struct facet_error err;
+    bool sound = journal_read(path_of(walk, name), with_its_files ? check_new_files : NULL, walk,
+                              &err) == FACET_OK;
+    count_file(walk, name, sound ? NULL : err.message);
+}
+
+static void check_manifest(struct walk *walk, bool with_its_files)
+{
+    FILE *current = fopen(path_of(walk, "CURRENT"), "re");
+    if (current == NULL) {
+        struct facet_error err;
+        error_write(&err, FACET_IO, "cannot be opened: %s", strerror(errno));
+        count_file(walk, "CURRENT", err.message);
+        return;
+    }
+    char name[64] = "", end = 0;
+    int size = 0;
+    bool sound = fscanf(current, "%63[MANIFEST0-9-]%n%c", name, &size, &end) == 2 && end == '\n' &&
+                 size > (int)strlen("MANIFEST-");
+    fclose(current);
+    count_file(walk, "CURRENT", sound ? NULL : "does not name a manifest");
+    if (sound) {
+        check_journal(walk, name, with_its_files);
+    }
+}
+
+static int is_log(const struct dirent *entry)
+{
+    const char *rest = entry->d_name + strspn(entry->d_name, "0123456789");
+    return strcmp(rest, ".log") == 0;
+}
+
+static void check_logs(struct walk *walk)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path_of(walk, ""), &entries, is_log, versionsort);
+    for (int i = 0; i < count; i++) {
+        check_journal(walk, entries[i]->d_name, false);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static void keep_first_problem(void *context, const char *file, const char *problem)
+{
+    struct facet_error *err = context;
+    if (err->code == FACET_OK) {
+        error_write(err, FACET_CORRUPT, "%s %s", file, problem);
+    }
+}
+
+enum facet_code rocks_check_journals(const char *directory, struct facet_error *err)
+{
+    struct rocks_check check = {keep_first_problem, .context = err};
+    struct walk walk = {directory, .check = &check};
+    err->code = FACET_OK;
+    check_manifest(&walk, false);
+    check_logs(&walk);
+    end_walk(&walk);
+    return err->code;
+}
+
+/* Finds what checksums cannot, such as a file that is missing. */
+static enum facet_code read_everything(const char *directory, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct engine *engine = NULL;
+    CHECK(rocks_open(&(struct rocks_options){directory, CHECK_MEMORY_BYTES, .read_only = true},
+                     &engine, err));
+    struct engine_snapshot *snapshot = rocks_snapshot_take(engine);
+    for (struct engine_space *space = rocks_of(engine)->spaces; space != NULL;
+         space = space->next) {
+        struct engine_cursor *cursor =
+            rocks_cursor_open(engine, snapshot, space, &(struct engine_range){.bulk = true});
+        for (struct engine_entry entry; rocks_cursor_next(cursor, &entry);) {
+        }
+        TRY(rocks_cursor_close(cursor, err));
+    }
+out:
+    rocks_snapshot_release(engine, snapshot);
+    engine->ops->close(engine);
+    return rc;
+}
+
+static enum facet_code check_store(struct walk *walk, struct facet_error *err)
+{
+    check_manifest(walk, true);
+    check_logs(walk);
+    return walk->check->damaged > 0 ? FACET_OK : read_everything(walk->directory, err);
+}
+
+/* A backup's list of files: a few other lines, their count, and for each "NAME crc32 NUMBER". */
+static bool check_listed_files(struct walk *walk, FILE *list)
+{
+    int64_t promised = -1, found = 0;
+    for (char line[512]; fgets(line, sizeof(line), list) != NULL;) {
+        line[strcspn(line, "\n")] = '\0';
+        char *checksum = strstr(line, " crc32 ");
+        if (checksum != NULL) {
+            *checksum = '\0';
+            check_file(walk, line, (uint32_t)strtoul(checksum + strlen(" crc32 "), NULL, 10));
+            found++;
+        } else if (found > 0 || !number_parse_int(slice_of(line), &promised)) {
+            promised = -1;
+        }
+    }
+    return found == promised;
+}
+
+static enum facet_code check_backups(struct walk *walk, struct facet_error *err)
+{
+    uint32_t *ids = NULL;
+    size_t count = 0;
+    CHECK(rocks_backup_ids(walk->directory, &walk->arena, &ids, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "meta/%" PRIu32, ids[i]);
+        FILE *list = fopen(path_of(walk, name), "re");
+        bool sound = list != NULL && check_listed_files(walk, list);
+        count_file(walk, name, sound ? NULL : "cannot be read as the list of a backup's files");
+        if (list != NULL) {
+            fclose(list);
+        }
+    }
+    return FACET_OK;
+}
+
+enum facet_code rocks_check(const char *directory, struct rocks_check *check,
+                            struct facet_error *err)
+{
+    int lock = -1;
+    enum directory_kind kind = directory_kind_of(directory);
+    enum facet_code rc = directory_claim(directory, kind, true, &lock, err);
+    if (rc != FACET_OK) {
+        error_wrap(err, "directory '%s'", SHOWN(slice_of(directory)));
+        return rc;
+    }
+    struct walk walk = {directory, .check = check};
+    rc = (kind == DIRECTORY_OF_BACKUPS ? check_backups : check_store)(&walk, err);
+    end_walk(&walk);
+    close(lock);
+    return rc;
+}

@@ -1,0 +1,148 @@
+/* What the files of the RocksDB engine share. Each space is a column family. */
+#ifndef PROFILE_ENGINE_ROCKS_PRIVATE_H
+#define PROFILE_ENGINE_ROCKS_PRIVATE_H
+
+#include "base/buffer.h"
+#include "profile/engine/rocks/rocks.h"
+#include "profile/engine/rocks/row_cache.h"
+
+#include <pthread.h>
+#include <rocksdb/c.h>
+
+#define ROCKS_SCRATCH_FILE "loading.sst"
+
+enum {
+    /* The manifest names each file's first and last key, and only a new one forgets the files that
+     * have gone. RocksDB begins one only past this size, so it is small enough to reach at will. */
+    ROCKS_MANIFEST_BYTES = 256 * 1024
+};
+
+struct engine_space {
+    rocksdb_column_family_handle_t *handle;
+    uint64_t id;
+    enum engine_layout layout;
+    bool opened;
+    bool collecting; /* Compactions move its oldest blobs. Under the compact lock. */
+    uint64_t serial; /* Names it in the row cache. The id of a space that failed may come again. */
+    struct engine_space *next;
+};
+
+struct engine_snapshot {
+    const rocksdb_snapshot_t *moment;
+    rocksdb_readoptions_t *point_reads;
+    uint64_t commit;
+};
+
+struct rocks_tuning {
+    rocksdb_cache_t *cache;
+    struct row_cache *rows;
+    size_t cache_bytes;        /* For both. */
+    _Atomic size_t lent_bytes; /* By the blocks to the rows. */
+    rocksdb_options_t *by_layout[ENGINE_BLOB + 1];
+};
+
+struct rocks {
+    struct engine engine;
+    rocksdb_t *db;
+    struct rocks_tuning tuning;
+    rocksdb_writeoptions_t *unsynced;
+    rocksdb_column_family_handle_t *unused_default;
+    char *directory;
+    int lock;
+    _Atomic uint64_t failures_survived; /* Background failures, at the last good sync. */
+    _Atomic bool stopping_writes;
+    struct facet_error write_failure; /* Written by whoever set the flag. */
+
+    pthread_mutex_t commit_lock; /* Makes a commit, its cached rows and its number one step. */
+    uint64_t last_commit;
+    pthread_mutex_t spaces_lock; /* Guards the next two. */
+    struct engine_space *spaces;
+    uint64_t last_serial;
+    pthread_mutex_t ingest_lock;  /* Guards the scratch file; checkpoints and scrubs too. */
+    pthread_mutex_t compact_lock; /* Guards the options that a compaction changes. */
+};
+
+static inline struct rocks *rocks_of(struct engine *engine)
+{
+    return (struct rocks *)engine;
+}
+
+/* rocks_faults.c */
+/* FACET_OK for NULL; otherwise translates RocksDB's message and frees it. */
+enum facet_code rocks_outcome(char *message, struct facet_error *err);
+bool rocks_is_disk_full(const struct facet_error *err);
+enum facet_code rocks_check_room(struct rocks *rocks, int mebibytes, struct facet_error *err);
+/* Before whatever adds to the store. */
+enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err);
+/* For good. Adds that to the message. */
+void rocks_stop_writes(struct rocks *rocks, struct facet_error *err);
+/* As rocks_outcome, for a call that may have touched the write-ahead log. */
+enum facet_code rocks_log_outcome(struct rocks *rocks, char *message, struct facet_error *err);
+/* How often a flush or a compaction has failed. */
+uint64_t rocks_background_failures(struct rocks *rocks);
+
+/* rocks_tuning.c */
+enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_bytes,
+                                  struct facet_error *err);
+void rocks_tuning_fini(struct rocks_tuning *tuning);
+/* After the row cache may have grown. */
+void rocks_balance_caches(struct rocks_tuning *tuning);
+
+/* rocks_read.c */
+void rocks_put_key(struct buffer *out, const struct engine_space *space, struct engine_key key);
+struct engine_snapshot *rocks_snapshot_take(struct engine *engine);
+void rocks_snapshot_release(struct engine *engine, struct engine_snapshot *snapshot);
+enum facet_code rocks_get(struct engine *engine, struct engine_snapshot *snapshot,
+                          struct engine_space *space, struct engine_key key, struct arena *arena,
+                          struct facet_slice *value, struct facet_error *err);
+struct engine_cursor *rocks_cursor_open(struct engine *engine, struct engine_snapshot *snapshot,
+                                        struct engine_space *space,
+                                        const struct engine_range *range);
+void rocks_cursor_seek(struct engine_cursor *cursor, struct engine_key key);
+bool rocks_cursor_next(struct engine_cursor *cursor, struct engine_entry *entry);
+enum facet_code rocks_cursor_close(struct engine_cursor *cursor, struct facet_error *err);
+
+/* rocks_write.c */
+enum facet_code rocks_commit(struct engine *engine, const struct engine_write *writes, size_t count,
+                             struct facet_error *err);
+enum facet_code rocks_sync(struct engine *engine, struct facet_error *err);
+enum facet_code rocks_sync_by_writing(struct rocks *rocks, struct facet_error *err);
+enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
+                             const struct engine_entry *entries, size_t count,
+                             struct facet_error *err);
+
+/* rocks_upkeep.c */
+uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *handle,
+                        const char *name);
+enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
+                            struct facet_error *err);
+enum facet_code rocks_flush_every_space(struct rocks *rocks, struct facet_error *err);
+enum facet_code rocks_compact(struct engine *engine, struct engine_space *space,
+                              struct facet_error *err);
+enum facet_code rocks_tend(struct engine *engine, struct facet_error *err);
+void rocks_space_stats(struct engine *engine, struct engine_space *space,
+                       struct engine_space_stats *stats);
+void rocks_stats(struct engine *engine, struct engine_stats *stats);
+
+/* rocks_scrub.c */
+enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err);
+
+/* rocks_checkpoint.c */
+enum facet_code rocks_checkpoint(struct engine *engine, const char *directory,
+                                 struct facet_error *err);
+
+/* rocks_twin.c: `directory` must be missing or empty. A twin that is set needs closing. */
+enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory,
+                                struct engine **twin, struct facet_error *err);
+
+/* rocks_backup.c */
+enum facet_code rocks_backup(struct engine *engine, const char *directory, uint32_t keep,
+                             struct engine_backup *made, struct facet_error *err);
+/* Ascending, with those of damaged backups. *ids starts as NULL. FACET_NOT_FOUND for none. */
+enum facet_code rocks_backup_ids(const char *directory, struct arena *arena, uint32_t **ids,
+                                 size_t *count, struct facet_error *err);
+
+/* rocks_check.c: names the first log or manifest that is damaged. */
+enum facet_code rocks_check_journals(const char *directory, struct facet_error *err);
+
+#endif

@@ -1,0 +1,184 @@
+/* Commits, syncs and bulk loads. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "profile/engine/rocks/private.h"
+
+#include <unistd.h>
+
+static void add_write(rocksdb_writebatch_t *batch, const struct engine_write *write,
+                      struct buffer *keys)
+{
+    const struct engine_entry *entry = &write->entry;
+    rocksdb_column_family_handle_t *handle = write->space->handle;
+    keys->size = 0;
+    rocks_put_key(keys, write->space, (struct engine_key){entry->row, entry->key});
+    size_t size = keys->size;
+    switch (write->action) {
+    case ENGINE_PUT:
+        rocksdb_writebatch_put_cf(batch, handle, keys->data, size,
+                                  entry->value.size > 0 ? entry->value.data : "",
+                                  entry->value.size);
+        break;
+    case ENGINE_DELETE:
+        rocksdb_writebatch_delete_cf(batch, handle, keys->data, size);
+        break;
+    case ENGINE_DELETE_RANGE:
+        rocks_put_key(keys, write->space,
+                      write->space->layout == ENGINE_FLAT
+                          ? (struct engine_key){.row = entry->value}
+                          : (struct engine_key){entry->row, entry->value});
+        rocksdb_writebatch_delete_range_cf(batch, handle, keys->data, size, keys->data + size,
+                                           keys->size - size);
+        break;
+    }
+}
+
+static int compare_places(const struct engine_write *a, const struct engine_write *b)
+{
+    if (a->space != b->space) {
+        return a->space->id < b->space->id ? -1 : 1;
+    }
+    int order = slice_compare(a->entry.row, b->entry.row);
+    return order != 0 ? order : slice_compare(a->entry.key, b->entry.key);
+}
+
+static int compare_writes(const void *left, const void *right)
+{
+    const struct engine_write *a = *(const struct engine_write *const *)left;
+    const struct engine_write *b = *(const struct engine_write *const *)right;
+    int order = compare_places(a, b);
+    return order != 0 ? order : (a > b) - (a < b);
+}
+
+/* A memtable takes a key far faster just after its neighbour. Sorting also shows which writes a
+ * later one replaces. A range must keep its turn, so a commit that has one is left as it is. */
+static void add_writes(rocksdb_writebatch_t *batch, const struct engine_write *writes, size_t count)
+{
+    struct buffer keys = {0};
+    buffer_reserve(&keys, 1);
+    const struct engine_write **order = memory_zeroed(count + 1, sizeof(*order));
+    bool sorting = true;
+    for (size_t i = 0; i < count; i++) {
+        order[i] = &writes[i];
+        sorting = sorting && writes[i].action != ENGINE_DELETE_RANGE;
+    }
+    if (sorting) {
+        qsort(order, count, sizeof(*order), compare_writes);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!sorting || i + 1 == count || compare_places(order[i], order[i + 1]) != 0) {
+            add_write(batch, order[i], &keys);
+        }
+    }
+    free(order);
+    buffer_fini(&keys);
+}
+
+/* Whether a commit that failed has left a trace is RocksDB's to say, so its rows are forgotten. */
+static void update_rows(struct rocks *rocks, const struct engine_write *writes, size_t count,
+                        bool failed)
+{
+    rocks->last_commit++;
+    for (const struct engine_write *write = writes; count-- > 0; write++) {
+        if (write->space->layout == ENGINE_WIDE) {
+            row_cache_apply(rocks->tuning.rows,
+                            (struct row_cache_key){write->space->serial, write->entry.row},
+                            rocks->last_commit, failed ? NULL : write);
+        }
+    }
+    rocks_balance_caches(&rocks->tuning);
+}
+
+enum facet_code rocks_commit(struct engine *engine, const struct engine_write *writes, size_t count,
+                             struct facet_error *err)
+{
+    struct rocks *rocks = rocks_of(engine);
+    CHECK(rocks_admit_write(rocks, err));
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    add_writes(batch, writes, count);
+    char *message = NULL;
+    pthread_mutex_lock(&rocks->commit_lock);
+    rocksdb_write(rocks->db, rocks->unsynced, batch, &message);
+    update_rows(rocks, writes, count, message != NULL);
+    pthread_mutex_unlock(&rocks->commit_lock);
+    rocksdb_writebatch_destroy(batch);
+    return rocks_log_outcome(rocks, message, err);
+}
+
+/* Slower than a plain sync, since commits wait. But it first asks whether RocksDB has stopped. */
+enum facet_code rocks_sync_by_writing(struct rocks *rocks, struct facet_error *err)
+{
+    CHECK(engine_check_not_failed(&rocks->engine, err));
+    char *message = NULL;
+    rocksdb_writebatch_t *empty = rocksdb_writebatch_create();
+    rocksdb_writeoptions_t *synced = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(synced, 1);
+    rocksdb_write(rocks->db, synced, empty, &message);
+    rocksdb_writeoptions_destroy(synced);
+    rocksdb_writebatch_destroy(empty);
+    return rocks_log_outcome(rocks, message, err);
+}
+
+enum facet_code rocks_sync(struct engine *engine, struct facet_error *err)
+{
+    /* Debian's RocksDB aborts when asked to sync a log on which anything has failed. */
+    struct rocks *rocks = rocks_of(engine);
+    uint64_t failures = rocks_background_failures(rocks);
+    if (failures != rocks->failures_survived) {
+        CHECK(rocks_sync_by_writing(rocks, err));
+        rocks->failures_survived = failures;
+        return FACET_OK;
+    }
+    CHECK(engine_check_not_failed(engine, err));
+    char *message = NULL;
+    rocksdb_flush_wal(rocks->db, 1, &message);
+    return rocks_log_outcome(rocks, message, err);
+}
+
+static char *write_table_file(const struct rocks *rocks, const char *path,
+                              const struct engine_entry *entries, size_t count)
+{
+    char *message = NULL;
+    rocksdb_envoptions_t *file_options = rocksdb_envoptions_create();
+    rocksdb_sstfilewriter_t *writer =
+        rocksdb_sstfilewriter_create(file_options, rocks->tuning.by_layout[ENGINE_FLAT]);
+    rocksdb_sstfilewriter_open(writer, path, &message);
+    for (size_t i = 0; message == NULL && i < count; i++) {
+        rocksdb_sstfilewriter_put(writer, entries[i].row.data, entries[i].row.size,
+                                  entries[i].value.data, entries[i].value.size, &message);
+    }
+    if (message == NULL) {
+        rocksdb_sstfilewriter_finish(writer, &message);
+    }
+    rocksdb_sstfilewriter_destroy(writer);
+    rocksdb_envoptions_destroy(file_options);
+    return message;
+}
+
+enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
+                             const struct engine_entry *entries, size_t count,
+                             struct facet_error *err)
+{
+    if (count == 0) {
+        return FACET_OK;
+    }
+    struct rocks *rocks = rocks_of(engine);
+    CHECK(rocks_admit_write(rocks, err));
+    struct buffer scratch = {0};
+    buffer_format(&scratch, "%s/" ROCKS_SCRATCH_FILE, rocks->directory);
+    const char *path = buffer_text(&scratch);
+
+    pthread_mutex_lock(&rocks->ingest_lock);
+    unlink(path); /* After a crash it may be a second link to a live file. */
+    char *message = write_table_file(rocks, path, entries, count);
+    if (message == NULL) {
+        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+        rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
+        rocksdb_ingest_external_file_cf(rocks->db, space->handle, &path, 1, options, &message);
+        rocksdb_ingestexternalfileoptions_destroy(options);
+    }
+    unlink(path);
+    pthread_mutex_unlock(&rocks->ingest_lock);
+    buffer_fini(&scratch);
+    return rocks_outcome(message, err);
+}

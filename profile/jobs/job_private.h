@@ -1,0 +1,83 @@
+/* What jobs.c, which keeps the list, shares with job.c, which serves a running job. */
+#ifndef PROFILE_JOBS_JOB_PRIVATE_H
+#define PROFILE_JOBS_JOB_PRIVATE_H
+
+#include "profile/engine/sharing.h"
+#include "profile/jobs/job.h"
+
+struct jobs {
+    struct profile_db *db;
+    pthread_mutex_t lock; /* Guards the rest. Never held over a schema change. */
+    pthread_cond_t changed;
+    struct job *oldest;
+    int64_t last_id;
+    bool closing;
+
+    /* On a shared engine: the types to take over, with their contexts. */
+    struct job_request kinds[4];
+    _Atomic size_t kind_count;
+    pthread_t watcher;
+    bool watching;
+};
+
+struct job {
+    struct jobs *jobs;
+    int64_t id;
+    int64_t lease;              /* Of its server, on a shared engine. */
+    struct job_request request; /* Its names are in `arena`. */
+    struct arena arena;
+
+    /* Under the lock of `jobs`: */
+    struct job *next;
+    pthread_t thread;
+    bool joinable, running, cancelled;
+    uint64_t done, total, done_at_start;
+    int64_t started_us;
+    json_t *report;
+    struct facet_error error;
+
+    /* For the job's own thread: */
+    uint64_t rows_unshown, checks;
+    int64_t due_us, looked_us;
+};
+
+static inline bool job_is_resumable(const struct job *job)
+{
+    return job->request.type->after_cancel != NULL;
+}
+
+/* Puts a new job's first checkpoint in the config. */
+void job_write_start(const struct job *job, json_t *config);
+
+/* Fills in the id, rate and progress of a checkpoint of this job's type; false if there is none. */
+bool job_read_start(struct job *job, const struct profile_attachment *attachment);
+
+void job_write_lease(int64_t lease, json_t *config);
+
+/* FACET_CANCELLED unless the attachment's checkpoint is this job's, under this lease. */
+enum facet_code job_check_hold(const struct job *job, const struct profile_attachment *attachment,
+                               struct facet_error *err);
+
+/* The body of a job's thread. */
+void *job_main(void *job);
+
+/* jobs.c */
+
+struct job *job_new(struct jobs *jobs, const struct job_request *request);
+void job_free(struct job *job); /* Accepts NULL. */
+
+/* Starts a job from its checkpoint, or else frees it. */
+enum facet_code job_relaunch(struct job *job, struct facet_error *err);
+bool jobs_is_running(struct jobs *jobs, int64_t id);
+struct job_status job_status_of(const struct job *job);
+
+/* job_lease.c */
+
+enum facet_code jobs_watch(struct jobs *jobs, const struct job_type *type, void *context,
+                           struct facet_error *err);
+bool jobs_visit_foreign(struct jobs *jobs, int64_t id, job_visitor visit, void *context);
+
+/* FACET_NOT_FOUND, with no message, if no other server has the job. */
+enum facet_code jobs_cancel_foreign(struct jobs *jobs, int64_t id, struct facet_error *err);
+
+#endif

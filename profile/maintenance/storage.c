@@ -1,0 +1,91 @@
+#include "profile/maintenance/storage.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/db_private.h"
+#include "profile/maintenance/upkeep.h"
+
+static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool compact,
+                            struct facet_error *err)
+{
+    CHECK(db_check_writable(db, err));
+    CHECK(
+        profile_refuse_on_cluster(db, compact ? "compact" : "flush", "use HBase's own shell", err));
+    /* An open view would keep alive the very garbage that is to go, so only the table is held. */
+    const struct profile_table *table = NULL;
+    struct profile_view view;
+    profile_view_open(db, &view);
+    enum facet_code rc = profile_view_definition(&view, name, &table, err);
+    struct catalog *held = rc == FACET_OK ? catalog_with(NULL, name, table) : NULL;
+    profile_view_close(&view);
+    CHECK(rc);
+
+    struct arena arena = {0};
+    for (size_t i = 0; compact && i < table->family_count; i++) {
+        TRY(upkeep_family(db, name, table->families[i].name, UPKEEP_DUE, err));
+    }
+    const struct engine_ops *ops = db->engine->ops;
+    const struct profile_space **spaces = NULL;
+    size_t count = profile_table_spaces(table, &arena, &spaces);
+    for (size_t i = 0; i < count; i++) {
+        TRY((compact ? ops->compact : ops->flush)(db->engine, spaces[i]->stored, err));
+    }
+    /* The log is shared, and its files go only once no space has writes in them. */
+    TRY(ops->flush(db->engine, db->meta.stored, err));
+out:
+    arena_fini(&arena);
+    catalog_release(db, held);
+    return rc;
+}
+
+enum facet_code profile_flush_table(struct profile_db *db, struct facet_slice table,
+                                    struct facet_error *err)
+{
+    return tidy(db, table, false, err);
+}
+
+enum facet_code profile_compact_table(struct profile_db *db, struct facet_slice table,
+                                      struct facet_error *err)
+{
+    return tidy(db, table, true, err);
+}
+
+enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
+                                 struct facet_error *err)
+{
+    CHECK(db_check_writable(db, err));
+    CHECK(profile_refuse_on_cluster(db, "snapshot", "use export", err));
+    /* A read-only server could not finish an alter that was caught halfway. */
+    pthread_mutex_lock(&db->alter_lock);
+    pthread_mutex_lock(&db->schema_lock);
+    enum facet_code rc = db->engine->ops->checkpoint(db->engine, directory, err);
+    pthread_mutex_unlock(&db->schema_lock);
+    pthread_mutex_unlock(&db->alter_lock);
+    if (rc != FACET_OK) {
+        error_wrap(err, "snapshot directory '%s'", SHOWN(slice_of(directory)));
+    }
+    return rc;
+}
+
+enum facet_code profile_backup(struct profile_db *db, const char *directory, uint32_t keep,
+                               struct engine_backup *made, struct facet_error *err)
+{
+    CHECK(profile_refuse_on_cluster(db, "backup", "use export", err));
+    pthread_mutex_lock(&db->schema_lock);
+    enum facet_code rc = db->engine->ops->backup(db->engine, directory, keep, made, err);
+    pthread_mutex_unlock(&db->schema_lock);
+    if (rc != FACET_OK) {
+        error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
+    }
+    return rc;
+}
+
+struct engine_space_stats profile_space_stats(const struct profile_view *view,
+                                              const struct profile_space *space)
+{
+    struct engine_space_stats stats = {0};
+    if (space != NULL) {
+        view->db->engine->ops->space_stats(view->db->engine, space->stored, &stats);
+    }
+    return stats;
+}

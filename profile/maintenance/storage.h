@@ -1,0 +1,27 @@
+/* The store's files: making them tidy, copying them, and measuring them. */
+#ifndef PROFILE_MAINTENANCE_STORAGE_H
+#define PROFILE_MAINTENANCE_STORAGE_H
+
+#include "profile/view.h"
+
+enum facet_code profile_flush_table(struct profile_db *db, struct facet_slice table,
+                                    struct facet_error *err);
+
+/* Gives back the disk that deleted, replaced and expired cells took. */
+enum facet_code profile_compact_table(struct profile_db *db, struct facet_slice table,
+                                      struct facet_error *err);
+
+/* Makes `directory`, which must be missing or empty, a data directory with the whole store as it is
+ * at one moment of the call. Writes go on; schema changes wait. */
+enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
+                                 struct facet_error *err);
+
+/* Adds the same to the backups in `directory`, and keeps the newest `keep` of them; 0 keeps all. */
+enum facet_code profile_backup(struct profile_db *db, const char *directory, uint32_t keep,
+                               struct engine_backup *made, struct facet_error *err);
+
+/* Zeros for NULL. */
+struct engine_space_stats profile_space_stats(const struct profile_view *view,
+                                              const struct profile_space *space);
+
+#endif

@@ -1,0 +1,227 @@
+#include "profile/read/column_walk.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+struct head_cursor {
+    struct profile_cursor cursor;
+    struct engine_entry entry;
+    bool started, valid;
+};
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct column_span *a = left, *b = right;
+    if (a->family != b->family) {
+        return a->family < b->family ? -1 : 1;
+    }
+    int order = slice_compare(a->qualifier, b->qualifier);
+    return order != 0 ? order : b->prefix - a->prefix;
+}
+
+static bool span_covers(const struct column_span *span, struct facet_slice qualifier)
+{
+    return (span->prefix ? slice_starts_with : slice_equal)(qualifier, span->qualifier);
+}
+
+static enum facet_code add_span(struct column_walk *walk, struct facet_slice name, bool prefix,
+                                struct facet_error *err)
+{
+    struct column_span *span = &walk->spans[walk->span_count++];
+    struct facet_slice family;
+    span->prefix = !slice_split(name, ':', &family, &span->qualifier) || prefix;
+    return profile_table_family(walk->table, family, &span->family, err);
+}
+
+enum facet_code column_walk_open(struct column_walk *walk, const struct profile_view *view,
+                                 const struct profile_table *table,
+                                 const struct profile_select *select, struct arena *arena,
+                                 struct facet_error *err)
+{
+    size_t named = select->column_count + select->prefix_count;
+    *walk = (struct column_walk){
+        .view = view,
+        .table = table,
+        .spans = ARENA_NEW(arena, struct column_span, named > 0 ? named : table->family_count)};
+    for (size_t i = 0; named == 0 && i < table->family_count; i++) {
+        if (!table->families[i].dropping) {
+            walk->spans[walk->span_count++] =
+                (struct column_span){&table->families[i], SLICE_EMPTY, true};
+        }
+    }
+    for (size_t i = 0; i < select->column_count; i++) {
+        CHECK(add_span(walk, select->columns[i], false, err));
+    }
+    for (size_t i = 0; i < select->prefix_count; i++) {
+        CHECK(add_span(walk, select->prefixes[i], true, err));
+    }
+    qsort(walk->spans, walk->span_count, sizeof(*walk->spans), compare_spans);
+    size_t kept = 0;
+    for (size_t i = 0; i < walk->span_count; i++) {
+        if (kept == 0 || walk->spans[kept - 1].family != walk->spans[i].family ||
+            !span_covers(&walk->spans[kept - 1], walk->spans[i].qualifier)) {
+            walk->spans[kept++] = walk->spans[i];
+        }
+    }
+    walk->span_count = kept;
+    for (size_t i = 0; view->shared && i < kept; i++) {
+        const struct column_span *span = &walk->spans[i];
+        profile_view_want(view, span->family->current,
+                          span->prefix ? slice_make(NULL, 0) : span->qualifier);
+        if (select->versions > 1 || select->max_time < INT64_MAX) {
+            profile_view_want(view, span->family->history, slice_make(NULL, 0));
+        }
+    }
+    return FACET_OK;
+}
+
+void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, struct arena *arena)
+{
+    if (walk->view->shared) {
+        return; /* Such a view reads ahead by whole rows. */
+    }
+    walk->shared = ARENA_NEW(arena, struct head_cursor, walk->table->family_count);
+    walk->stop_row = stop_row;
+}
+
+struct profile_cursor column_span_cursor(const struct profile_view *view,
+                                         const struct profile_space *space, struct facet_slice row,
+                                         const struct column_span *span, bool as_part)
+{
+    struct buffer stop = {0};
+    (as_part ? codec_put_part_prefix : buffer_add)(&stop, span->qualifier);
+    codec_prefix_end(&stop);
+    struct profile_cursor cursor = profile_cursor_open(
+        view, space,
+        &(struct engine_range){
+            .start.row = row, .stop = {row, buffer_slice(&stop)}, .one_row = true});
+    buffer_fini(&stop);
+    return cursor;
+}
+
+static bool is_before(const struct head_cursor *heads, struct engine_key target)
+{
+    if (!heads->valid) {
+        return false;
+    }
+    int order = slice_compare(heads->entry.row, target.row);
+    return order != 0 ? order < 0 : slice_compare(heads->entry.key, target.key) < 0;
+}
+
+static void move_to(struct head_cursor *heads, struct engine_key target)
+{
+    enum {
+        STEPS_PER_SEEK = 8
+    }; /* About what a seek costs. */
+    for (int i = 0; i < STEPS_PER_SEEK && is_before(heads, target); i++) {
+        heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
+    }
+    if (!heads->started || is_before(heads, target)) {
+        profile_cursor_seek(&heads->cursor, target);
+        heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
+        heads->started = true;
+    }
+}
+
+struct row_visit {
+    struct column_visit column;
+    column_visitor visit;
+    void *context;
+    bool done;
+};
+
+static enum facet_code offer(struct row_visit *row, struct facet_slice qualifier,
+                             struct facet_slice record, struct facet_error *err)
+{
+    row->column.address.qualifier = qualifier;
+    CHECK(record_head(record, &row->column.head, err));
+    return row->visit(row->context, &row->column, &row->done, err);
+}
+
+static enum facet_code visit_stretch(struct head_cursor *heads, struct row_visit *row,
+                                     struct facet_slice from, struct facet_error *err)
+{
+    struct facet_slice key = row->column.address.row;
+    move_to(heads, (struct engine_key){key, from});
+    while (heads->valid && slice_equal(heads->entry.row, key) &&
+           span_covers(row->column.span, heads->entry.key)) {
+        CHECK(offer(row, heads->entry.key, heads->entry.value, err));
+        if (row->done) {
+            return FACET_OK;
+        }
+        heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
+    }
+    return heads->valid ? FACET_OK : profile_cursor_close(&heads->cursor, FACET_OK, err);
+}
+
+static enum facet_code visit_span(struct column_walk *walk, struct row_visit *row,
+                                  struct facet_slice from, struct facet_error *err)
+{
+    const struct column_span *span = row->column.span;
+    const struct profile_space *space = span->family->current;
+    struct facet_slice key = row->column.address.row;
+    if (walk->shared != NULL) {
+        struct head_cursor *heads = &walk->shared[span->family - walk->table->families];
+        if (!heads->started) {
+            heads->cursor = profile_cursor_open(walk->view, space,
+                                                &(struct engine_range){.stop.row = walk->stop_row});
+        }
+        return visit_stretch(heads, row, from, err);
+    }
+    if (span->prefix) {
+        struct head_cursor heads = {.cursor =
+                                        column_span_cursor(walk->view, space, key, span, false)};
+        return profile_cursor_close(&heads.cursor, visit_stretch(&heads, row, from, err), err);
+    }
+    struct arena scratch = {0};
+    struct facet_slice record;
+    enum facet_code rc =
+        profile_view_get(walk->view, space, (struct engine_key){key, from}, &scratch, &record, err);
+    if (rc == FACET_OK && record.data != NULL) {
+        rc = offer(row, from, record, err);
+    }
+    arena_fini(&scratch);
+    return rc;
+}
+
+enum facet_code column_walk_row(struct column_walk *walk, struct facet_slice row,
+                                struct facet_slice family, struct facet_slice qualifier,
+                                column_visitor visit, void *context, struct facet_error *err)
+{
+    struct row_visit state = {.column.address.row = row, .visit = visit, .context = context};
+    for (size_t i = 0; i < walk->span_count && !state.done; i++) {
+        const struct column_span *span = &walk->spans[i];
+        int order = slice_compare(span->family->name, family);
+        bool begun = order == 0 && slice_compare(span->qualifier, qualifier) < 0;
+        if (order < 0 || (begun && !span_covers(span, qualifier))) {
+            continue;
+        }
+        state.column.span = span;
+        state.column.address.family = span->family;
+        CHECK(visit_span(walk, &state, begun ? qualifier : span->qualifier, err));
+    }
+    return FACET_OK;
+}
+
+enum facet_code column_walk_close(struct column_walk *walk, enum facet_code rc,
+                                  struct facet_error *err)
+{
+    for (size_t i = 0; walk->shared != NULL && i < walk->table->family_count; i++) {
+        rc = profile_cursor_close(&walk->shared[i].cursor, rc, err);
+    }
+    return rc;
+}
+
+struct version_walk column_versions(const struct profile_view *view,
+                                    const struct column_visit *column,
+                                    const struct profile_select *select)
+{
+    int64_t live_from = profile_family_live_from(column->address.family, view->now);
+    return (struct version_walk){
+        .view = view,
+        .column = column->address,
+        .head = &column->head,
+        .range = {.newest.time = select->max_time,
+                  .min_time = select->min_time > live_from ? select->min_time : live_from}};
+}

@@ -1,0 +1,85 @@
+/* Point reads, and the budgets of a page. */
+#include "profile/read/read.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/limits.h"
+
+struct profile_page profile_page_bounded(struct arena *arena)
+{
+    return (struct profile_page){
+        .cells = MAX_PAGE_CELLS, .bytes = MAX_PAGE_BYTES, .work = MAX_PAGE_WORK, .arena = arena};
+}
+
+struct profile_page profile_page_whole(struct arena *arena)
+{
+    return (struct profile_page){
+        .cells = INT64_MAX, .bytes = INT64_MAX, .work = INT64_MAX, .arena = arena};
+}
+
+enum facet_code profile_page_emit(struct profile_page *page, const struct profile_cell *cell,
+                                  struct facet_error *err)
+{
+    page->cells--;
+    page->bytes -= (int64_t)(cell->row.size + cell->family->name.size + cell->qualifier.size +
+                             cell->value.size);
+    return page->emit(page->context, cell, err);
+}
+
+enum facet_code profile_get_row(const struct profile_view *view, const struct profile_table *table,
+                                struct facet_slice key, struct arena *arena,
+                                struct profile_row *row, struct facet_error *err)
+{
+    struct facet_slice record;
+    *row = (struct profile_row){0};
+    CHECK(
+        profile_view_get(view, table->rows, (struct engine_key){.row = key}, arena, &record, err));
+    return record.data == NULL ? FACET_OK : record_row(record, row, err);
+}
+
+enum facet_code profile_load_value(const struct profile_view *view,
+                                   const struct profile_family *family, struct facet_slice row,
+                                   struct facet_slice qualifier, struct profile_version *version,
+                                   struct arena *arena, struct facet_error *err)
+{
+    if (!version->in_mob || version->value.data != NULL) {
+        return FACET_OK;
+    }
+    enum facet_code rc = FACET_OK;
+    struct buffer key = {0};
+    record_put_version_key(&key, qualifier, version->time, version->tie);
+    if (family->mob != NULL) {
+        rc = profile_view_get(view, family->mob, (struct engine_key){row, buffer_slice(&key)},
+                              arena, &version->value, err);
+    }
+    buffer_fini(&key);
+    if (rc == FACET_OK && version->value.size != version->size) {
+        return error_set(err, FACET_CORRUPT, "row '%s' has lost the blob of '%s:%s'", SHOWN(row),
+                         family->name.data, SHOWN(qualifier));
+    }
+    return rc;
+}
+
+enum facet_code profile_get_cell(const struct profile_view *view,
+                                 const struct profile_family *family, struct facet_slice row,
+                                 struct facet_slice qualifier, struct arena *arena,
+                                 struct profile_cell *cell, struct facet_error *err)
+{
+    *cell = (struct profile_cell){.row = row, .family = family, .qualifier = qualifier};
+    struct facet_slice record;
+    struct profile_head head;
+    CHECK(profile_view_get(view, family->current, (struct engine_key){row, qualifier}, arena,
+                           &record, err));
+    if (record.data == NULL) {
+        return FACET_OK;
+    }
+    CHECK(record_head(record, &head, err));
+    if (head.newest.time >= profile_family_live_from(family, view->now)) {
+        CHECK(profile_load_value(view, family, row, qualifier, &head.newest, arena, err));
+        cell->time = head.newest.time;
+        cell->value = head.newest.value;
+        cell->size = head.newest.size;
+        cell->in_mob = head.newest.in_mob;
+    }
+    return FACET_OK;
+}

@@ -1,0 +1,82 @@
+/* Reading one row, or a range of them. */
+#include "base/error.h"
+#include "profile/limits.h"
+#include "profile/read/row_reader.h"
+
+enum facet_code profile_get(const struct profile_view *view, const struct profile_table *table,
+                            struct facet_slice row, const struct profile_select *select,
+                            struct profile_page *page, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct row_reader reader;
+    CHECK(limit_check_row(row, err));
+    TRY(row_reader_open(&reader, view, table, select, page, err));
+    if (page->after.size > 0 && !slice_equal(reader.at.row, row)) {
+        TRY(error_set(err, FACET_INVALID, "the cursor belongs to another row"));
+    }
+    TRY(row_reader_read(&reader, row, err));
+out:
+    return row_reader_close(&reader, rc, err);
+}
+
+void profile_rows_narrow(struct profile_rows *rows, struct facet_slice prefix, struct arena *arena)
+{
+    if (slice_compare(prefix, rows->low) > 0) {
+        rows->low = prefix;
+    }
+    struct buffer end = {0};
+    buffer_add(&end, prefix);
+    if (codec_prefix_end(&end) &&
+        (rows->high.size == 0 || slice_compare(buffer_slice(&end), rows->high) < 0)) {
+        rows->high = arena_copy(arena, buffer_slice(&end));
+    }
+    buffer_fini(&end);
+}
+
+static struct engine_range rows_left(const struct profile_rows *rows, const struct position *at,
+                                     struct arena *arena)
+{
+    struct engine_range range = {
+        .start.row = rows->low, .stop.row = rows->high, .reverse = rows->reverse};
+    if (at->row.size > 0) {
+        /* A row that was begun is finished first, outside this range. */
+        struct facet_slice successor = arena_join(arena, at->row, SLICE("\0"));
+        if (rows->reverse) {
+            range.stop.row = at->inside_row ? at->row : successor;
+        } else {
+            range.start.row = at->inside_row ? successor : at->row;
+        }
+    }
+    return range;
+}
+
+enum facet_code profile_scan(const struct profile_view *view, const struct profile_table *table,
+                             const struct profile_rows *rows, const struct profile_select *select,
+                             struct profile_page *page, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct row_reader reader;
+    struct profile_cursor keys = {0};
+    TRY(row_reader_open(&reader, view, table, select, page, err));
+    struct engine_range range = rows_left(rows, &reader.at, page->arena);
+    keys = profile_cursor_open(view, table->rows, &range);
+    if (!rows->reverse) {
+        column_walk_ascend(&reader.columns, rows->high, page->arena);
+    }
+    if (reader.at.inside_row) {
+        TRY(row_reader_read(&reader, reader.at.row, err));
+    }
+    struct engine_entry entry;
+    while (!reader.ended && (rows->limit == 0 || reader.at.progress.rows < rows->limit) &&
+           profile_cursor_next(&keys, &entry)) {
+        if (profile_page_full(page)) {
+            reader.at.row = entry.row;
+            page->next = position_encode(&reader.at, page->arena);
+            break;
+        }
+        TRY(row_reader_read(&reader, entry.row, err));
+        page->work--;
+    }
+out:
+    return row_reader_close(&reader, profile_cursor_close(&keys, rc, err), err);
+}

@@ -1,0 +1,150 @@
+/* Truncating, dropping and disabling tables, and changing their attachments. */
+#include "base/error.h"
+#include "profile/limits.h"
+#include "profile/schema/redefine.h"
+
+static void renew_spaces(const struct redefinition *change, json_t *owner)
+{
+    json_t *spaces = json_object_get(owner, "spaces");
+    for (void *at = json_object_iter(spaces); at != NULL; at = json_object_iter_next(spaces, at)) {
+        json_object_iter_set_new(spaces, at, redefine_new_space(change));
+    }
+    for (size_t i = 0; i < json_array_size(spaces); i++) {
+        if (json_integer_value(json_array_get(spaces, i)) != 0) {
+            json_array_set_new(spaces, i, redefine_new_space(change));
+        }
+    }
+}
+
+static enum facet_code truncate_table(struct redefinition *change, void *context,
+                                      struct facet_error *err)
+{
+    (void)context, (void)err;
+    renew_spaces(change, change->document);
+    json_t *families = json_object_get(change->document, "families");
+    for (void *at = json_object_iter(families); at; at = json_object_iter_next(families, at)) {
+        renew_spaces(change, json_object_iter_value(at));
+    }
+    json_t *attachments = json_object_get(change->document, "attachments");
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        renew_spaces(change, json_array_get(attachments, i));
+    }
+    return FACET_OK;
+}
+
+enum facet_code profile_truncate_table(struct profile_db *db, struct facet_slice table,
+                                       struct facet_error *err)
+{
+    return redefine_table(db, table, false, truncate_table, NULL, err);
+}
+
+static enum facet_code drop_table(struct redefinition *change, void *context,
+                                  struct facet_error *err)
+{
+    (void)context, (void)err;
+    json_decref(change->document);
+    change->document = NULL;
+    return FACET_OK;
+}
+
+enum facet_code profile_drop_table(struct profile_db *db, struct facet_slice table,
+                                   struct facet_error *err)
+{
+    return redefine_table(db, table, false, drop_table, NULL, err);
+}
+
+static enum facet_code set_disabled(struct redefinition *change, void *disabled,
+                                    struct facet_error *err)
+{
+    (void)err;
+    json_object_set_new(change->document, "disabled", json_boolean(*(bool *)disabled));
+    return FACET_OK;
+}
+
+enum facet_code profile_set_disabled(struct profile_db *db, struct facet_slice table, bool disabled,
+                                     struct facet_error *err)
+{
+    return redefine_table(db, table, false, set_disabled, &disabled, err);
+}
+
+struct attachment_change {
+    const char *kind;
+    struct facet_slice name;
+    profile_attachment_update update;
+    void *context;
+};
+
+static void remove_attachment(json_t *attachments, const struct attachment_change *wanted)
+{
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        const json_t *stored = json_array_get(attachments, i);
+        if (strcmp(json_string_value(json_object_get(stored, "kind")), wanted->kind) == 0 &&
+            slice_is(wanted->name, json_string_value(json_object_get(stored, "name")))) {
+            json_array_remove(attachments, i);
+            return;
+        }
+    }
+}
+
+static enum facet_code add_attachment(struct redefinition *change, json_t *attachments,
+                                      const struct attachment_change *wanted,
+                                      const struct profile_attachment_spec *spec,
+                                      struct facet_error *err)
+{
+    CHECK(limit_check_name(wanted->kind, wanted->name, "_-.", err));
+    CHECK(limit_check("the count of indexes and hooks", json_array_size(attachments) + 1,
+                      "max_attachments", MAX_ATTACHMENTS, err));
+    json_t *spaces = json_array();
+    for (size_t i = 0; i < PROFILE_ATTACHMENT_SPACES; i++) {
+        json_array_append_new(spaces, spec->spaces[i] == PROFILE_NEW_SPACE
+                                          ? redefine_new_space(change)
+                                          : json_integer((json_int_t)spec->spaces[i]));
+    }
+    json_array_append_new(attachments, json_pack("{ss ss% sI sO so}", "kind", wanted->kind, "name",
+                                                 wanted->name.data, wanted->name.size, "order",
+                                                 (json_int_t)spec->order, "config", spec->config,
+                                                 "spaces", spaces));
+    return FACET_OK;
+}
+
+static enum facet_code update_attachment(struct redefinition *change, void *context,
+                                         struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    const struct attachment_change *wanted = context;
+    const struct profile_attachment *present =
+        profile_table_attachment(change->table, wanted->kind, wanted->name);
+    struct profile_attachment_spec spec = {
+        .order = present != NULL ? present->order : 0,
+        .config = present != NULL ? json_deep_copy(present->config) : json_object()};
+    for (size_t i = 0; present != NULL && i < PROFILE_ATTACHMENT_SPACES; i++) {
+        spec.spaces[i] = present->spaces[i] == NULL ? 0 : present->spaces[i]->id;
+    }
+    TRY(wanted->update(change->table, present, &spec, wanted->context, err));
+    json_t *attachments = json_object_get(change->document, "attachments");
+    remove_attachment(attachments, wanted);
+    if (!spec.remove) {
+        rc = add_attachment(change, attachments, wanted, &spec, err);
+    }
+out:
+    json_decref(spec.config);
+    return rc;
+}
+
+enum facet_code profile_update_attachment(struct profile_db *db, struct facet_slice table,
+                                          const char *kind, struct facet_slice name,
+                                          profile_attachment_update update, void *context,
+                                          struct facet_error *err)
+{
+    return redefine_table(db, table, false, update_attachment,
+                          &(struct attachment_change){kind, name, update, context}, err);
+}
+
+bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed)
+{
+    struct facet_slice suffix = SLICE(PROFILE_INDEX_SUFFIX);
+    bool reverse =
+        name.size > suffix.size && slice_equal(slice_after(name, name.size - suffix.size), suffix);
+    *indexed = slice_make(name.data, name.size - (reverse ? suffix.size : 0));
+    return reverse;
+}

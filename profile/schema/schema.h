@@ -1,0 +1,73 @@
+/* Changing the schema. Each change is atomic and durable when it returns; writes go on meanwhile.
+ */
+#ifndef PROFILE_SCHEMA_SCHEMA_H
+#define PROFILE_SCHEMA_SCHEMA_H
+
+#include "profile/view.h"
+
+/* A table's indexes are read under its name and this, so no table may end in it. */
+#define PROFILE_INDEX_SUFFIX "_index"
+
+/* Whether `name` is such a name. Sets *indexed to the table that it stands for, either way. */
+bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed);
+
+struct profile_setting {
+    bool given;
+    int64_t value;
+};
+
+/* What is not given keeps its present value, or the default in a new family. */
+struct profile_family_spec {
+    struct facet_slice name;
+    struct profile_setting versions, ttl_seconds, is_mob, mob_threshold, events;
+    bool drop;
+};
+
+enum facet_code profile_create_table(struct profile_db *db, struct facet_slice table,
+                                     const struct profile_family_spec *families, size_t count,
+                                     struct facet_error *err);
+
+/* On HBase its rows start out in regions that begin at these keys, and do again when truncated. */
+enum facet_code profile_create_split_table(struct profile_db *db, struct facet_slice table,
+                                           const struct profile_family_spec *families, size_t count,
+                                           const struct facet_slice *splits, size_t split_count,
+                                           struct facet_error *err);
+
+/* Adds, changes and drops families, and returns once the stored cells follow the new settings. */
+enum facet_code profile_alter_table(struct profile_db *db, struct facet_slice table,
+                                    const struct profile_family_spec *families, size_t count,
+                                    struct facet_error *err);
+
+/* Keeps families and attachments, and gives them all new, empty spaces. */
+enum facet_code profile_truncate_table(struct profile_db *db, struct facet_slice table,
+                                       struct facet_error *err);
+enum facet_code profile_drop_table(struct profile_db *db, struct facet_slice table,
+                                   struct facet_error *err);
+enum facet_code profile_set_disabled(struct profile_db *db, struct facet_slice table, bool disabled,
+                                     struct facet_error *err);
+
+#define PROFILE_NEW_SPACE UINT64_MAX
+
+struct profile_attachment_spec {
+    int64_t order;
+    json_t *config; /* An object to edit in place. */
+    /* 0 for none, PROFILE_NEW_SPACE, or the id of one of the attachment's spaces. A space that is
+     * no longer named is destroyed when the last view of it closes. */
+    uint64_t spaces[PROFILE_ATTACHMENT_SPACES];
+    bool remove;
+};
+
+/* `present` is NULL if there is no such attachment yet; otherwise `next` starts as a copy of it. */
+typedef enum facet_code (*profile_attachment_update)(const struct profile_table *table,
+                                                     const struct profile_attachment *present,
+                                                     struct profile_attachment_spec *next,
+                                                     void *context, struct facet_error *err);
+
+/* Adds, changes or removes an attachment as `update` decides, with no other schema change between.
+ * Every commit after the return was observed by the new definition. */
+enum facet_code profile_update_attachment(struct profile_db *db, struct facet_slice table,
+                                          const char *kind, struct facet_slice name,
+                                          profile_attachment_update update, void *context,
+                                          struct facet_error *err);
+
+#endif

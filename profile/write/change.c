@@ -1,0 +1,183 @@
+/* What each kind of change means. */
+#include "base/error.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "profile/limits.h"
+#include "profile/write/column.h"
+#include "profile/write/txn_private.h"
+
+#include <inttypes.h>
+
+static enum facet_code check_value(size_t size, struct facet_error *err)
+{
+    return limit_check("the value's size", size, "max_value_bytes", MAX_VALUE_BYTES, err);
+}
+
+static enum facet_code pick_time(struct profile_edit *edit, struct profile_column *column,
+                                 int64_t *time, struct facet_error *err)
+{
+    if (column->family->events) {
+        return column_free_time(edit, column, time, err);
+    }
+    const struct profile_head *head = &column->head;
+    *time = edit->txn->view.now;
+    if (head->count > 0 && head->newest.time >= *time &&
+        __builtin_add_overflow(head->newest.time, 1, time)) {
+        return error_set(err, FACET_INVALID,
+                         "column '%s' has a version at the last possible time; give a time",
+                         SHOWN(column->name));
+    }
+    return FACET_OK;
+}
+
+static enum facet_code put(struct profile_edit *edit, const struct profile_change *change,
+                           struct profile_outcome *outcome, struct facet_error *err)
+{
+    struct profile_column *column = NULL;
+    CHECK(check_value(change->value.size, err));
+    CHECK(profile_edit_column(edit, change->column, &column, err));
+    if (change->if_changed && column->head.count > 0) {
+        bool same = false;
+        CHECK(column_has_value(edit, column, &column->head.newest, change->value, &same, err));
+        if (same) {
+            outcome->effect = PROFILE_UNCHANGED;
+            outcome->time = column->head.newest.time;
+            return FACET_OK;
+        }
+    }
+    outcome->time = change->time;
+    if (!change->timed) {
+        CHECK(pick_time(edit, column, &outcome->time, err));
+    }
+    return column_put(edit, column, outcome->time, change->value, &outcome->effect, err);
+}
+
+static enum facet_code read_counter(const struct profile_column *column, bool be64, int64_t *value,
+                                    struct facet_error *err)
+{
+    struct facet_slice stored = column->head.newest.value;
+    *value = 0;
+    if (column->head.count == 0) {
+        return FACET_OK;
+    }
+    if (be64 && stored.size == sizeof(uint64_t)) {
+        *value = (int64_t)decode_u64(&(struct decoder){.rest = stored});
+        return FACET_OK;
+    }
+    if (!be64 && number_parse_int(stored, value)) {
+        return FACET_OK;
+    }
+    return error_set(err, FACET_INVALID, "cannot increment '%s': its value '%s' is not %s",
+                     SHOWN(column->name), SHOWN(stored),
+                     be64 ? "a counter of 8 bytes (encoding be64)"
+                          : "a whole number in decimal (encoding text)");
+}
+
+static enum facet_code add_to_counter(struct profile_txn *txn, const struct profile_column *column,
+                                      const struct profile_change *change,
+                                      struct profile_outcome *outcome, struct facet_error *err)
+{
+    int64_t present = 0;
+    CHECK(read_counter(column, change->be64, &present, err));
+    if (__builtin_add_overflow(present, change->delta, &outcome->number)) {
+        return error_set(err, FACET_INVALID,
+                         "cannot increment '%s': %" PRId64 " plus %" PRId64 " overflows 64 bits",
+                         SHOWN(column->name), present, change->delta);
+    }
+    if (change->be64) {
+        codec_put_u64(&txn->value, (uint64_t)outcome->number);
+    } else {
+        buffer_format(&txn->value, "%" PRId64, outcome->number);
+    }
+    outcome->value = txn_keep(txn, &txn->value);
+    return FACET_OK;
+}
+
+/* Increment and append. */
+static enum facet_code update(struct profile_edit *edit, const struct profile_change *change,
+                              struct profile_outcome *outcome, struct facet_error *err)
+{
+    struct profile_txn *txn = edit->txn;
+    struct profile_column *column = NULL;
+    CHECK(profile_edit_column(edit, change->column, &column, err));
+    if (column->family->events) {
+        return error_set(err, FACET_INVALID, "cannot %s '%s': family '%s' keeps EVENTS",
+                         change->action == PROFILE_APPEND ? "append to" : "increment",
+                         SHOWN(column->name), column->family->name.data);
+    }
+    struct profile_version *newest = &column->head.newest;
+    outcome->time = txn->view.now;
+    if (column->head.count > 0) {
+        CHECK(profile_edit_value(edit, column, newest, err));
+        outcome->time = newest->time > outcome->time ? newest->time : outcome->time;
+    }
+    if (change->action == PROFILE_APPEND) {
+        CHECK(check_value(newest->size + change->value.size, err));
+        outcome->value = arena_join(&txn->arena, newest->value, change->value);
+    } else {
+        CHECK(add_to_counter(txn, column, change, outcome, err));
+    }
+    return column_put(edit, column, outcome->time, outcome->value, &outcome->effect, err);
+}
+
+static enum facet_code delete_family(struct profile_edit *edit, const struct profile_family *family,
+                                     const struct profile_change *change, bool *removed,
+                                     struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct profile_cursor cursor =
+        profile_cursor_open(&edit->txn->view, family->current,
+                            &(struct engine_range){.start.row = edit->row, .one_row = true});
+    struct engine_entry entry;
+    while (rc == FACET_OK && edit->stored.column_count > 0 &&
+           profile_cursor_next(&cursor, &entry)) {
+        struct profile_column *column = NULL;
+        rc = edit_load_column(edit, family, entry.key, &entry.value, &column, err);
+    }
+    CHECK(profile_cursor_close(&cursor, rc, err));
+    for (size_t i = 0; i < edit->column_count; i++) {
+        if (edit->columns[i]->family == family) {
+            CHECK(column_delete(edit, edit->columns[i], change, removed, err));
+        }
+    }
+    return FACET_OK;
+}
+
+static enum facet_code delete_versions(struct profile_edit *edit,
+                                       const struct profile_change *change,
+                                       struct profile_outcome *outcome, struct facet_error *err)
+{
+    bool removed = false;
+    struct facet_slice name, qualifier;
+    if (change->column.size == 0) {
+        for (size_t i = 0; i < edit->table->family_count; i++) {
+            CHECK(delete_family(edit, &edit->table->families[i], change, &removed, err));
+        }
+    } else if (slice_split(change->column, ':', &name, &qualifier)) {
+        struct profile_column *column = NULL;
+        CHECK(profile_edit_column(edit, change->column, &column, err));
+        CHECK(column_delete(edit, column, change, &removed, err));
+    } else {
+        const struct profile_family *family = NULL;
+        CHECK(profile_table_family(edit->table, name, &family, err));
+        CHECK(delete_family(edit, family, change, &removed, err));
+    }
+    outcome->effect = removed ? PROFILE_CHANGED : PROFILE_UNCHANGED;
+    return FACET_OK;
+}
+
+enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profile_change *change,
+                                   struct profile_outcome *outcome, struct facet_error *err)
+{
+    struct profile_outcome unwanted;
+    outcome = outcome != NULL ? outcome : &unwanted;
+    *outcome = (struct profile_outcome){0};
+    if (edit->erasing) {
+        outcome->effect = PROFILE_UNCHANGED;
+        return FACET_OK;
+    }
+    CHECK((change->action == PROFILE_PUT      ? put
+           : change->action == PROFILE_DELETE ? delete_versions
+                                              : update)(edit, change, outcome, err));
+    return txn_check_size(edit->txn, err);
+}

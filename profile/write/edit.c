@@ -1,0 +1,197 @@
+/* The life of a row's edit: loading, observing, and staging the result. */
+#include "base/error.h"
+#include "profile/cluster/cluster.h"
+#include "profile/limits.h"
+#include "profile/read/read.h"
+#include "profile/write/column.h"
+#include "profile/write/txn_private.h"
+
+enum facet_code profile_edit_open(struct profile_txn *txn, const struct profile_table *table,
+                                  struct facet_slice row, struct profile_edit **edit,
+                                  struct facet_error *err)
+{
+    CHECK(limit_check_row(row, err));
+    codec_put_u64(&txn->key, table->rows->id);
+    buffer_add(&txn->key, row);
+    struct map_slot *slot = map_claim(&txn->edits_by_row, &txn->arena, buffer_slice(&txn->key));
+    txn->key.size = 0;
+    if (slot->value == NULL) {
+        struct profile_edit *started = ARENA_NEW(&txn->arena, struct profile_edit, 1);
+        *started = (struct profile_edit){
+            .txn = txn, .table = table, .row = slice_after(slot->key, sizeof(uint64_t))};
+        CHECK(profile_get_row(&txn->view, table, row, &txn->arena, &started->stored, err));
+        slot->value = *ARENA_PUSH(&txn->arena, txn->edits, txn->edit_count) = started;
+    }
+    *edit = slot->value;
+    return FACET_OK;
+}
+
+void edit_add_step(struct profile_edit *edit, struct profile_step step)
+{
+    *ARENA_PUSH(&edit->txn->arena, edit->steps, edit->step_count) = step;
+}
+
+enum facet_code edit_load_column(struct profile_edit *edit, const struct profile_family *family,
+                                 struct facet_slice qualifier, const struct facet_slice *stored,
+                                 struct profile_column **loaded, struct facet_error *err)
+{
+    struct profile_txn *txn = edit->txn;
+    buffer_add(&txn->key, family->name);
+    buffer_add_byte(&txn->key, ':');
+    buffer_add(&txn->key, qualifier);
+    struct map_slot *slot = map_claim(&edit->columns_by_name, &txn->arena, buffer_slice(&txn->key));
+    txn->key.size = 0;
+    if (slot->value != NULL) {
+        *loaded = slot->value;
+        return FACET_OK;
+    }
+    struct profile_column *column = ARENA_NEW(&txn->arena, struct profile_column, 1);
+    column->family = family;
+    column->name = slot->key;
+    column->qualifier = slice_after(slot->key, family->name.size + 1);
+
+    struct facet_slice record = {0};
+    if (stored != NULL) {
+        record = arena_copy(&txn->arena, *stored);
+    } else if (edit->stored.column_count > 0) {
+        CHECK(profile_view_get(&txn->view, family->current,
+                               (struct engine_key){edit->row, qualifier}, &txn->arena, &record,
+                               err));
+    }
+    if (record.data != NULL) {
+        CHECK(record_head(record, &column->stored, err));
+    }
+    *loaded = slot->value = *ARENA_PUSH(&txn->arena, edit->columns, edit->column_count) = column;
+    CHECK(column_start(edit, column, err));
+    column->prior = column->head;
+    return txn_check_size(txn, err);
+}
+
+enum facet_code profile_edit_column(struct profile_edit *edit, struct facet_slice name,
+                                    struct profile_column **column, struct facet_error *err)
+{
+    const struct profile_family *family = NULL;
+    struct facet_slice qualifier;
+    CHECK(profile_table_column(edit->table, name, &family, &qualifier, err));
+    return edit_load_column(edit, family, qualifier, NULL, column, err);
+}
+
+enum facet_code profile_edit_value(struct profile_edit *edit, const struct profile_column *column,
+                                   struct profile_version *version, struct facet_error *err)
+{
+    return profile_load_value(&edit->txn->view, column->family, edit->row, column->qualifier,
+                              version, &edit->txn->arena, err);
+}
+
+static enum facet_code call_observer(const struct profile_observer *observer,
+                                     const struct profile_attachment *attachment,
+                                     struct profile_edit *edit, bool staging,
+                                     struct facet_error *err)
+{
+    if ((staging ? observer->stage : observer->before) == NULL) {
+        return FACET_OK;
+    }
+    return (staging ? observer->stage : observer->before)(observer->context, attachment, edit, err);
+}
+
+static enum facet_code call_observers(struct profile_edit *edit, size_t first, bool staging,
+                                      struct facet_error *err)
+{
+    for (size_t i = first; i < edit->table->attachment_count; i++) {
+        const struct profile_attachment *attachment = &edit->table->attachments[i];
+        CHECK(call_observer(attachment->observer, attachment, edit, staging, err));
+    }
+    const struct profile_db *db = edit->txn->view.db;
+    for (size_t i = 0; i < db->observer_count; i++) {
+        if (db->observers[i].every_table) {
+            CHECK(call_observer(&db->observers[i], NULL, edit, staging, err));
+        }
+    }
+    return FACET_OK;
+}
+
+static enum facet_code end_mutation(struct profile_edit *edit, size_t first_attachment,
+                                    struct facet_error *err)
+{
+    CHECK(call_observers(edit, first_attachment, false, err));
+    for (; edit->first_step < edit->step_count; edit->first_step++) {
+        struct profile_column *column = edit->steps[edit->first_step].column;
+        column->prior = column->head;
+    }
+    return FACET_OK;
+}
+
+enum facet_code profile_edit_observe(struct profile_edit *edit, struct facet_error *err)
+{
+    return end_mutation(edit, 0, err);
+}
+
+enum facet_code profile_edit_observe_after(struct profile_edit *edit,
+                                           const struct profile_attachment *attachment,
+                                           struct facet_error *err)
+{
+    return end_mutation(edit, (size_t)(attachment - edit->table->attachments) + 1, err);
+}
+
+static void stage_number(struct profile_edit *edit, enum engine_action action, uint32_t number)
+{
+    struct profile_txn *txn = edit->txn;
+    codec_put_u32(&txn->key, number);
+    txn_stage(txn, action, edit->table->numbers,
+              (struct engine_entry){.row = txn_keep(txn, &txn->key), .value = edit->row});
+}
+
+static enum facet_code stage_record(struct profile_edit *edit, uint64_t column_count,
+                                    struct facet_error *err)
+{
+    struct profile_txn *txn = edit->txn;
+    uint64_t number = edit->stored.number;
+    if (column_count == 0) {
+        if (number != 0) {
+            stage_number(edit, ENGINE_DELETE, edit->stored.number);
+            txn_stage(txn, ENGINE_DELETE, edit->table->rows,
+                      (struct engine_entry){.row = edit->row});
+        }
+        return FACET_OK;
+    }
+    if (number == 0) {
+        struct engine *engine = txn->view.db->engine;
+        if (txn->view.shared) {
+            CHECK(engine->sharing->next_number(engine, edit->table->numbers->stored, &number, err));
+        } else {
+            number = ++edit->table->numbers->counter;
+        }
+        CHECK(limit_check("the count of rows ever made in this table", number, "max_row_numbers",
+                          UINT32_MAX, err));
+        stage_number(edit, ENGINE_PUT, (uint32_t)number);
+    }
+    uint64_t revision = txn->view.db->next_revision++;
+    edit->record = (struct profile_row){
+        .number = (uint32_t)number,
+        .revision = revision > edit->stored.revision ? revision : edit->stored.revision + 1,
+        .column_count = column_count};
+    record_put_row(&txn->value, &edit->record);
+    txn_stage(txn, ENGINE_PUT, edit->table->rows,
+              (struct engine_entry){.row = edit->row, .value = txn_keep(txn, &txn->value)});
+    return FACET_OK;
+}
+
+enum facet_code edit_finish(struct profile_edit *edit, struct facet_error *err)
+{
+    profile_txn_for_row(edit->txn, edit->table, edit->row);
+    if (edit->first_step < edit->step_count) {
+        CHECK(profile_edit_observe(edit, err));
+    }
+    bool changed = false;
+    uint64_t column_count = edit->stored.column_count;
+    for (size_t i = 0; i < edit->column_count; i++) {
+        struct profile_column *column = edit->columns[i];
+        changed = column_stage(edit, column) || changed;
+        column_count = column_count + (column->head.count > 0) - (column->stored.count > 0);
+    }
+    if (!changed) {
+        return FACET_OK;
+    }
+    CHECK(stage_record(edit, column_count, err));
+    return call_observers(edit, 0, true, err);
+}

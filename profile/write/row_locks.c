@@ -1,0 +1,53 @@
+#include "profile/write/row_locks.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+void row_locks_init(struct row_locks *locks)
+{
+    pthread_mutex_init(&locks->mutex, NULL);
+    for (size_t i = 0; i < ROW_LOCK_QUEUES; i++) {
+        pthread_cond_init(&locks->freed[i], NULL);
+    }
+}
+
+static int compare_stripes(const void *a, const void *b)
+{
+    return *(const uint16_t *)a - *(const uint16_t *)b;
+}
+
+struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct profile_row_name *rows,
+                                      size_t count, struct arena *arena)
+{
+    struct row_lock_set set = {.stripes = ARENA_NEW(arena, uint16_t, count)};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t table = XXH3_64bits(rows[i].table.data, rows[i].table.size);
+        set.stripes[i] = (uint16_t)XXH3_64bits_withSeed(rows[i].row.data, rows[i].row.size, table);
+    }
+    qsort(set.stripes, count, sizeof(*set.stripes), compare_stripes);
+
+    pthread_mutex_lock(&locks->mutex);
+    for (size_t i = 0; i < count; i++) {
+        uint16_t stripe = set.stripes[i];
+        if (set.count > 0 && set.stripes[set.count - 1] == stripe) {
+            continue;
+        }
+        while (locks->held[stripe]) {
+            pthread_cond_wait(&locks->freed[stripe % ROW_LOCK_QUEUES], &locks->mutex);
+        }
+        locks->held[stripe] = true;
+        set.stripes[set.count++] = stripe;
+    }
+    pthread_mutex_unlock(&locks->mutex);
+    return set;
+}
+
+void row_locks_release(struct row_locks *locks, struct row_lock_set set)
+{
+    pthread_mutex_lock(&locks->mutex);
+    for (size_t i = 0; i < set.count; i++) {
+        locks->held[set.stripes[i]] = false;
+        pthread_cond_broadcast(&locks->freed[set.stripes[i] % ROW_LOCK_QUEUES]);
+    }
+    pthread_mutex_unlock(&locks->mutex);
+}

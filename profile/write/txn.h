@@ -1,0 +1,67 @@
+/* The write path: lock rows, edit them, let observers add to the batch, commit it, notify. */
+#ifndef PROFILE_WRITE_TXN_H
+#define PROFILE_WRITE_TXN_H
+
+#include "profile/view.h"
+
+struct profile_txn;
+
+struct profile_row_name {
+    struct facet_slice table, row;
+};
+
+typedef enum facet_code (*profile_txn_body)(struct profile_txn *txn, void *context,
+                                            struct facet_error *err);
+
+/* Locks the rows, in an order that cannot deadlock, runs `body` and commits what it staged. The
+ * body runs again if the schema changed meanwhile, so it must have no effect outside the
+ * transaction, and it must not start another. After a failure nothing was written.
+ *
+ * On a shared engine it also runs again if another server changed a row, and may change only one.
+ */
+enum facet_code profile_transact(struct profile_db *db, const struct profile_row_name *rows,
+                                 size_t count, profile_txn_body body, void *context,
+                                 struct facet_error *err);
+
+/* The store as it was when the locks were taken, without this transaction's changes. */
+const struct profile_view *profile_txn_view(const struct profile_txn *txn);
+
+/* Lives until the transaction ends. */
+struct arena *profile_txn_arena(struct profile_txn *txn);
+
+/* Lets a shared engine commit several rows of one table, each by itself. Some may then have been
+ * committed when the body runs again, or when the transaction fails. */
+void profile_txn_allow_parts(struct profile_txn *txn);
+
+/* Names the row that the next staged writes and callbacks belong to. For observers it is set. */
+void profile_txn_for_row(struct profile_txn *txn, const struct profile_table *table,
+                         struct facet_slice row);
+
+/* Stage writes to a flat space, such as an attachment's. The bytes are copied. */
+void profile_txn_put(struct profile_txn *txn, const struct profile_space *space,
+                     struct facet_slice key, struct facet_slice value);
+void profile_txn_delete(struct profile_txn *txn, const struct profile_space *space,
+                        struct facet_slice key);
+void profile_txn_delete_range(struct profile_txn *txn, const struct profile_space *space,
+                              struct facet_slice start, struct facet_slice stop);
+
+enum profile_phase {
+    /* These two run one commit at a time, in commit order, and must be quick. A shared engine has
+     * no such order, and leaves out the first. */
+    PROFILE_ORDERED,   /* Just before the commit, which may still fail. May stage writes. */
+    PROFILE_COMMITTED, /* It succeeded; no view sees it yet. */
+    PROFILE_RELEASED,  /* Views see it and the row locks are free. */
+};
+
+/* Has `callback` called in that phase with the commit's number (see profile_view.commit). */
+void profile_txn_defer(struct profile_txn *txn, enum profile_phase phase,
+                       void (*callback)(struct profile_txn *txn, uint64_t commit, void *context),
+                       void *context);
+
+/* Bulk-loads a flat space outside any transaction: see `ingest` in engine.h. `view` keeps the
+ * space alive, and everything that it sees is made durable first. */
+enum facet_code profile_ingest(const struct profile_view *view, const struct profile_space *space,
+                               const struct engine_entry *entries, size_t count,
+                               struct facet_error *err);
+
+#endif

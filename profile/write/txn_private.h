@@ -1,0 +1,67 @@
+/* A transaction's insides, for this folder alone. */
+#ifndef PROFILE_WRITE_TXN_PRIVATE_H
+#define PROFILE_WRITE_TXN_PRIVATE_H
+
+#include "profile/write/edit.h"
+
+/* On a shared engine: the writes, by row. */
+struct txn_rows {
+    struct engine_row_commit *commits;
+    size_t count;
+    struct map by_row;
+    struct buffer name;
+    bool in_parts, unowned;
+};
+
+struct profile_txn {
+    struct profile_view view;
+    struct arena arena;
+    struct buffer key, value; /* Scratch for encoding. */
+
+    struct engine_write *writes;
+    size_t write_count;
+    struct profile_edit **edits;
+    size_t edit_count;
+    struct map edits_by_row;
+    struct deferred *deferred;
+    size_t deferred_count;
+
+    struct txn_rows *shared;
+    size_t owner; /* Which of those rows is being staged, from 1. */
+};
+
+/* Runs the body and finishes its edits. */
+enum facet_code txn_prepare(struct profile_txn *txn, profile_txn_body body, void *context,
+                            struct facet_error *err);
+void txn_run_deferred(struct profile_txn *txn, enum profile_phase phase, uint64_t commit);
+void txn_end(struct profile_txn *txn);
+
+/* txn_shared.c */
+enum facet_code txn_transact_shared(struct profile_db *db, const struct profile_row_name *rows,
+                                    size_t count, profile_txn_body body, void *context,
+                                    struct facet_error *err);
+void txn_stage_shared(struct profile_txn *txn, const struct profile_space *space,
+                      const struct engine_write *write);
+
+/* Stages a write without copying it: its bytes must last as long as the transaction. */
+void txn_stage(struct profile_txn *txn, enum engine_action action,
+               const struct profile_space *space, struct engine_entry entry);
+
+/* Moves a scratch buffer's content into the arena, leaving it empty. */
+struct facet_slice txn_keep(struct profile_txn *txn, struct buffer *scratch);
+
+/* FACET_LIMIT once the transaction holds more memory than one commit may. */
+enum facet_code txn_check_size(const struct profile_txn *txn, struct facet_error *err);
+
+/* Stages the row's columns and record, and runs the observers' last step. */
+enum facet_code edit_finish(struct profile_edit *edit, struct facet_error *err);
+
+/* Loads a column, also of a family that is being dropped. `stored` is its record if the caller has
+ * read that already, and otherwise NULL. */
+enum facet_code edit_load_column(struct profile_edit *edit, const struct profile_family *family,
+                                 struct facet_slice qualifier, const struct facet_slice *stored,
+                                 struct profile_column **column, struct facet_error *err);
+
+void edit_add_step(struct profile_edit *edit, struct profile_step step);
+
+#endif

@@ -1,0 +1,188 @@
+#include "profile/write/write.h"
+
+#include "base/error.h"
+#include "profile/write/column.h"
+
+/* Enough to share a commit's cost, and few enough that other writers soon get their rows. */
+enum {
+    MUTATIONS_A_COMMIT = 512
+};
+
+struct run {
+    struct facet_slice table;
+    const struct profile_mutation *mutations;
+    size_t count;
+    struct arena *arena;
+    struct profile_result *results;
+    bool table_usable;
+    bool *committed; /* For each mutation, since a shared engine may commit some rows only. */
+};
+
+static enum facet_code holds(struct profile_edit *edit, const struct profile_condition *condition,
+                             bool *met, struct facet_error *err)
+{
+    enum profile_test test = condition->test;
+    struct profile_column *column = NULL;
+    *met = true;
+    if (test == PROFILE_ALWAYS) {
+        return FACET_OK;
+    }
+    CHECK(profile_edit_column(edit, condition->column, &column, err));
+    if (column->head.count == 0 || test == PROFILE_ABSENT || test == PROFILE_PRESENT) {
+        *met = test == (column->head.count == 0 ? PROFILE_ABSENT : PROFILE_PRESENT);
+        return FACET_OK;
+    }
+    int order = 0;
+    CHECK(column_compare_value(edit, column, &column->head.newest, condition->value, &order, err));
+    if (order == 0) {
+        *met = test == PROFILE_EQUAL || test == PROFILE_LESS_OR_EQUAL ||
+               test == PROFILE_GREATER_OR_EQUAL;
+    } else if (order < 0) {
+        *met = test == PROFILE_NOT_EQUAL || test == PROFILE_LESS || test == PROFILE_LESS_OR_EQUAL;
+    } else {
+        *met = test == PROFILE_NOT_EQUAL || test == PROFILE_GREATER ||
+               test == PROFILE_GREATER_OR_EQUAL;
+    }
+    return FACET_OK;
+}
+
+static enum facet_code apply(struct profile_edit *edit, const struct profile_mutation *mutation,
+                             struct arena *arena, struct profile_result *result,
+                             struct facet_error *err)
+{
+    *result = (struct profile_result){0};
+    CHECK(holds(edit, &mutation->condition, &result->applied, err));
+    if (!result->applied) {
+        return FACET_OK;
+    }
+    result->outcomes = ARENA_NEW(arena, struct profile_outcome, mutation->change_count);
+    for (size_t i = 0; i < mutation->change_count; i++) {
+        struct profile_outcome *outcome = &result->outcomes[i];
+        CHECK(profile_edit_apply(edit, &mutation->changes[i], outcome, err));
+        if (outcome->value.data != NULL) {
+            outcome->value = arena_copy(arena, outcome->value);
+        }
+    }
+    return profile_edit_observe(edit, err);
+}
+
+static void want_column(const struct profile_view *view, const struct profile_table *table,
+                        struct facet_slice name)
+{
+    struct facet_slice family, qualifier;
+    bool one = slice_split(name, ':', &family, &qualifier);
+    for (size_t i = 0; i < table->family_count; i++) {
+        if (name.size == 0 || slice_equal(family, table->families[i].name)) {
+            profile_view_want(view, table->families[i].current,
+                              one ? qualifier : slice_make(NULL, 0));
+        }
+    }
+}
+
+static void note_committed(struct profile_txn *txn, uint64_t commit, void *committed)
+{
+    (void)txn, (void)commit;
+    *(bool *)committed = true;
+}
+
+static void prepare_shared(struct profile_txn *txn, const struct profile_table *table,
+                           const struct run *run)
+{
+    profile_txn_allow_parts(txn);
+    for (size_t i = 0; i < run->count; i++) {
+        const struct profile_mutation *mutation = &run->mutations[i];
+        if (mutation->condition.test != PROFILE_ALWAYS) {
+            want_column(profile_txn_view(txn), table, mutation->condition.column);
+        }
+        for (size_t j = 0; j < mutation->change_count; j++) {
+            want_column(profile_txn_view(txn), table, mutation->changes[j].column);
+        }
+        profile_txn_for_row(txn, table, mutation->row);
+        profile_txn_defer(txn, PROFILE_COMMITTED, note_committed, &run->committed[i]);
+    }
+}
+
+static enum facet_code apply_run(struct profile_txn *txn, void *context, struct facet_error *err)
+{
+    struct run *run = context;
+    const struct profile_table *table = NULL;
+    run->table_usable = false;
+    CHECK(profile_view_table(profile_txn_view(txn), run->table, &table, err));
+    run->table_usable = true;
+    if (profile_txn_view(txn)->shared) {
+        prepare_shared(txn, table, run);
+    }
+    for (size_t i = 0; i < run->count; i++) {
+        if (run->committed[i]) {
+            continue;
+        }
+        struct profile_edit *edit = NULL;
+        CHECK(profile_edit_open(txn, table, run->mutations[i].row, &edit, err));
+        CHECK(apply(edit, &run->mutations[i], run->arena, &run->results[i], err));
+    }
+    return FACET_OK;
+}
+
+static enum facet_code commit_run(struct profile_db *db, struct run *run, struct facet_error *err)
+{
+    struct profile_row_name rows[MUTATIONS_A_COMMIT];
+    for (size_t i = 0; i < run->count; i++) {
+        rows[i] = (struct profile_row_name){run->table, run->mutations[i].row};
+    }
+    return profile_transact(db, rows, run->count, apply_run, run, err);
+}
+
+enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
+                               const struct profile_mutation *mutation, struct arena *arena,
+                               struct profile_result *result, struct facet_error *err)
+{
+    bool committed = false;
+    enum facet_code rc =
+        commit_run(db, &(struct run){table, mutation, 1, arena, result, false, &committed}, err);
+    result->applied = rc == FACET_OK && result->applied;
+    return rc;
+}
+
+static bool blames_a_mutation(const struct run *run, enum facet_code rc)
+{
+    return rc != FACET_OK && run->table_usable && rc != FACET_IO && rc != FACET_CORRUPT;
+}
+
+/* A refusal spoils its whole commit, so those mutations are tried again one by one. */
+static enum facet_code commit_singly(struct profile_db *db, const struct run *run,
+                                     struct facet_error *err)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        if (run->committed[i]) {
+            continue;
+        }
+        struct run one = {run->table, &run->mutations[i], 1, run->arena, &run->results[i],
+                          false,      &run->committed[i]};
+        enum facet_code rc = commit_run(db, &one, err);
+        if (blames_a_mutation(&one, rc)) {
+            struct facet_error *kept = arena_alloc(run->arena, sizeof(*kept));
+            *kept = *err;
+            run->results[i] = (struct profile_result){.error = kept};
+        } else if (rc != FACET_OK) {
+            return rc;
+        }
+    }
+    return FACET_OK;
+}
+
+enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
+                              const struct profile_mutation *mutations, size_t count,
+                              struct arena *arena, struct profile_result *results,
+                              struct facet_error *err)
+{
+    size_t done = 0;
+    do {
+        size_t size = count - done < MUTATIONS_A_COMMIT ? count - done : MUTATIONS_A_COMMIT;
+        bool committed[MUTATIONS_A_COMMIT] = {false};
+        struct run run = {table, mutations + done, size, arena, results + done, false, committed};
+        enum facet_code rc = commit_run(db, &run, err);
+        CHECK(blames_a_mutation(&run, rc) ? commit_singly(db, &run, err) : rc);
+        done += size;
+    } while (done < count);
+    return FACET_OK;
+}

@@ -1,0 +1,35 @@
+/* The threads that run calls. Each kind of call has a lane with its own queue and threads, so that
+ * however many of one kind are slow or stuck, the other kinds still run. */
+#ifndef RPC_NET_WORKERS_H
+#define RPC_NET_WORKERS_H
+
+#include <stddef.h>
+
+enum rpc_lane {
+    RPC_LANE_QUICK, /* Reads of a row or a few. */
+    RPC_LANE_LONG,  /* Scans, queries and the pages of long reads. */
+    RPC_LANE_WRITE,
+    RPC_LANE_ADMIN,
+    RPC_LANES,
+};
+
+/* The first member of whatever it stands for, which must last until `run` is called. */
+struct rpc_task {
+    void (*run)(struct rpc_task *task);
+    struct rpc_task *next;
+};
+
+/* `width` is the most threads for quick reads and for writes; 0 fits it to the machine. The slow
+ * lanes get four times as many. Threads start when they are first needed. */
+struct rpc_workers *rpc_workers_new(size_t width);
+
+/* Runs what is queued, and waits for it. */
+void rpc_workers_free(struct rpc_workers *workers);
+
+/* Never blocks. The doors bound the queues, by having one task for a connection. */
+void rpc_workers_add(struct rpc_workers *workers, enum rpc_lane lane, struct rpc_task *task);
+
+/* How many processors this process may use. */
+size_t rpc_processor_count(void);
+
+#endif

@@ -1,0 +1,97 @@
+#include "rpc/nng/outbox.h"
+
+#include "base/error.h"
+#include "rpc/client/framing.h"
+
+#include <inttypes.h>
+
+struct unsynced_reply {
+    size_t start, trace_size, end;
+    struct rpc_receipt receipt;
+};
+
+static size_t open_frame(struct rpc_outbox *outbox, struct facet_slice trace)
+{
+    size_t start = outbox->bytes.size;
+    buffer_extend(&outbox->bytes, framing_header_size(outbox->ipc));
+    buffer_add(&outbox->bytes, trace);
+    return start;
+}
+
+static void close_frame(struct rpc_outbox *outbox, size_t start)
+{
+    framing_write_header(outbox->bytes.data + start, outbox->ipc,
+                         outbox->bytes.size - start - framing_header_size(outbox->ipc));
+}
+
+void rpc_outbox_refuse(struct rpc_outbox *outbox, struct facet_slice trace,
+                       const struct facet_error *err)
+{
+    size_t start = open_frame(outbox, trace);
+    rpc_write_failure(&outbox->bytes, err);
+    close_frame(outbox, start);
+}
+
+void rpc_outbox_answer(struct rpc_outbox *outbox, struct facet_slice trace,
+                       struct rpc_service *service, const struct rpc_request *request,
+                       struct arena *arena, size_t room_bytes)
+{
+    struct facet_error err;
+    struct buffer *out = &outbox->bytes;
+    struct unsynced_reply reply = {.start = open_frame(outbox, trace), .trace_size = trace.size};
+    buffer_add(out, FRAMING_RESULT_START);
+    enum facet_code rc = rpc_dispatch_begin(service, request, arena, out, &reply.receipt, &err);
+    reply.end = out->size;
+    if (rc == FACET_OK && reply.end - reply.start > room_bytes &&
+        !reply.receipt.counters->method->writes) {
+        rc = error_set(&err, FACET_BUSY,
+                       "no room for the reply now; the limit max_transfer_bytes is %" PRId64,
+                       service->config->max_transfer_bytes);
+    }
+    if (rc == FACET_OK) {
+        close_frame(outbox, reply.start);
+    } else {
+        out->size = reply.start;
+        rpc_outbox_refuse(outbox, trace, &err);
+    }
+    if (reply.receipt.needs_sync) {
+        buffer_add(&outbox->unsynced, slice_make(&reply, sizeof(reply)));
+    } else {
+        rpc_dispatch_end(&reply.receipt, rc);
+    }
+}
+
+static void withdraw(struct rpc_outbox *outbox, const struct unsynced_reply *replies, size_t count,
+                     const struct facet_error *failure)
+{
+    struct buffer old = outbox->bytes;
+    outbox->bytes = (struct buffer){0};
+    size_t copied = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *trace = old.data + replies[i].start + framing_header_size(outbox->ipc);
+        buffer_add(&outbox->bytes, slice_make(old.data + copied, replies[i].start - copied));
+        rpc_outbox_refuse(outbox, slice_make(trace, replies[i].trace_size), failure);
+        copied = replies[i].end;
+    }
+    buffer_add(&outbox->bytes, slice_after(buffer_slice(&old), copied));
+    buffer_fini(&old);
+}
+
+void rpc_outbox_synced(struct rpc_outbox *outbox, const struct facet_error *failure)
+{
+    const struct unsynced_reply *replies = (const void *)outbox->unsynced.data;
+    size_t count = outbox->unsynced.size / sizeof(*replies);
+    if (failure != NULL) {
+        withdraw(outbox, replies, count, failure);
+    }
+    for (size_t i = 0; i < count; i++) {
+        rpc_dispatch_end(&replies[i].receipt, failure != NULL ? failure->code : FACET_OK);
+    }
+    outbox->unsynced.size = 0;
+}
+
+void rpc_outbox_fini(struct rpc_outbox *outbox)
+{
+    buffer_fini(&outbox->bytes);
+    buffer_fini(&outbox->unsynced);
+}
