@@ -2,7 +2,7 @@
 # make demo       a real server answering questions about a music site; DATA=DIR for HetRec files
 # make install    under PREFIX (/usr/local); also takes DESTDIR, LIBDIR and SYSCONFDIR
 # make deb        a Debian package, in build/
-# make test       the Check suites; `make test-NAME` runs tests/NAME_test.c alone
+# make test       the Check suites; `make test-NAME` runs NAME_test.c alone
 # make test-interop  happybase, the Python client, curl, promtool and the console in Chromium
 # make test-spark    the Spark example, on a local Spark
 # make test-install  the demo and a C client, from the package and from `make install`
@@ -59,10 +59,11 @@ PRODUCT := $(filter-out cli/main.c,$(call sources,base profile index coproc rpc 
 CLIENT  := $(call sources,rpc/client) rpc/wire.c \
 	$(addprefix base/,arena.c buffer.c clock.c error.c memory.c text.c)
 SUPPORT := $(call sources,tests/support)
-FUZZ    := $(filter-out %/main.c,$(call sources,tests/fuzz))
-SUITES  := $(patsubst tests/%_test.c,%,$(wildcard tests/*_test.c))
+FUZZ    := $(filter-out %/main.c,$(call sources,tests/system/fuzz))
+SUITE_FILES := $(filter-out tests/system/cluster/%,$(filter %_test.c,$(call sources,tests)))
+SUITES  := $(patsubst %_test.c,%,$(notdir $(SUITE_FILES)))
 PLUGINS := $(patsubst examples/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard examples/plugins/*.c))
-TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
+TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/coproc/plugins/*.c))
 TOOLS   := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c) packaging/manual.c)
 BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
 FILES   ?= $(sort $(shell find include base profile index coproc rpc apps cli \
@@ -127,7 +128,7 @@ $(PLUGINS): $(BUILD)/plugins/%.so: $(BUILD)/obj/examples/plugins/%.o
 	@mkdir -p $(@D)
 	@$(LINK) -shared $< -o $@
 
-$(TEST_PLUGINS) $(BUILD)/tests/torture/disk.so: $(BUILD)/%.so: $(BUILD)/obj/%.o
+$(TEST_PLUGINS) $(BUILD)/tests/system/torture/disk.so: $(BUILD)/%.so: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	@$(LINK) -shared $< -o $@
 
@@ -171,21 +172,25 @@ test: packages
 
 suites: $(addprefix test-,$(or $(ONLY),$(SUITES)))
 
-$(addprefix test-,$(SUITES)): test-%: $(BUILD)/tests/%_test programs $(TEST_PLUGINS)
+suite_program = $(patsubst %.c,$(BUILD)/%,$(filter %/$(1)_test.c,$(SUITE_FILES)))
+
+.SECONDEXPANSION:
+$(addprefix test-,$(SUITES)): test-%: $$(call suite_program,$$*) programs $(TEST_PLUGINS)
 	@FACET_BUILD=$(abspath $(BUILD)) TSAN_OPTIONS="suppressions=$(abspath tests/tsan.supp) \
 		halt_on_error=1" $<
 
-CLUSTER_SUITES := model lastfm $(patsubst tests/%_test.c,%,$(wildcard tests/cluster/*_test.c))
+CLUSTER_SUITES := model lastfm \
+	$(patsubst tests/system/%_test.c,%,$(wildcard tests/system/cluster/*_test.c))
 
 test-cluster: packages
 	@scripts/need-packages $(TEST_PACKAGES)
-	+@$(SUBMAKE) programs $(CLUSTER_SUITES:%=$(BUILD)/tests/%_test)
+	+@$(SUBMAKE) programs $(CLUSTER_SUITES:%=$(BUILD)/tests/system/%_test)
 	@FACET_BUILD=$(abspath $(BUILD)) scripts/hbase run scripts/test-cluster $(or $(ONLY),$(CLUSTER_SUITES))
 
 test-interop test-spark: all
 	@FACET_BUILD=$(abspath $(BUILD)) scripts/$@
 
-$(BUILD)/fuzz: $(call objects,tests/fuzz/main.c $(FUZZ)) $(BUILD)/product.a
+$(BUILD)/fuzz: $(call objects,tests/system/fuzz/main.c $(FUZZ)) $(BUILD)/product.a
 	@$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 fuzz: packages
@@ -196,9 +201,9 @@ fuzz: packages
 
 # Each part is a case of the suite, so that they can run side by side.
 TORTURE_PARTS := faults recovery full kills-1 kills-2 kills-3 kills-4 power shared controls
-TORTURE := $(filter-out %/disk.c,$(call sources,tests/torture))
+TORTURE := $(filter-out %/disk.c,$(call sources,tests/system/torture))
 
-$(BUILD)/tests/torture/torture: $(call objects,$(TORTURE)) $(BUILD)/support.a $(BUILD)/product.a
+$(BUILD)/tests/system/torture/torture: $(call objects,$(TORTURE)) $(BUILD)/support.a $(BUILD)/product.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBS) $$(pkg-config --libs check) -o $@
 
@@ -207,11 +212,11 @@ torture: packages
 	+@$(SUBMAKE) --output-sync=target --keep-going \
 		$(addprefix torture-,$(TORTURE_PARTS) limits)
 
-torture-limits: $(BUILD)/tests/limits_test $(BUILD)/facet
+torture-limits: $(BUILD)/tests/system/limits_test $(BUILD)/facet
 	@FACET_BUILD=$(abspath $(BUILD)) FACET_TEST_LONG=1 $<
 
-$(addprefix torture-,$(TORTURE_PARTS)): torture-%: $(BUILD)/tests/torture/torture \
-		$(BUILD)/tests/torture/disk.so $(BUILD)/facet
+$(addprefix torture-,$(TORTURE_PARTS)): torture-%: $(BUILD)/tests/system/torture/torture \
+		$(BUILD)/tests/system/torture/disk.so $(BUILD)/facet
 	@FACET_BUILD=$(abspath $(BUILD)) CK_RUN_CASE=$* $<
 
 # Benchmarks

@@ -1,0 +1,58 @@
+/* The query language. A query's count is the number of rows that it finds, in pages of any size,
+ * and its negation counts the others. */
+#include "tests/system/fuzz/site.h"
+
+static struct wire_list open_params(struct buffer *out, struct facet_slice query)
+{
+    out->size = 0;
+    struct wire_list params = wire_open_map(out);
+    wire_text(wire_key(&params, "table"), "users");
+    wire_bytes(wire_key(&params, "query"), query);
+    return params;
+}
+
+/* Negative if the query is refused. */
+static int64_t count(struct facet_slice query)
+{
+    struct buffer out = {0};
+    const msgpack_object *result = NULL;
+    struct wire_list params = open_params(&out, query);
+    wire_bool(wire_key(&params, "explain"), true);
+    site_call(SLICE("count"), buffer_slice(&out), &result);
+    buffer_fini(&out);
+    return wire_get_int(result, "count", -1);
+}
+
+static int64_t count_found(struct facet_slice query)
+{
+    struct buffer out = {0};
+    const msgpack_object *result = NULL;
+    int64_t found = 0;
+    do {
+        struct wire_list params = open_params(&out, query);
+        wire_int(wire_key(&params, "page_work"), 3);
+        if (result != NULL) {
+            wire_object(wire_key(&params, "cursor"), wire_member(result, "cursor"));
+        }
+        REQUIRE(site_call(SLICE("find"), buffer_slice(&out), &result));
+        found += wire_get_array(result, "keys").size;
+    } while (wire_member(result, "cursor") != NULL);
+    buffer_fini(&out);
+    return found;
+}
+
+static bool run(struct facet_slice query)
+{
+    int64_t matching = count(query);
+    if (matching < 0) {
+        return false;
+    }
+    REQUIRE(count_found(query) == matching);
+    struct facet_slice negated = arena_join(&site.arena, SLICE("NOT ("), query);
+    int64_t others = count(arena_join(&site.arena, negated, SLICE(")")));
+    /* The negation may be empty, or nested too deeply. */
+    REQUIRE(others < 0 || matching + others == count(SLICE_EMPTY));
+    return true;
+}
+
+const struct fuzz_target fuzz_query = {"query", .run = run};
