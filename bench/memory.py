@@ -8,7 +8,7 @@ from harness.facet import Facet
 from harness.report import expect, megabytes, print_machine, print_table, progress
 
 MIB = 2**20
-STATED_OVERHEAD = 128 * MIB  # As docs/limits.md gives it.
+STATED_OVERHEAD = 128 * MIB  # As docs/reference/limits.md gives it.
 BATCH_ROWS = 1000
 NOTE_BYTES = 400
 AGES = 50

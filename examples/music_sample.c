@@ -1,4 +1,4 @@
-/* Writes a made-up music site as files for `facet import`; docs/music.md describes them.
+/* Writes a made-up music site as files for `facet import`; docs/guides/music.md describes them.
  * The same seed gives the same files all day, with events in the year up to the last midnight. */
 #include "base/clock.h"
 #include "base/number.h"

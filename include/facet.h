@@ -1,4 +1,4 @@
-/* libfacet: the C client. docs/c-client.md has an example.
+/* libfacet: the C client. docs/reference/c-client.md has an example.
  *
  * Arguments are borrowed until the call returns. A call that fails returns the code and fills
  * `err`. A write that may have been applied is never sent again: after FACET_TIMEOUT,

@@ -1,5 +1,5 @@
-/* Writing a plugin: code that runs inside the server, beside the data. docs/coprocessors.md is the
- * guide.
+/* Writing a plugin: code that runs inside the server, beside the data. docs/guides/coprocessors.md
+ * is the guide.
  *
  * A plugin is a shared object that defines `facet_plugin`. It links against nothing of Facet's: it
  * shares the types of facet.h, and reaches the server through the functions of `facet_host`. */

@@ -1,4 +1,4 @@
-/* How rows and versions are stored; docs/storage-format.md draws the bytes. */
+/* How rows and versions are stored; docs/internals/storage-format.md draws the bytes. */
 #ifndef PROFILE_RECORD_H
 #define PROFILE_RECORD_H
 

@@ -1,4 +1,4 @@
-/* The server's settings. docs/configuration.md describes each key. */
+/* The server's settings. docs/reference/configuration.md describes each key. */
 #ifndef RPC_CONFIG_H
 #define RPC_CONFIG_H
 

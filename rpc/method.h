@@ -1,5 +1,5 @@
 /* The method table that every door ends in. A method is a row of data: checks, roles, metrics and
- * the OpenAPI document all read it. docs/protocol.md gives the parameters and results. */
+ * the OpenAPI document all read it. docs/reference/protocol.md gives the parameters and results. */
 #ifndef RPC_METHOD_H
 #define RPC_METHOD_H
 

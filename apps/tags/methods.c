@@ -1,4 +1,4 @@
-/* The methods on the tag catalogue; docs/catalogue.md describes them. */
+/* The methods on the tag catalogue; docs/guides/catalogue.md describes them. */
 #include "apps/tags/catalogue.h"
 
 #include "base/error.h"

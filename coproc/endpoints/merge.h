@@ -1,4 +1,4 @@
-/* Moving one row into another, in one commit. docs/merge.md gives the rules. */
+/* Moving one row into another, in one commit. docs/guides/merge.md gives the rules. */
 #ifndef COPROC_ENDPOINTS_MERGE_H
 #define COPROC_ENDPOINTS_MERGE_H
 

@@ -1,5 +1,5 @@
 /* A table's change feed: what each commit did to each row, stored by that same commit.
- * docs/feed.md gives its meaning, and feed_record.h its bytes. */
+ * docs/guides/feed.md gives its meaning, and feed_record.h its bytes. */
 #ifndef COPROC_FEED_FEED_H
 #define COPROC_FEED_FEED_H
 

@@ -1,4 +1,4 @@
-/* How a feed is stored; docs/feed.md draws the bytes.
+/* How a feed is stored; docs/guides/feed.md draws the bytes.
  *
  * A record's key is its position: the commit's millisecond, and below it a count that keeps
  * positions rising whatever the clock does. So what is past retention is one range of keys.

@@ -1,5 +1,5 @@
-/* Which rows of a table match a query, at the moment of one view. docs/queries.md gives the
- * language. A query serves one thread, and after a failure can only be closed. */
+/* Which rows of a table match a query, at the moment of one view. docs/reference/queries.md gives
+ * the language. A query serves one thread, and after a failure can only be closed. */
 #ifndef INDEX_QUERY_QUERY_H
 #define INDEX_QUERY_QUERY_H
 

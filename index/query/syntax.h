@@ -1,5 +1,5 @@
-/* The query language as a tree. Parsing needs nothing but the text; docs/queries.md has the
- * grammar. */
+/* The query language as a tree. Parsing needs nothing but the text; docs/reference/queries.md has
+ * the grammar. */
 #ifndef INDEX_QUERY_SYNTAX_H
 #define INDEX_QUERY_SYNTAX_H
 

@@ -1,4 +1,4 @@
-/* HBase's filter language, as a filter on reads. docs/filters.md gives the meaning. */
+/* HBase's filter language, as a filter on reads. docs/reference/filters.md gives the meaning. */
 #ifndef PROFILE_FILTER_FILTER_H
 #define PROFILE_FILTER_FILTER_H
 

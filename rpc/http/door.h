@@ -1,4 +1,5 @@
-/* The HTTP door: every method as JSON, plain routes, metrics and the console. docs/http.md. */
+/* The HTTP door: every method as JSON, plain routes, metrics and the console.
+ * docs/reference/http.md. */
 #ifndef RPC_HTTP_DOOR_H
 #define RPC_HTTP_DOOR_H
 

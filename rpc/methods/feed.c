@@ -1,4 +1,4 @@
-/* The methods of the change feed; docs/feed.md describes them. */
+/* The methods of the change feed; docs/guides/feed.md describes them. */
 #include "base/error.h"
 #include "coproc/feed/read.h"
 #include "profile/limits.h"

@@ -1,4 +1,4 @@
-/* The methods on hooks; docs/coprocessors.md describes them. */
+/* The methods on hooks; docs/guides/coprocessors.md describes them. */
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"

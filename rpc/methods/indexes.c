@@ -1,4 +1,4 @@
-/* The methods on indexes and jobs; docs/indexes.md describes them. */
+/* The methods on indexes and jobs; docs/guides/indexes.md describes them. */
 #include "base/error.h"
 #include "index/build/build.h"
 #include "index/build/verify.h"

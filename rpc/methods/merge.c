@@ -1,4 +1,4 @@
-/* The `merge` method; docs/merge.md describes it. */
+/* The `merge` method; docs/guides/merge.md describes it. */
 #include "coproc/endpoints/merge.h"
 
 #include "base/error.h"

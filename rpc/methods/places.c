@@ -1,4 +1,4 @@
-/* The methods that search a GEO index; docs/places.md describes them. */
+/* The methods that search a GEO index; docs/guides/places.md describes them. */
 #include "index/geo/places.h"
 #include "base/error.h"
 #include "rpc/methods/query_call.h"

@@ -1,4 +1,4 @@
-/* The methods that take a query; docs/queries.md describes them. */
+/* The methods that take a query; docs/reference/queries.md describes them. */
 #include "base/error.h"
 #include "index/query/top.h"
 #include "rpc/methods/query_call.h"

@@ -1,4 +1,5 @@
-/* The Thrift door: HBase's Thrift 1 service, translated onto the method table. docs/thrift.md. */
+/* The Thrift door: HBase's Thrift 1 service, translated onto the method table.
+ * docs/reference/thrift.md. */
 #ifndef RPC_THRIFT_DOOR_H
 #define RPC_THRIFT_DOOR_H
 

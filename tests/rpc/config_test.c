@@ -85,7 +85,7 @@ START_TEST(the_sample_and_the_manual_give_every_key_and_the_sample_its_default)
     struct facet_error err;
     const char *defaults = describe(&config);
     const char *sample = test_read_file("configs/facet.conf").data;
-    const char *manual = test_read_file("docs/configuration.md").data;
+    const char *manual = test_read_file("docs/reference/configuration.md").data;
     ck_ok(rpc_config_load(&config, "configs/facet.conf", &err));
     for (size_t i = 0; rpc_config_key_at(i) != NULL; i++) {
         const char *key = rpc_config_key_at(i), *line = strstr(sample, test_format("\n#%s =", key));

@@ -94,7 +94,7 @@ START_TEST(metrics_count_calls_errors_and_latency_across_doors)
     }
     ck_assert_str_eq(page("/health"), "{\"status\":\"ok\"}\n");
 
-    const char *manual = test_read_file("docs/http.md").data;
+    const char *manual = test_read_file("docs/reference/http.md").data;
     for (const char *at = metrics; (at = strstr(at, "# TYPE ")) != NULL;) {
         at += strlen("# TYPE ");
         ck_contains(manual, test_format("`%.*s`", (int)strcspn(at, " "), at));

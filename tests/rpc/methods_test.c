@@ -1,4 +1,5 @@
-/* The methods on rows and tables, as docs/protocol.md describes them, over the RPC door. */
+/* The methods on rows and tables, as docs/reference/protocol.md describes them, over the RPC door.
+ */
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 

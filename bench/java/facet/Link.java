@@ -14,7 +14,7 @@ import org.msgpack.core.MessagePacker;
 import org.msgpack.core.MessageUnpacker;
 import org.msgpack.core.buffer.ArrayBufferInput;
 
-/** One connection to Facet over tcp://, for one thread. docs/protocol.md describes the calls. */
+/** One connection to Facet over tcp://, for one thread. docs/reference/protocol.md describes the calls. */
 public final class Link implements Closeable {
   private static final byte[] GREETING = {0, 'S', 'P', 0, 0, 0x30, 0, 0};
   private static final int HEADER_BYTES = Long.BYTES + Integer.BYTES; // The length, the request id.

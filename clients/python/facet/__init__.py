@@ -1,4 +1,4 @@
-"""The Python client of Facet. docs/python.md is its manual."""
+"""The Python client of Facet. docs/reference/python.md is its manual."""
 
 from facet.batch import Batch, BatchError
 from facet.changes import Append, Change, Condition, Delete, Increment, Put

@@ -1,4 +1,4 @@
-/* The engine on an HBase cluster, which any number of servers share. docs/cluster.md has its
+/* The engine on an HBase cluster, which any number of servers share. docs/guides/cluster.md has its
  * tables and the steps of a write. */
 #ifndef PROFILE_ENGINE_HBASE_HBASE_H
 #define PROFILE_ENGINE_HBASE_HBASE_H

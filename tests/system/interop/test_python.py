@@ -25,7 +25,7 @@ def keys(rows):
 
 
 def test_the_manuals_example_prints_what_it_says(server, monkeypatch, capsys, tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)[1]
     monkeypatch.setenv("FACET_URL", server.url)
     (tmp_path / "example.py").write_text(example)
     runpy.run_path(tmp_path / "example.py")

@@ -1,5 +1,5 @@
-/* `make torture`: docs/faults.md says what each part does. KILLS sets the size of them all, and
- * SEED the choice of moments. */
+/* `make torture`: docs/guides/faults.md says what each part does. KILLS sets the size of them all,
+ * and SEED the choice of moments. */
 #include "tests/support/outcome.h"
 #include "tests/system/torture/lanes.h"
 #include "tests/system/torture/machine.h"
