@@ -52,6 +52,23 @@ const struct profile_attachment *profile_table_attachment(const struct profile_t
     return NULL;
 }
 
+const char *profile_merge_rule_name(enum profile_merge_rule rule)
+{
+    static const char *const names[] = {"refuse", "add", "newest", "keep_target"};
+    return names[rule];
+}
+
+bool profile_merge_rule_parse(struct facet_slice name, enum profile_merge_rule *rule)
+{
+    for (enum profile_merge_rule each = 0; each < PROFILE_MERGE_RULES; each++) {
+        if (slice_is(name, profile_merge_rule_name(each))) {
+            *rule = each;
+            return true;
+        }
+    }
+    return false;
+}
+
 int64_t profile_family_live_from(const struct profile_family *family, int64_t now)
 {
     int64_t last_expired = 0;

@@ -19,12 +19,22 @@ struct profile_space {
 
 #define PROFILE_UNLIMITED_VERSIONS INT64_MAX
 
+/* What a merge does with an ordinary column that both rows have. */
+enum profile_merge_rule {
+    PROFILE_MERGE_REFUSE, /* Join the versions, unless a current value could be lost. */
+    PROFILE_MERGE_ADD,
+    PROFILE_MERGE_NEWEST,
+    PROFILE_MERGE_KEEP_TARGET,
+    PROFILE_MERGE_RULES
+};
+
 struct profile_family {
     struct facet_slice name; /* Also a C string, as are the other names here. */
     int64_t versions;
     int64_t ttl_seconds; /* 0: for ever. */
     int64_t mob_threshold;
     bool is_mob, events;
+    enum profile_merge_rule on_merge;
 
     /* While an alter is at work on the stored cells: */
     bool unsettled, dropping;
@@ -77,6 +87,10 @@ const struct profile_attachment *profile_table_attachment(const struct profile_t
 /* Every space of the table, its attachments' too; the array lives in `arena`. */
 size_t profile_table_spaces(const struct profile_table *table, struct arena *arena,
                             const struct profile_space ***spaces);
+
+/* The rules as ON_MERGE spells them. Parsing gives false for any other name. */
+const char *profile_merge_rule_name(enum profile_merge_rule rule);
+bool profile_merge_rule_parse(struct facet_slice name, enum profile_merge_rule *rule);
 
 /* The earliest time that has not expired at `now`. */
 int64_t profile_family_live_from(const struct profile_family *family, int64_t now);

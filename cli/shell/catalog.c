@@ -167,6 +167,10 @@ static void write_family(struct buffer *out, const msgpack_object *family)
         buffer_format(out, ", IS_MOB => true, MOB_THRESHOLD => %" PRId64,
                       wire_get_int(family, "mob_threshold", 0));
     }
+    if (wire_member(family, "on_merge") != NULL) {
+        buffer_add(out, SLICE(", ON_MERGE => "));
+        quoted_write(out, wire_get_bytes(family, "on_merge"));
+    }
     buffer_add(out, wire_get_bool(family, "events") ? SLICE(", EVENTS => true}") : SLICE("}"));
 }
 

@@ -66,6 +66,7 @@ static enum facet_code add_settings(struct shell *shell, const struct shell_valu
         }
         wire_int(wire_key(family, "mob_threshold"), number);
     }
+    CHECK(shell_add_bytes(shell, shell_option(options, "ON_MERGE"), family, "on_merge", err));
     CHECK(shell_add_bool(shell, shell_option(options, "IS_MOB"), family, "is_mob", err));
     return shell_add_bool(shell, shell_option(options, "EVENTS"), family, "events", err);
 }
@@ -80,6 +81,7 @@ static const struct shell_option alter_options[] = {
     {.name = "IS_MOB"},
     {.name = "MOB_THRESHOLD"},
     {.name = "EVENTS"},
+    {.name = "ON_MERGE"},
     {"MIN_VERSIONS", "a version ends when its TTL does", "0"},
     {"KEEP_DELETED_CELLS", "a delete removes cells for good", "false"},
     {"READONLY", "a table that is enabled takes writes", "false"},

@@ -53,6 +53,14 @@ static enum facet_code resolve(const struct profile_family_spec *spec,
                                           .mob_threshold = DEFAULT_MOB_THRESHOLD,
                                           .events = events};
     next->is_mob = spec->is_mob.given ? spec->is_mob.value != 0 : next->is_mob;
+    if (spec->on_merge.data != NULL && !profile_merge_rule_parse(spec->on_merge, &next->on_merge)) {
+        return error_set(err, FACET_INVALID,
+                         "ON_MERGE is '%s', but must be add, newest, keep_target or refuse",
+                         SHOWN(spec->on_merge));
+    }
+    if (next->events && next->on_merge != PROFILE_MERGE_REFUSE) {
+        return error_set(err, FACET_INVALID, "ON_MERGE does not apply to EVENTS, which join");
+    }
     CHECK(take(spec->versions, "VERSIONS", 1, INT64_MAX, &next->versions, err));
     CHECK(take(spec->ttl_seconds, "TTL", 0, MAX_TTL_SECONDS, &next->ttl_seconds, err));
     return take(spec->mob_threshold, "MOB_THRESHOLD", 0, INT64_MAX, &next->mob_threshold, err);
@@ -74,6 +82,7 @@ static void write_settings(const struct redefinition *change, json_t *family,
                                      "ttl", (json_int_t)next->ttl_seconds, "mob_threshold",
                                      (json_int_t)next->mob_threshold, "is_mob", next->is_mob,
                                      "events", next->events));
+    json_object_set_new(family, "on_merge", json_string(profile_merge_rule_name(next->on_merge)));
     need_space(change, family, "current");
     need_space(change, family, "history");
     if (next->is_mob) {

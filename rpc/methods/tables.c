@@ -26,7 +26,8 @@ static size_t read_families(const struct rpc_call *call, struct profile_family_s
                                              .is_mob = read_setting(family, "is_mob"),
                                              .mob_threshold = read_setting(family, "mob_threshold"),
                                              .events = read_setting(family, "events"),
-                                             .drop = wire_get_bool(family, "drop")};
+                                             .drop = wire_get_bool(family, "drop"),
+                                             .on_merge = wire_get_bytes(family, "on_merge")};
         if (spec->versions.value == 0) {
             spec->versions.value = PROFILE_UNLIMITED_VERSIONS;
         }
@@ -129,6 +130,10 @@ static void write_family(struct buffer *out, const struct profile_family *family
     wire_bool(wire_key(&map, "is_mob"), family->is_mob);
     wire_int(wire_key(&map, "mob_threshold"), family->mob_threshold);
     wire_bool(wire_key(&map, "events"), family->events);
+    if (family->on_merge != PROFILE_MERGE_REFUSE) {
+        wire_string(wire_key(&map, "on_merge"),
+                    slice_of(profile_merge_rule_name(family->on_merge)));
+    }
 }
 
 static enum facet_code describe_table(struct rpc_call *call, struct facet_error *err)
@@ -163,6 +168,7 @@ static const struct rpc_param family_members[] = {
     {"is_mob", RPC_BOOL, .help = "Keep long values in blob files."},
     {"mob_threshold", RPC_INT, .help = "The longest value that stays inline."},
     {"events", RPC_BOOL, .help = "Tell versions apart by time and value together."},
+    {"on_merge", RPC_BYTES, .help = "The rule for merges: add, newest, keep_target or refuse."},
     {"drop", RPC_BOOL, .help = "In alter_table: remove the family and its cells."},
     {0},
 };
