@@ -53,7 +53,7 @@ static enum facet_code resolve(const struct profile_family_spec *spec,
                                           .mob_threshold = DEFAULT_MOB_THRESHOLD,
                                           .events = events};
     next->is_mob = spec->is_mob.given ? spec->is_mob.value != 0 : next->is_mob;
-    if (spec->on_merge.data != NULL && !profile_merge_rule_parse(spec->on_merge, &next->on_merge)) {
+    if (spec->on_merge.size > 0 && !profile_merge_rule_parse(spec->on_merge, &next->on_merge)) {
         return error_set(err, FACET_INVALID,
                          "ON_MERGE is '%s', but must be add, newest, keep_target or refuse",
                          SHOWN(spec->on_merge));

@@ -21,7 +21,7 @@ struct profile_family_spec {
     struct facet_slice name;
     struct profile_setting versions, ttl_seconds, is_mob, mob_threshold, events;
     bool drop;
-    struct facet_slice on_merge; /* A rule's name; not given if its data is NULL. */
+    struct facet_slice on_merge; /* A rule's name; empty if not given. */
 };
 
 enum facet_code profile_create_table(struct profile_db *db, struct facet_slice table,
