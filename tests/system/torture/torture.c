@@ -1,4 +1,4 @@
-/* `make torture`: docs/guides/faults.md says what each part does. KILLS sets the size of them all,
+/* `make torture`: docs/internals/testing.md describes each part. KILLS sets the size of them all,
  * and SEED the choice of moments. */
 #include "tests/support/outcome.h"
 #include "tests/system/torture/lanes.h"
