@@ -36,6 +36,12 @@ void error_wrap(struct facet_error *err, const char *format, ...)
 enum facet_code limit_check(const char *what, uint64_t size, const char *name, uint64_t limit,
                             struct facet_error *err);
 
+/* Whether a write that failed with this code may have been applied. After any other, it was not. */
+static inline bool error_leaves_doubt(enum facet_code code)
+{
+    return code == FACET_TIMEOUT || code == FACET_UNAVAILABLE || code == FACET_IO;
+}
+
 /* The code's name on the wire, such as "not_found". */
 const char *error_name(enum facet_code code);
 

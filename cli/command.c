@@ -129,7 +129,7 @@ enum facet_code cli_call(struct cli *cli, const char *method, const struct wire_
     CHECK(call(cli, method, params, &reply, err));
     if (result != NULL) {
         msgpack_unpacked_destroy(&cli->own->reply);
-        CHECK(wire_parse(reply, &cli->own->reply, err));
+        CHECK(wire_parse_reply(reply, &cli->own->reply, err));
         *result = &cli->own->reply.data;
     }
     return FACET_OK;
@@ -152,7 +152,7 @@ enum facet_code cli_pages(struct cli *cli, const char *method, const struct wire
         TRY(call(cli, method, &next, &bytes, err));
         buffer_set(&reply, bytes);
         msgpack_unpacked_destroy(&result);
-        TRY(wire_parse(buffer_slice(&reply), &result, err));
+        TRY(wire_parse_reply(buffer_slice(&reply), &result, err));
         TRY(page(context, &result.data, err));
         const msgpack_object *cursor = wire_member(&result.data, "cursor");
         if (cursor == NULL) {

@@ -129,7 +129,8 @@ static struct shape shape_of(uint8_t type)
 }
 
 /* msgpack-c allocates from declared lengths, so five bytes could reserve gigabytes. */
-static enum facet_code check_shape(struct facet_slice bytes, struct facet_error *err)
+static enum facet_code check_shape(struct facet_slice bytes, uint64_t max_items,
+                                   struct facet_error *err)
 {
     uint64_t pending[MAX_NESTING + 1] = {1}, items = 0;
     size_t depth = 0, at = 0;
@@ -160,7 +161,7 @@ static enum facet_code check_shape(struct facet_slice bytes, struct facet_error 
     if (at < bytes.size) {
         return error_set(err, FACET_INVALID, "%zu bytes follow the message", bytes.size - at);
     }
-    if (items > MAX_MESSAGE_ITEMS) {
+    if (items > max_items) {
         return error_set(err, FACET_LIMIT,
                          "the message has too many items; the limit max_message_items is %d",
                          MAX_MESSAGE_ITEMS);
@@ -168,15 +169,31 @@ static enum facet_code check_shape(struct facet_slice bytes, struct facet_error 
     return FACET_OK;
 }
 
-enum facet_code wire_parse(struct facet_slice bytes, msgpack_unpacked *message,
-                           struct facet_error *err)
+static enum facet_code unpack(struct facet_slice bytes, uint64_t max_items,
+                              msgpack_unpacked *message, struct facet_error *err)
 {
     msgpack_unpacked_init(message);
-    CHECK(check_shape(bytes, err));
+    CHECK(check_shape(bytes, max_items, err));
     if (msgpack_unpack_next(message, bytes.data, bytes.size, NULL) != MSGPACK_UNPACK_SUCCESS) {
         return error_set(err, FACET_INVALID, "the message is not msgpack");
     }
     return FACET_OK;
+}
+
+enum facet_code wire_parse(struct facet_slice bytes, msgpack_unpacked *message,
+                           struct facet_error *err)
+{
+    return unpack(bytes, MAX_MESSAGE_ITEMS, message, err);
+}
+
+enum facet_code wire_parse_reply(struct facet_slice bytes, msgpack_unpacked *message,
+                                 struct facet_error *err)
+{
+    if (unpack(bytes, UINT64_MAX, message, err) == FACET_OK) {
+        return FACET_OK;
+    }
+    error_wrap(err, "the call may have taken effect, but its reply cannot be read");
+    return err->code = FACET_UNAVAILABLE;
 }
 
 const msgpack_object *wire_member(const msgpack_object *map, const char *name)

@@ -45,6 +45,11 @@ struct buffer *wire_key(struct wire_list *map, const char *name);
 enum facet_code wire_parse(struct facet_slice bytes, msgpack_unpacked *message,
                            struct facet_error *err);
 
+/* The same for a reply, which may have any number of items. The call has run by now, so a failure
+ * is FACET_UNAVAILABLE and never a refusal. */
+enum facet_code wire_parse_reply(struct facet_slice bytes, msgpack_unpacked *message,
+                                 struct facet_error *err);
+
 /* NULL if `map` is NULL or no map, or the member is absent or nil. */
 const msgpack_object *wire_member(const msgpack_object *map, const char *name);
 

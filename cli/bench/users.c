@@ -80,7 +80,7 @@ static enum facet_code call(struct caller *caller, const char *method, struct fa
     struct facet_slice reply;
     CHECK(facet_call(caller->client, method, buffer_slice(&caller->params), &reply, err));
     msgpack_unpacked_destroy(&caller->reply);
-    return wire_parse(reply, &caller->reply, err);
+    return wire_parse_reply(reply, &caller->reply, err);
 }
 
 static enum facet_code require(bool right, const char *method, struct facet_error *err)

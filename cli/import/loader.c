@@ -205,7 +205,7 @@ static enum facet_code land(struct loader *loader, struct facet_error *err)
     }
     enum facet_code rc = FACET_OK;
     msgpack_unpacked reply;
-    TRY(wire_parse(batch->reply, &reply, err));
+    TRY(wire_parse_reply(batch->reply, &reply, err));
     msgpack_object_array results = wire_get_array(&reply.data, "results");
     if (results.size != batch->items.count) {
         TRY(error_set(err, FACET_IO, "the server gave %u results for %u items", results.size,

@@ -145,7 +145,14 @@ enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
 
 static bool blames_a_mutation(const struct run *run, enum facet_code rc)
 {
-    return rc != FACET_OK && run->table_usable && rc != FACET_IO && rc != FACET_CORRUPT;
+    return rc != FACET_OK && run->table_usable && !error_leaves_doubt(rc) && rc != FACET_CORRUPT;
+}
+
+static const struct facet_error *keep_error(struct arena *arena, const struct facet_error *err)
+{
+    struct facet_error *kept = arena_alloc(arena, sizeof(*kept));
+    *kept = *err;
+    return kept;
 }
 
 /* A refusal spoils its whole commit, so those mutations are tried again one by one. */
@@ -160,11 +167,25 @@ static enum facet_code commit_singly(struct profile_db *db, const struct run *ru
                           false,      &run->committed[i]};
         enum facet_code rc = commit_run(db, &one, err);
         if (blames_a_mutation(&one, rc)) {
-            struct facet_error *kept = arena_alloc(run->arena, sizeof(*kept));
-            *kept = *err;
-            run->results[i] = (struct profile_result){.error = kept};
-        } else if (rc != FACET_OK) {
-            return rc;
+            run->results[i] = (struct profile_result){.error = keep_error(run->arena, err)};
+        } else {
+            CHECK(rc);
+        }
+        run->committed[i] = true; /* Or refused: either way it has its result. */
+    }
+    return FACET_OK;
+}
+
+/* A batch that has written some rows cannot be refused as a whole, so each other row is. */
+static enum facet_code refuse_the_rest(const struct run *all, struct facet_error *err)
+{
+    if (error_leaves_doubt(err->code) || memchr(all->committed, true, all->count) == NULL) {
+        return err->code;
+    }
+    const struct facet_error *kept = keep_error(all->arena, err);
+    for (size_t i = 0; i < all->count; i++) {
+        if (!all->committed[i]) {
+            all->results[i] = (struct profile_result){.error = kept};
         }
     }
     return FACET_OK;
@@ -175,13 +196,19 @@ enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
                               struct arena *arena, struct profile_result *results,
                               struct facet_error *err)
 {
+    bool *committed = ARENA_NEW(arena, bool, count);
     size_t done = 0;
     do {
         size_t size = count - done < MUTATIONS_A_COMMIT ? count - done : MUTATIONS_A_COMMIT;
-        bool committed[MUTATIONS_A_COMMIT] = {false};
-        struct run run = {table, mutations + done, size, arena, results + done, false, committed};
+        struct run run = {table, mutations + done, size, arena, results + done,
+                          false, committed + done};
         enum facet_code rc = commit_run(db, &run, err);
-        CHECK(blames_a_mutation(&run, rc) ? commit_singly(db, &run, err) : rc);
+        if (rc == FACET_OK) {
+            memset(run.committed, true, size);
+        } else if (!blames_a_mutation(&run, rc) || commit_singly(db, &run, err) != FACET_OK) {
+            return refuse_the_rest(
+                &(struct run){table, mutations, count, arena, results, false, committed}, err);
+        }
         done += size;
     } while (done < count);
     return FACET_OK;

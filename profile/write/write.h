@@ -76,7 +76,7 @@ enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
 
 /* Applies each mutation by itself; those to one row in the order given. One that is refused has
  * its error in its result, and the others go on. Fails as a whole only for a fault of the table or
- * of storage, and then some mutations may have been applied. */
+ * of storage, and then nothing was applied unless the code leaves doubt. */
 enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
                               const struct profile_mutation *mutations, size_t count,
                               struct arena *arena, struct profile_result *results,

@@ -62,7 +62,7 @@ static enum facet_code unpack_reply(struct facet_client *client, struct facet_sl
 {
     enum facet_code rc = FACET_OK;
     msgpack_unpacked message;
-    TRY(wire_parse(reply, &message, err));
+    TRY(wire_parse_reply(reply, &message, err));
     const msgpack_object *found = wire_member(&message.data, "result");
     const msgpack_object *error = wire_member(&message.data, "error");
     enum facet_code code = (enum facet_code)wire_get_int(error, "code", FACET_OK);

@@ -78,7 +78,7 @@ static enum facet_code send_call(struct call *call, const char *method, msgpack_
     struct facet_slice reply = SLICE_EMPTY;
     msgpack_unpacked_init(result);
     CHECK(facet_call(call->client, method, buffer_slice(&call->bytes), &reply, err));
-    return wire_parse(reply, result, err);
+    return wire_parse_reply(reply, result, err);
 }
 
 /* Makes the call, and reads one number of its result unless `number` is NULL. */

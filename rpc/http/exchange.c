@@ -238,7 +238,7 @@ static enum facet_code write_result(struct exchange *exchange, struct facet_erro
 {
     enum facet_code rc = FACET_OK;
     msgpack_unpacked result;
-    TRY(wire_parse(buffer_slice(&exchange->result), &result, err));
+    TRY(wire_parse_reply(buffer_slice(&exchange->result), &result, err));
     TRY(dialect(exchange)->result(&exchange->match, exchange->request.params, &result.data,
                                   &exchange->reply, err));
 out:

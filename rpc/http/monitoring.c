@@ -208,7 +208,7 @@ static enum facet_code write_source(struct buffer *out, const struct source *sou
     msgpack_unpacked result = {0};
     struct rpc_request request = {.caller = *caller, .method = slice_of(source->method)};
     TRY(rpc_dispatch(service, &request, &arena, &packed, err));
-    TRY(wire_parse(buffer_slice(&packed), &result, err));
+    TRY(wire_parse_reply(buffer_slice(&packed), &result, err));
     for (size_t i = 0; i < COUNT_OF(source->gauges); i++) {
         write_listed(out, &source->gauges[i], wire_get_array(&result.data, source->list));
     }

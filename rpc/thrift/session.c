@@ -113,5 +113,5 @@ enum facet_code thrift_dispatch(struct thrift_session *session, const char *meth
         return rc;
     }
     *result = &unpacked->data;
-    return wire_parse(buffer_slice(&session->result), unpacked, err);
+    return wire_parse_reply(buffer_slice(&session->result), unpacked, err);
 }

@@ -67,7 +67,7 @@ static enum facet_code mutate_row(struct thrift_session *session, struct facet_e
 
 struct batching {
     struct thrift_walk rows; /* Those not yet sent. */
-    size_t refused;
+    size_t answered, refused;
     struct facet_error first_refusal;
 };
 
@@ -75,6 +75,7 @@ static void note_refusals(struct batching *batching, struct thrift_walk rows,
                           msgpack_object_array results)
 {
     struct thrift_value row;
+    batching->answered += results.size;
     for (size_t i = 0; i < results.size && thrift_next(&rows, &row); i++) {
         const msgpack_object *error = wire_member(&results.ptr[i], "error");
         if (error != NULL && batching->refused++ == 0) {
@@ -109,12 +110,26 @@ static enum facet_code send_part(struct thrift_session *session, struct batching
     return FACET_OK;
 }
 
+/* IllegalArgument would say that nothing was applied. */
+static enum facet_code fail_after(size_t applied, struct facet_error *err)
+{
+    err->code = applied > 0 ? FACET_IO : err->code;
+    return err->code;
+}
+
 static enum facet_code mutate_rows(struct thrift_session *session, struct facet_error *err)
 {
     struct batching batching = {.rows = thrift_walk(session->arguments[ARG_BATCHES])};
     size_t count = batching.rows.left;
     while (batching.rows.left > 0) {
-        CHECK(send_part(session, &batching, err));
+        if (send_part(session, &batching, err) == FACET_OK) {
+            continue;
+        }
+        if (batching.answered > 0) {
+            error_wrap(err, "after %zu of %zu rows were written",
+                       batching.answered - batching.refused, count);
+        }
+        return fail_after(batching.answered - batching.refused, err);
     }
     if (batching.refused == 0) {
         return FACET_OK;
@@ -124,7 +139,7 @@ static enum facet_code mutate_rows(struct thrift_session *session, struct facet_
         error_wrap(err, "%zu of %zu rows were written and %zu refused; the first",
                    count - batching.refused, count, batching.refused);
     }
-    return err->code;
+    return fail_after(count - batching.refused, err);
 }
 
 static enum facet_code delete_all(struct thrift_session *session, struct facet_error *err)
