@@ -1,5 +1,8 @@
 #include "base/number.h"
 
+#include "base/codec.h"
+#include "base/text.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +49,19 @@ bool number_parse_float(struct facet_slice text, double *value)
     }
     *value = parsed == 0 ? 0 : parsed;
     return true;
+}
+
+bool number_parse_be64(struct facet_slice bytes, int64_t *value)
+{
+    if (bytes.size != sizeof(uint64_t)) {
+        return false;
+    }
+    bool is_text = text_is_utf8(bytes);
+    for (size_t i = 0; i < bytes.size; i++) {
+        is_text = is_text && (unsigned char)bytes.data[i] >= ' ';
+    }
+    *value = (int64_t)decode_u64(&(struct decoder){.rest = bytes});
+    return !is_text;
 }
 
 struct number_text number_format_float(double value)

@@ -10,6 +10,10 @@ bool number_parse_int(struct facet_slice text, int64_t *value);
 /* Also a fraction and an exponent. Finite only; no spaces or hexadecimal; -0 reads as 0. */
 bool number_parse_float(struct facet_slice text, double *value);
 
+/* HBase's counter: eight big-endian bytes. Not if they are text, as "10000009" is; no counter below
+ * 2^61 looks like that. */
+bool number_parse_be64(struct facet_slice bytes, int64_t *value);
+
 struct number_text {
     char text[32];
 };

@@ -4,11 +4,12 @@
 
 #include <inttypes.h>
 
-static void pass_added(struct cli *cli, struct wire_list *params, const char *param, bool prefixes)
+static void pass_rule(struct cli *cli, const char *option, struct wire_list *params,
+                      const char *param, bool prefixes)
 {
     struct wire_list names = wire_open_array(wire_key(params, param));
     const char *given = NULL;
-    for (size_t i = 0; (given = cli_value_at(cli, "add", i)) != NULL; i++) {
+    for (size_t i = 0; (given = cli_value_at(cli, option, i)) != NULL; i++) {
         bool is_prefix = given[0] != '\0' && given[strlen(given) - 1] == '*';
         if (is_prefix == prefixes) {
             struct facet_slice name = cli_bytes(cli, given);
@@ -25,7 +26,7 @@ static void report(const struct cli *cli, const msgpack_object *result)
         {"moved", "moved"},
         {"added", "added to the target's values"},
         {"duplicates", "already there"},
-        {"dropped", "dropped, as the target has the column"},
+        {"dropped", "dropped in favour of the target's"},
         {"too_old", "too old for the target's TTL or VERSIONS"},
     };
     struct buffer line = {0};
@@ -54,8 +55,12 @@ static enum facet_code run_merge(struct cli *cli, struct facet_error *err)
     wire_bytes(wire_key(&params, "row"), cli_bytes(cli, cli->arguments[1]));
     wire_bytes(wire_key(&params, "into_table"), slice_of(cli->arguments[2]));
     wire_bytes(wire_key(&params, "into_row"), cli_bytes(cli, cli->arguments[3]));
-    pass_added(cli, &params, "add", false);
-    pass_added(cli, &params, "add_prefixes", true);
+    pass_rule(cli, "add", &params, "add", false);
+    pass_rule(cli, "add", &params, "add_prefixes", true);
+    pass_rule(cli, "newest", &params, "newest", false);
+    pass_rule(cli, "newest", &params, "newest_prefixes", true);
+    pass_rule(cli, "keep-target", &params, "keep_target", false);
+    pass_rule(cli, "keep-target", &params, "keep_target_prefixes", true);
     const msgpack_object *result = NULL;
     CHECK(cli_call(cli, "merge", &params, &result, err));
     report(cli, result);
@@ -65,15 +70,20 @@ static enum facet_code run_merge(struct cli *cli, struct facet_error *err)
 static const struct cli_option merge_options[] = {
     {"add", "COLUMN", "Add up this family, column or prefix* where both rows have it.",
      .repeats = true},
+    {"newest", "COLUMN", "Let the newest value of this family, column or prefix* win.",
+     .repeats = true},
+    {"keep-target", "COLUMN", "Keep the target's own value of this family, column or prefix*.",
+     .repeats = true},
     CLI_ESCAPED_OPTION,
     {0},
 };
 
 const struct cli_command cli_merge_commands[] = {
     {"merge", "TABLE ROW INTO_TABLE INTO_ROW",
-     "Move a row into another, as when a visitor signs up. Events join. Where both rows have an "
-     "ordinary column, the target keeps its own, unless --add names it. The source row goes in the "
-     "same commit, so repeating a merge changes nothing.",
+     "Move a row into another, as when a visitor signs up. Versions join by time, so the newest is "
+     "current. A column with two different numbers, or with a value that would be lost, needs a "
+     "rule: an option below, or its family's ON_MERGE. The source row goes in the same commit, so "
+     "repeating a merge changes nothing.",
      "facet merge visitors cookie-81f2 users 133 --add 'total:listen/*'", merge_options, 4, 4,
      .run = run_merge},
     {0},

@@ -1,15 +1,20 @@
 #include "coproc/endpoints/merge.h"
 
+#include "base/codec.h"
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "profile/write/edit.h"
+#include "profile/write/column.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+
+enum {
+    REFUSALS_SHOWN = 4
+};
 
 struct merger {
     const struct merge_request *request;
@@ -20,52 +25,94 @@ struct merger {
     /* The source's column being read, as the target has it. */
     const struct profile_family *source_family;
     struct profile_column *column;
-    bool target_keeps_its_own;
+    bool shared; /* It is ordinary, and the target has it too. */
+    enum profile_merge_rule rule;
     struct profile_change *moving; /* Newest first. */
     size_t moving_count;
+
+    struct buffer refusals; /* The first few columns that need a rule. */
+    size_t refusal_count;
 };
 
-/* Sums */
+/* Rules */
 
-static bool covers(struct facet_slice named, bool is_prefix, const struct profile_column *column)
+/* How closely the rule names the column; 0 if it does not. */
+static size_t closeness(const struct merge_rule *rule, const struct profile_column *column)
 {
     struct facet_slice family, qualifier;
-    is_prefix |= !slice_split(named, ':', &family, &qualifier);
-    return slice_equal(family, column->family->name) &&
-           (is_prefix ? slice_starts_with : slice_equal)(column->qualifier, qualifier);
+    bool is_prefix = !slice_split(rule->name, ':', &family, &qualifier) || rule->is_prefix;
+    bool covers = slice_equal(family, column->family->name) &&
+                  (is_prefix ? slice_starts_with : slice_equal)(column->qualifier, qualifier);
+    return covers ? 1 + qualifier.size + !is_prefix : 0;
 }
 
-static bool is_added(const struct profile_select *add, const struct profile_column *column)
+static enum facet_code choose_rule(struct merger *merger, struct facet_error *err)
 {
-    bool added = false;
-    for (size_t i = 0; i < add->column_count; i++) {
-        added |= covers(add->columns[i], false, column);
+    const struct merge_request *request = merger->request;
+    size_t closest = 0;
+    bool ambiguous = false;
+    merger->rule = merger->column->family->on_merge;
+    for (size_t i = 0; i < request->rule_count; i++) {
+        size_t close = closeness(&request->rules[i], merger->column);
+        if (close > closest) {
+            closest = close;
+            merger->rule = request->rules[i].rule;
+            ambiguous = false;
+        }
+        ambiguous |= close > 0 && close == closest && request->rules[i].rule != merger->rule;
     }
-    for (size_t i = 0; i < add->prefix_count; i++) {
-        added |= covers(add->prefixes[i], true, column);
-    }
-    return added;
+    return ambiguous ? error_set(err, FACET_INVALID, "two different rules name '%s'",
+                                 SHOWN(merger->column->name))
+                     : FACET_OK;
 }
 
-static enum facet_code check_added(const struct profile_select *add,
+static enum facet_code check_rules(const struct merge_request *request,
                                    const struct profile_table *table, struct facet_error *err)
 {
-    CHECK(limit_check("the number of names to add up", add->column_count + add->prefix_count,
-                      "max_merge_added", MAX_MERGE_ADDED, err));
-    for (size_t i = 0; i < add->column_count + add->prefix_count; i++) {
-        struct facet_slice named =
-            i < add->column_count ? add->columns[i] : add->prefixes[i - add->column_count];
+    CHECK(limit_check("the number of rules", request->rule_count, "max_merge_added",
+                      MAX_MERGE_RULES, err));
+    for (size_t i = 0; i < request->rule_count; i++) {
         struct facet_slice name, qualifier;
         const struct profile_family *family = NULL;
-        slice_split(named, ':', &name, &qualifier);
+        slice_split(request->rules[i].name, ':', &name, &qualifier);
         CHECK(profile_table_family(table, name, &family, err));
         if (family->events) {
             return error_set(err, FACET_INVALID,
-                             "cannot add up '%s': family '%s' keeps EVENTS, which join",
-                             SHOWN(named), family->name.data);
+                             "no rule applies to '%s': family '%s' keeps EVENTS, which join",
+                             SHOWN(request->rules[i].name), family->name.data);
         }
     }
     return FACET_OK;
+}
+
+static void need_rule(struct merger *merger, const char *reason)
+{
+    if (merger->refusal_count < REFUSALS_SHOWN) {
+        buffer_format(&merger->refusals, "%s'%s' (%s)", merger->refusal_count > 0 ? ", " : "",
+                      SHOWN(merger->column->name), reason);
+    } else if (merger->refusal_count == REFUSALS_SHOWN) {
+        buffer_add(&merger->refusals, SLICE(", ..."));
+    }
+    merger->refusal_count++;
+}
+
+static enum facet_code check_refusals(struct merger *merger, struct facet_error *err)
+{
+    size_t count = merger->refusal_count;
+    if (count == 0) {
+        return FACET_OK;
+    }
+    return error_set(err, FACET_INVALID,
+                     "the rows differ in %zu column%s that no rule covers: %s; choose add, newest "
+                     "or keep-target, in the merge or as the family's ON_MERGE",
+                     count, count == 1 ? "" : "s", buffer_text(&merger->refusals));
+}
+
+/* Sums */
+
+static bool is_number(struct facet_slice value)
+{
+    return number_parse_float(value, &(double){0}) || number_parse_be64(value, &(int64_t){0});
 }
 
 static bool is_whole(const char *number)
@@ -81,6 +128,11 @@ static enum facet_code add_numbers(const struct facet_slice terms[2], struct buf
     int64_t wholes[2] = {0}, whole_sum = 0;
     double real = 0;
     bool fits = true;
+    if (number_parse_be64(terms[0], &wholes[0]) && number_parse_be64(terms[1], &wholes[1])) {
+        fits = !__builtin_add_overflow(wholes[0], wholes[1], &whole_sum);
+        codec_put_u64(sum, (uint64_t)whole_sum);
+        return fits ? FACET_OK : error_set(err, FACET_INVALID, "the sum overflows 64 bits");
+    }
     for (size_t i = 0; i < 2; i++) {
         if (!number_parse_float(terms[i], &real)) {
             return error_set(err, FACET_INVALID, "'%s' is not a number in decimal",
@@ -142,8 +194,8 @@ static enum facet_code begin_column(struct merger *merger, const struct profile_
                          SHOWN(name), table->name.data);
     }
     merger->source_family = cell->family;
-    merger->target_keeps_its_own = !events && merger->column->head.count > 0;
-    return FACET_OK;
+    merger->shared = !events && merger->column->head.count > 0;
+    return merger->shared ? choose_rule(merger, err) : FACET_OK;
 }
 
 static enum facet_code list_version(struct merger *merger, const struct profile_cell *cell,
@@ -156,23 +208,69 @@ static enum facet_code list_version(struct merger *merger, const struct profile_
                        MAX_COMMIT_BYTES, err);
 }
 
-/* Oldest first, as they happened: an edit appends those, and must shift all it has staged for an
- * older one. But where VERSIONS cannot keep them all, none may go in only to be pushed out. */
-static enum facet_code end_column(struct merger *merger, struct facet_error *err)
+/* An ordinary column has one version for a time, and the target's stays. */
+static enum facet_code move_version(struct merger *merger, const struct profile_change *put,
+                                    bool *arrived, struct facet_error *err)
+{
+    struct merge_report *report = merger->report;
+    struct profile_version present = {.time = put->time};
+    bool taken = false;
+    if (merger->shared) {
+        CHECK(column_find(merger->target, merger->column, &present, &taken, err));
+    }
+    if (taken) {
+        CHECK(column_has_value(merger->target, merger->column, &present, put->value, arrived, err));
+        report->duplicates += *arrived;
+        report->dropped += !*arrived;
+        return FACET_OK;
+    }
+    struct profile_outcome outcome;
+    CHECK(profile_edit_apply(merger->target, put, &outcome, err));
+    report->moved += outcome.effect == PROFILE_CHANGED;
+    report->duplicates += outcome.effect == PROFILE_UNCHANGED;
+    report->too_old += outcome.effect == PROFILE_TOO_OLD;
+    *arrived = outcome.effect != PROFILE_TOO_OLD;
+    return FACET_OK;
+}
+
+/* Oldest first, as they happened, which is how hooks and feeds should see them. But where VERSIONS
+ * cannot keep them all, none may go in only to be pushed out. */
+static enum facet_code move_versions(struct merger *merger, bool *current_arrived,
+                                     struct facet_error *err)
 {
     const struct profile_column *column = merger->column;
     size_t count = merger->moving_count;
-    bool all_fit = count > 0 && column->head.count + count <= (uint64_t)column->family->versions;
+    bool all_fit = column->head.count + count <= (uint64_t)column->family->versions;
     for (size_t i = 0; i < count; i++) {
-        struct profile_outcome outcome;
-        CHECK(profile_edit_apply(merger->target, &merger->moving[all_fit ? count - 1 - i : i],
-                                 &outcome, err));
-        merger->report->moved += outcome.effect == PROFILE_CHANGED;
-        merger->report->duplicates += outcome.effect == PROFILE_UNCHANGED;
-        merger->report->too_old += outcome.effect == PROFILE_TOO_OLD;
+        size_t next = all_fit ? count - 1 - i : i;
+        bool arrived = false;
+        CHECK(move_version(merger, &merger->moving[next], &arrived, err));
+        *current_arrived |= next == 0 && arrived;
     }
+    return FACET_OK;
+}
+
+static enum facet_code end_column(struct merger *merger, struct facet_error *err)
+{
+    if (merger->moving_count == 0) {
+        return FACET_OK;
+    }
+    struct profile_column *column = merger->column;
+    struct profile_version own = column->head.newest;
+    struct facet_slice incoming = merger->moving[0].value;
+    bool unruled = merger->shared && merger->rule == PROFILE_MERGE_REFUSE, arrived = false;
+    CHECK(unruled ? profile_edit_value(merger->target, column, &own, err) : FACET_OK);
+    CHECK(move_versions(merger, &arrived, err));
     merger->moving = NULL;
     merger->moving_count = 0;
+    if (!unruled || slice_equal(own.value, incoming)) {
+        return FACET_OK;
+    }
+    if (is_number(own.value) && is_number(incoming)) {
+        need_rule(merger, "two numbers, which may be counters");
+    } else if (!arrived || column->head.oldest_time > own.time) {
+        need_rule(merger, "one value would not stay in the history");
+    }
     return FACET_OK;
 }
 
@@ -187,10 +285,11 @@ static enum facet_code take_cell(void *context, const struct profile_cell *cell,
         CHECK(end_column(merger, err));
         CHECK(begin_column(merger, cell, err));
     }
-    if (!merger->target_keeps_its_own) {
+    if (!merger->shared || merger->rule == PROFILE_MERGE_REFUSE ||
+        merger->rule == PROFILE_MERGE_NEWEST) {
         return list_version(merger, cell, err);
     }
-    if (current && is_added(&merger->request->add, merger->column)) {
+    if (current && merger->rule == PROFILE_MERGE_ADD) {
         return put_sum(merger, cell->value, err);
     }
     merger->report->dropped++;
@@ -220,6 +319,7 @@ static enum facet_code delete_source(struct profile_edit *source, struct facet_e
 
 static enum facet_code stage_merge(struct profile_txn *txn, void *context, struct facet_error *err)
 {
+    enum facet_code rc = FACET_OK;
     const struct merger *given = context;
     const struct merge_request *request = given->request;
     struct merger merger = {request, given->report, .arena = profile_txn_arena(txn)};
@@ -227,16 +327,20 @@ static enum facet_code stage_merge(struct profile_txn *txn, void *context, struc
     *merger.report = (struct merge_report){0};
     CHECK(open_row(txn, request->source, &source, err));
     CHECK(open_row(txn, request->target, &merger.target, err));
-    CHECK(check_added(&request->add, merger.target->table, err));
+    CHECK(check_rules(request, merger.target->table, err));
 
     struct profile_select everything = PROFILE_SELECT_CURRENT;
     everything.versions = INT64_MAX;
     struct profile_page page = profile_page_whole(merger.arena);
     page.emit = take_cell;
     page.context = &merger;
-    CHECK(profile_get(profile_txn_view(txn), source->table, source->row, &everything, &page, err));
-    CHECK(end_column(&merger, err));
-    return delete_source(source, err);
+    TRY(profile_get(profile_txn_view(txn), source->table, source->row, &everything, &page, err));
+    TRY(end_column(&merger, err));
+    TRY(check_refusals(&merger, err));
+    TRY(delete_source(source, err));
+out:
+    buffer_fini(&merger.refusals);
+    return rc;
 }
 
 enum facet_code merge_rows(struct profile_db *db, const struct merge_request *request,

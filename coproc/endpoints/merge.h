@@ -6,21 +6,27 @@
 #include "profile/write/txn.h"
 
 enum {
-    MAX_MERGE_ADDED = 1000
+    MAX_MERGE_RULES = 1000
+};
+
+struct merge_rule {
+    enum profile_merge_rule rule;
+    struct facet_slice name; /* A family, or "family:qualifier". */
+    bool is_prefix;
 };
 
 struct merge_request {
     struct profile_row_name source, target;
-    /* Only its columns and prefixes count: those to add up where both rows have them. */
-    struct profile_select add;
+    const struct merge_rule *rules; /* The one that names a column most closely beats ON_MERGE. */
+    size_t rule_count;
 };
 
 /* What became of the source's live versions. Each is counted once. */
 struct merge_report {
     uint64_t moved;      /* Now in the target. */
-    uint64_t duplicates; /* Events that the target had already. */
+    uint64_t duplicates; /* The target had them already. */
     uint64_t added;      /* Current values that went into a sum. */
-    uint64_t dropped;    /* The others, of ordinary columns that the target has. */
+    uint64_t dropped;    /* Left out by a rule, or the target has another at that time. */
     uint64_t too_old;    /* For the target's TTL or VERSIONS. */
 };
 

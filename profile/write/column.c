@@ -103,7 +103,7 @@ static void store(struct profile_edit *edit, struct profile_column *column,
     column->work->changed = true;
 }
 
-static enum facet_code find(struct profile_edit *edit, struct profile_column *column,
+enum facet_code column_find(struct profile_edit *edit, struct profile_column *column,
                             struct profile_version *version, bool *found, struct facet_error *err)
 {
     int order =
@@ -151,7 +151,7 @@ enum facet_code column_put(struct profile_edit *edit, struct profile_column *col
     }
     struct profile_version present = version;
     bool found = false, pointless = false;
-    CHECK(find(edit, column, &present, &found, err));
+    CHECK(column_find(edit, column, &present, &found, err));
     if (!found) {
         CHECK(is_crowded_out(edit, column, &version, &pointless, err));
     } else if (column->family->events) {

@@ -16,6 +16,10 @@ enum facet_code column_put(struct profile_edit *edit, struct profile_column *col
                            struct facet_slice value, enum profile_effect *effect,
                            struct facet_error *err);
 
+/* Looks for the version with the time and tie of *version, and fills in the rest of it. */
+enum facet_code column_find(struct profile_edit *edit, struct profile_column *column,
+                            struct profile_version *version, bool *found, struct facet_error *err);
+
 /* Moves values to the tier that the family now asks for; sets *more if memory cut that short. */
 enum facet_code column_retier(struct profile_edit *edit, struct profile_column *column, bool *more,
                               struct facet_error *err);

@@ -4,14 +4,26 @@
 #include "base/error.h"
 #include "rpc/methods/cells.h"
 
-static const struct facet_slice *read_names(struct rpc_call *call, const char *param, size_t *count)
+static size_t read_rules(struct rpc_call *call, const struct merge_rule **read)
 {
-    msgpack_object_array given = wire_get_array(call->params, param);
-    struct facet_slice *names = ARENA_NEW(call->arena, struct facet_slice, given.size);
-    for (*count = 0; *count < given.size; ++*count) {
-        names[*count] = wire_as_bytes(&given.ptr[*count]);
+    static const char *const params[PROFILE_MERGE_RULES][2] = {
+        [PROFILE_MERGE_ADD] = {"add", "add_prefixes"},
+        [PROFILE_MERGE_NEWEST] = {"newest", "newest_prefixes"},
+        [PROFILE_MERGE_KEEP_TARGET] = {"keep_target", "keep_target_prefixes"},
+    };
+    struct merge_rule *rules = NULL;
+    size_t count = 0;
+    for (enum profile_merge_rule rule = PROFILE_MERGE_ADD; rule < PROFILE_MERGE_RULES; rule++) {
+        for (size_t form = 0; form < 2; form++) {
+            msgpack_object_array names = wire_get_array(call->params, params[rule][form]);
+            for (size_t i = 0; i < names.size; i++) {
+                *ARENA_PUSH(call->arena, rules, count) =
+                    (struct merge_rule){rule, wire_as_bytes(&names.ptr[i]), .is_prefix = form == 1};
+            }
+        }
     }
-    return names;
+    *read = rules;
+    return count;
 }
 
 static enum facet_code run_merge(struct rpc_call *call, struct facet_error *err)
@@ -20,8 +32,7 @@ static enum facet_code run_merge(struct rpc_call *call, struct facet_error *err)
         .source = {wire_get_bytes(call->params, "table"), wire_get_bytes(call->params, "row")},
         .target = {wire_get_bytes(call->params, "into_table"),
                    wire_get_bytes(call->params, "into_row")}};
-    request.add.columns = read_names(call, "add", &request.add.column_count);
-    request.add.prefixes = read_names(call, "add_prefixes", &request.add.prefix_count);
+    request.rule_count = read_rules(call, &request.rules);
     struct merge_report report;
     CHECK(merge_rows(call->store->db, &request, &report, err));
     wire_int(wire_key(&call->result, "moved"), (int64_t)report.moved);
@@ -40,6 +51,11 @@ static const struct rpc_param merge_params[] = {
     {"add", RPC_BYTES, "Families and columns to add up where both rows have them.", .list = true},
     {"add_prefixes", RPC_BYTES, "The same, for columns that start with family:prefix.",
      .list = true},
+    {"newest", RPC_BYTES, "Families and columns whose newest value wins.", .list = true},
+    {"newest_prefixes", RPC_BYTES, "The same, for prefixes.", .list = true},
+    {"keep_target", RPC_BYTES, "Families and columns of which the target keeps its own.",
+     .list = true},
+    {"keep_target_prefixes", RPC_BYTES, "The same, for prefixes.", .list = true},
     {0},
 };
 

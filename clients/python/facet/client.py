@@ -1,6 +1,6 @@
 """What concerns the whole server: its tables."""
 
-from typing import Required, TypedDict
+from typing import Literal, Required, TypedDict
 
 from facet.caller import Caller
 from facet.table import Table
@@ -13,6 +13,7 @@ class Family(TypedDict, total=False):
     is_mob: bool
     mob_threshold: int
     events: bool
+    on_merge: Literal["add", "newest", "keep_target", "refuse"]
 
 
 class Client(Caller):

@@ -105,6 +105,8 @@ static enum facet_code step_merges(struct lane *lane)
     wire_text(wire_key(params, "into_row"), row);
     struct wire_list added = wire_open_array(wire_key(params, "add"));
     wire_text(wire_item(&added), "attr:count");
+    struct wire_list kept = wire_open_array(wire_key(params, "keep_target"));
+    wire_text(wire_item(&kept), "attr:n");
     return caller_send(&lane->caller, "merge");
 }
 
