@@ -24,6 +24,7 @@ struct engine_space {
     bool opened;
     bool collecting; /* Compactions move its oldest blobs. Under the compact lock. */
     uint64_t serial; /* Names it in the row cache. The id of a space that failed may come again. */
+    _Atomic uint64_t ranged_rows; /* The rocks_row_bit of each row that may have a deleted range. */
     struct engine_space *next;
 };
 
@@ -89,6 +90,8 @@ void rocks_tuning_fini(struct rocks_tuning *tuning);
 void rocks_balance_caches(struct rocks_tuning *tuning);
 
 /* rocks_read.c */
+/* One of 64, by the row's hash. In a flat space, where a range spans rows, all of them. */
+uint64_t rocks_row_bit(const struct engine_space *space, struct facet_slice row);
 void rocks_put_key(struct buffer *out, const struct engine_space *space, struct engine_key key);
 struct engine_snapshot *rocks_snapshot_take(struct engine *engine);
 void rocks_snapshot_release(struct engine *engine, struct engine_snapshot *snapshot);

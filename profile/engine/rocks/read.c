@@ -1,9 +1,15 @@
-/* Snapshots, point reads and cursors. */
+/* Snapshots, point reads and cursors.
+ *
+ * Debian 12's RocksDB loses a read error in an iterator that heeds deleted ranges, and goes on
+ * without that level's files. So iterators ignore them, and where a range may have been deleted a
+ * point read, which loses nothing, says whether each entry still stands. */
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "profile/engine/rocks/private.h"
+
+#include <xxhash.h>
 
 struct engine_cursor {
     struct rocks *rocks;
@@ -13,6 +19,7 @@ struct engine_cursor {
     rocksdb_iterator_t *iterator; /* Made by the first read. */
     struct buffer low, high;      /* RocksDB borrows the bounds. */
     struct buffer target, row;
+    char *failure; /* Of a point read. */
     bool reverse, bulk, by_prefix, seeking, valid, damaged, overdue;
 
     enum {
@@ -35,6 +42,12 @@ void rocks_put_key(struct buffer *out, const struct engine_space *space, struct 
         codec_put_part(out, key.row);
         buffer_add(out, key.key);
     }
+}
+
+uint64_t rocks_row_bit(const struct engine_space *space, struct facet_slice row)
+{
+    return space->layout == ENGINE_FLAT ? UINT64_MAX
+                                        : UINT64_C(1) << XXH3_64bits(row.data, row.size) % 64;
 }
 
 struct engine_snapshot *rocks_snapshot_take(struct engine *engine)
@@ -156,6 +169,7 @@ static void make_iterator(struct engine_cursor *cursor)
     stop_counting();
     rocksdb_readoptions_t *options = cursor->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_snapshot(options, cursor->snapshot.moment);
+    rocksdb_readoptions_set_ignore_range_deletions(options, 1);
     rocksdb_readoptions_set_fill_cache(options, !cursor->bulk);
     rocksdb_readoptions_set_total_order_seek(options, !cursor->by_prefix);
     if (cursor->high.size > 0) {
@@ -266,47 +280,66 @@ static void offer_packed(struct engine_cursor *cursor)
     cursor->caching = UNCACHED;
 }
 
+/* False if it is damaged, lies in a deleted range, or cannot be told not to. */
+static bool take_entry(struct engine_cursor *cursor, struct engine_entry *entry)
+{
+    const struct engine_space *space = cursor->space;
+    struct facet_slice stored;
+    stored.data = rocksdb_iter_key(cursor->iterator, &stored.size);
+    *entry = (struct engine_entry){.row = stored, .key = SLICE_EMPTY};
+    entry->value.data = rocksdb_iter_value(cursor->iterator, &entry->value.size);
+    if (space->layout != ENGINE_FLAT) {
+        struct decoder key = {.rest = stored};
+        entry->row = decode_part(&key, &cursor->row);
+        entry->key = key.rest;
+        cursor->damaged = key.failed;
+    }
+    uint64_t ranged_rows = space->ranged_rows;
+    if (cursor->damaged || ranged_rows == 0 ||
+        (ranged_rows & rocks_row_bit(space, entry->row)) == 0) {
+        return !cursor->damaged;
+    }
+    rocksdb_pinnableslice_t *found =
+        rocksdb_get_pinned_cf(cursor->rocks->db, cursor->snapshot.point_reads, space->handle,
+                              stored.data, stored.size, &cursor->failure);
+    if (found == NULL) {
+        return false;
+    }
+    rocksdb_pinnableslice_destroy(found);
+    return true;
+}
+
 bool rocks_cursor_next(struct engine_cursor *cursor, struct engine_entry *entry)
 {
-    cursor->overdue = scope_is_overdue();
-    if (cursor->damaged || cursor->overdue) {
-        return false;
-    }
-    if (cursor->caching == CACHED) {
-        return next_cached(cursor, entry);
-    }
-    if (!advance(cursor)) {
-        if (cursor->caching == PACKING && !has_failed(cursor)) {
-            offer_packed(cursor);
+    do {
+        cursor->overdue = scope_is_overdue();
+        if (cursor->damaged || cursor->failure != NULL || cursor->overdue) {
+            return false;
         }
-        return false;
-    }
-    struct decoder key = {0};
-    key.rest.data = rocksdb_iter_key(cursor->iterator, &key.rest.size);
-    entry->value.data = rocksdb_iter_value(cursor->iterator, &entry->value.size);
-    if (cursor->space->layout == ENGINE_FLAT) {
-        entry->row = key.rest;
-        entry->key = SLICE_EMPTY;
-        return true;
-    }
-    entry->row = decode_part(&key, &cursor->row);
-    entry->key = key.rest;
-    cursor->damaged = key.failed;
+        if (cursor->caching == CACHED) {
+            return next_cached(cursor, entry);
+        }
+        if (!advance(cursor)) {
+            if (cursor->caching == PACKING && !has_failed(cursor)) {
+                offer_packed(cursor);
+            }
+            return false;
+        }
+    } while (!take_entry(cursor, entry));
     if (cursor->caching == PACKING) {
         pack(cursor, entry);
     }
-    return !key.failed;
+    return true;
 }
 
 enum facet_code rocks_cursor_close(struct engine_cursor *cursor, struct facet_error *err)
 {
-    char *message = NULL;
     if (cursor->iterator != NULL) {
-        rocksdb_iter_get_error(cursor->iterator, &message);
+        rocksdb_iter_get_error(cursor->iterator, &cursor->failure);
         rocksdb_iter_destroy(cursor->iterator);
         rocksdb_readoptions_destroy(cursor->options);
     }
-    enum facet_code rc = rocks_outcome(message, err);
+    enum facet_code rc = rocks_outcome(cursor->failure, err);
     if (cursor->damaged) {
         rc = error_set(err, FACET_CORRUPT, "storage: a key is damaged");
     } else if (cursor->overdue) {

@@ -146,6 +146,17 @@ static void close_engine(struct engine *engine)
     free(rocks);
 }
 
+/* Only a read-only store keeps what its logs held in memory, where nothing counts ranges. */
+static bool may_hold_deleted_ranges(struct rocks *rocks, rocksdb_column_family_handle_t *handle)
+{
+    char *totals =
+        rocksdb_property_value_cf(rocks->db, handle, "rocksdb.aggregated-table-properties");
+    bool none_in_files = totals != NULL && strstr(totals, "# range deletions=0;") != NULL;
+    rocksdb_free(totals);
+    return !none_in_files ||
+           rocks_property(rocks, handle, "rocksdb.num-entries-active-mem-table") > 0;
+}
+
 static enum facet_code open_families(struct rocks *rocks, const char *path,
                                      const char *const *names, size_t count,
                                      struct facet_error *err)
@@ -170,6 +181,7 @@ static enum facet_code open_families(struct rocks *rocks, const char *path,
         struct engine_space space;
         if (parse_space_name(names[i], &space)) {
             space.handle = handles[i];
+            space.ranged_rows = may_hold_deleted_ranges(rocks, handles[i]) ? UINT64_MAX : 0;
             add_space(rocks, space);
         } else {
             rocks->unused_default = handles[i];

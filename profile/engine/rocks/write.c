@@ -23,6 +23,7 @@ static void add_write(rocksdb_writebatch_t *batch, const struct engine_write *wr
         rocksdb_writebatch_delete_cf(batch, handle, keys->data, size);
         break;
     case ENGINE_DELETE_RANGE:
+        write->space->ranged_rows |= rocks_row_bit(write->space, entry->row);
         rocks_put_key(keys, write->space,
                       write->space->layout == ENGINE_FLAT
                           ? (struct engine_key){.row = entry->value}
