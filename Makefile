@@ -46,8 +46,8 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZER) -pthread -fPIC -fvisibility
 LINK = $(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 # msgpack-c changed its pkg-config name in version 6.
-CLIENT_LIBS = $(shell pkg-config --libs msgpack-c 2>/dev/null || pkg-config --libs msgpack) \
-	-lutf8proc -lssl -lcrypto
+MSGPACK = $(shell pkg-config --libs msgpack-c 2>/dev/null || pkg-config --libs msgpack)
+CLIENT_LIBS = $(MSGPACK) -lutf8proc -lssl -lcrypto
 LIBS = $(CLIENT_LIBS) -lnng $(ROCKSDB) -lroaring -ljansson -lcsv -linih -ledit -lxxhash -lsodium \
 	-lpcre2-8 -ldl -lm
 ROCKSDB = -lrocksdb
@@ -64,7 +64,7 @@ SUITE_FILES := $(filter-out tests/system/cluster/%,$(filter %_test.c,$(call sour
 SUITES  := $(patsubst %_test.c,%,$(notdir $(SUITE_FILES)))
 PLUGINS := $(patsubst examples/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard examples/plugins/*.c))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/coproc/plugins/*.c))
-TOOLS   := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c) packaging/manual.c)
+TOOLS   := $(patsubst %.c,$(BUILD)/%,examples/music_sample.c packaging/manual.c)
 BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
 FILES   ?= $(sort $(shell find include base profile index coproc rpc apps cli \
 	tests examples bench packaging \
@@ -82,7 +82,8 @@ all: packages
 packages:
 	@scripts/need-packages $(BUILD_PACKAGES)
 
-programs: $(BUILD)/facet $(BUILD)/$(SONAME) $(BUILD)/libfacet.a $(PLUGINS) $(TOOLS)
+programs: $(BUILD)/facet $(BUILD)/$(SONAME) $(BUILD)/libfacet.a $(PLUGINS) $(TOOLS) \
+	$(BUILD)/examples/music_app
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -135,6 +136,11 @@ $(TEST_PLUGINS) $(BUILD)/tests/system/torture/disk.so: $(BUILD)/%.so: $(BUILD)/o
 $(TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/product.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBS) -o $@
+
+# Stock libraries only: the example shows that a client needs nothing of Facet's.
+$(BUILD)/examples/music_app: $(BUILD)/obj/examples/music_app.o
+	@mkdir -p $(@D)
+	@$(LINK) $< -lnng $(MSGPACK) -o $@
 
 demo: all
 	@scripts/demo "$$DATA"
