@@ -64,8 +64,8 @@ const char *test_write_file(const char *name, struct facet_slice content)
 
 const char *test_data_path(const char *name)
 {
-    const char *path = test_format("%s/%s", setting("FACET_TEST_DATA", "../shared/data"), name);
-    if (access(path, R_OK) == 0) {
+    const char *folder = setting("FACET_TEST_DATA", ""), *path = test_format("%s/%s", folder, name);
+    if (*folder != '\0' && access(path, R_OK) == 0) {
         return path;
     }
     printf("Skipping the tests that need %s: set FACET_TEST_DATA to its folder.\n", name);

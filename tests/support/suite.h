@@ -37,8 +37,8 @@ const char *test_path(const char *name);
 /* Writes that file and returns its path. */
 const char *test_write_file(const char *name, struct facet_slice content);
 
-/* The path of a published data set's file under $FACET_TEST_DATA (by default ../shared/data), or
- * NULL after saying that its tests are skipped. Call it in test_suite() to decide what to add. */
+/* The path of a published data set's file under $FACET_TEST_DATA, or NULL after saying that its
+ * tests are skipped. Call it in test_suite() to decide what to add. */
 const char *test_data_path(const char *name);
 
 /* A path in the build directory, such as "facet". */
