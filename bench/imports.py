@@ -34,6 +34,18 @@ def make_file(path: Path) -> Path:
     return path
 
 
+def make_log(path: Path, users: int) -> Path:
+    """Two taggings a user on average, in time order, so that each line goes to another row."""
+    chance = random.Random(1)
+    with path.open("w") as file:
+        print("userID", "artistID", "tagID", "timestamp", sep="\t", file=file)
+        for line in range(2 * users):
+            tagging = chance.randrange(users), chance.randrange(ARTISTS)
+            tag = int(TAGS ** chance.random())
+            print(*tagging, tag, 1230768000000 + line, sep="\t", file=file)
+    return path
+
+
 def import_facet(facet: Facet, table: str, path: Path) -> None:
     mapping = ["--row={userID}", "--cell=bhvr:tag/{tagID}={artistID}", "--time={timestamp}"]
     command = [str(BUILD / "facet"), "import", table, str(path), *mapping, "--url", facet.url]
@@ -56,12 +68,19 @@ def count_facet(facet: Facet, table: str) -> tuple[int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the HetRec 2011 Last.fm files; else made up")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--data", type=Path, help="the HetRec 2011 Last.fm files; else made up")
+    source.add_argument("--users", type=int, help="make a log of this many users, in time order")
     contest = Contest(parser)
     print_machine()
     with Facet(memory=f"{BUDGET_MB}MB") as facet, Postgres() as postgres:
         folder = contest.options.data
-        path = folder / HETREC_FILE if folder else make_file(facet.folder / "taggings.tsv")
+        if folder:
+            path = folder / HETREC_FILE
+        elif contest.options.users:
+            path = make_log(facet.folder / "log.tsv", contest.options.users)
+        else:
+            path = make_file(facet.folder / "taggings.tsv")
         lines = [line.split("\t") for line in path.read_text().splitlines()[1:]]
         right = (len(lines), len({user for user, _, tag, _ in lines if tag == CHECKED_TAG}))
         print(f"{len(lines):,} {'Last.fm' if folder else 'made-up'} taggings; {postgres.version}.")
