@@ -58,6 +58,13 @@ bool timestamp_parse(struct facet_slice text, int64_t *time_ms)
     return number_parse_int(text, time_ms) || timestamp_parse_iso(text, time_ms);
 }
 
+bool timestamp_is_ambiguous(struct facet_slice text)
+{
+    int64_t number = 0;
+    return number_parse_int(text, &number) && number != 0 &&
+           text.size - !isdigit((unsigned char)text.data[0]) != 13;
+}
+
 bool timestamp_parse_age(struct facet_slice text, int64_t *age_ms)
 {
     static const struct {

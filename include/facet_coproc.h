@@ -8,8 +8,8 @@
 
 #include "facet.h"
 
-/* A server refuses a plugin that was built for a version it does not know. */
-#define FACET_COPROC_VERSION 1
+/* A server refuses a plugin that was built for a later version than its own. */
+#define FACET_COPROC_VERSION 2
 
 /* Something that happened to a row. A change that changed nothing is not shown. */
 struct facet_change {
@@ -71,6 +71,11 @@ struct facet_host {
     /* Only in an endpoint: adds a pair to its answer. The bytes are copied. */
     enum facet_code (*reply)(struct facet_hook_call *call, struct facet_slice name,
                              struct facet_slice value);
+
+    /* Since version 2: `find`, with a value for each ? of the query. */
+    enum facet_code (*find_with)(struct facet_hook_call *call, const char *table,
+                                 const struct facet_query *query, facet_key_callback callback,
+                                 void *context);
 };
 
 /* Lists of these end with a zeroed row. An argument that is not listed is refused. */

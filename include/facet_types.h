@@ -42,4 +42,28 @@ struct facet_slice {
     size_t size;
 };
 
+/* A value for one ? of a query or filter. Set `kind` and the member that it names. */
+struct facet_arg {
+    enum facet_arg_kind {
+        FACET_ARG_TEXT,    /* `text`: any bytes. */
+        FACET_ARG_INT,     /* `integer` */
+        FACET_ARG_FLOAT,   /* `real` */
+        FACET_ARG_LIST,    /* `items` and `count`, for IN ?. */
+        FACET_ARG_UNTYPED, /* `text` as a person typed it: < and its like compare it as a number if
+                              it is one. */
+    } kind;
+    struct facet_slice text;
+    int64_t integer;
+    double real;
+    const struct facet_arg *items;
+    size_t count;
+};
+
+/* A query such as "email = ?", and a value for each ? in it. NULL text matches every row. */
+struct facet_query {
+    const char *text;
+    const struct facet_arg *args;
+    size_t arg_count;
+};
+
 #endif

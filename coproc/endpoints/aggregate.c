@@ -14,6 +14,7 @@ struct aggregator {
     const struct index_definition *index;
     struct arena *arena;
     struct aggregate *result;
+    struct profile_select selects[2]; /* Of ordinary cells, and of events. */
     struct map groups;
     size_t group_bytes;
 
@@ -131,13 +132,52 @@ static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
     arena_reset(&aggregator->scratch);
     aggregator->target_count = 0;
     if (aggregator->index != NULL) {
-        CHECK(row_values_read(reader->view, reader->table, aggregator->index, row, SLICE_EMPTY,
+        CHECK(row_values_read(reader->view, reader->table, aggregator->index, row,
                               &aggregator->scratch, &aggregator->values, err));
     }
     struct profile_page page = profile_page_whole(&aggregator->scratch);
     page.emit = add_cell;
     page.context = aggregator;
-    return profile_get(reader->view, reader->table, row, &aggregator->request->select, &page, err);
+    for (size_t i = 0; i < COUNT_OF(aggregator->selects); i++) {
+        const struct profile_select *select = &aggregator->selects[i];
+        if (select->column_count + select->prefix_count > 0) {
+            CHECK(profile_get(reader->view, reader->table, row, select, &page, err));
+        }
+    }
+    return FACET_OK;
+}
+
+/* Keeps the names that are, or are not, in families of events. */
+static void keep_names(const struct aggregator *aggregator, bool events,
+                       const struct facet_slice **names, size_t *count)
+{
+    struct facet_slice *kept = ARENA_NEW(aggregator->arena, struct facet_slice, *count);
+    size_t given = *count;
+    *count = 0;
+    for (size_t i = 0; i < given; i++) {
+        struct facet_slice name, qualifier;
+        const struct profile_family *family;
+        struct facet_error ignored;
+        slice_split((*names)[i], ':', &name, &qualifier);
+        if (profile_table_family(aggregator->reader->table, name, &family, &ignored) == FACET_OK &&
+            family->events == events) {
+            kept[(*count)++] = (*names)[i];
+        }
+    }
+    *names = kept;
+}
+
+static void split_select(struct aggregator *aggregator)
+{
+    for (int events = 0; events <= 1; events++) {
+        struct profile_select *select = &aggregator->selects[events];
+        *select = aggregator->request->select;
+        keep_names(aggregator, events, &select->columns, &select->column_count);
+        keep_names(aggregator, events, &select->prefixes, &select->prefix_count);
+        if (events && aggregator->request->every_event) {
+            select->versions = PROFILE_UNLIMITED_VERSIONS;
+        }
+    }
 }
 
 static int order_groups(const void *a, const void *b)
@@ -160,6 +200,7 @@ enum facet_code aggregate_run(struct query *query, const struct aggregate_reques
                               .context = &aggregator};
     *result = (struct aggregate){0};
     TRY(query_check_select(query, &request->select, err));
+    split_select(&aggregator);
     if (request->group_by.size > 0) {
         TRY(query_find_index(aggregator.reader->table, request->group_by, &aggregator.index, err));
     }

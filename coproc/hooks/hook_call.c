@@ -120,8 +120,9 @@ static enum facet_code show_key(struct query_walk *walk, struct facet_slice row,
     return reading->on_key(reading->context, row) ? FACET_OK : ENOUGH;
 }
 
-static enum facet_code find(struct facet_hook_call *shown, const char *name, const char *text,
-                            facet_key_callback callback, void *context)
+static enum facet_code find_with(struct facet_hook_call *shown, const char *name,
+                                 const struct facet_query *asked, facet_key_callback callback,
+                                 void *context)
 {
     struct hook_call *call = own(shown);
     CHECK(admit(call, call->view, "find"));
@@ -131,12 +132,19 @@ static enum facet_code find(struct facet_hook_call *shown, const char *name, con
     struct reading reading = {.on_key = callback, .context = context};
     struct query_walk walk = {.work = INT64_MAX, .visit = show_key, .context = &reading};
     TRY(profile_view_table(call->view, slice_of(name), &table, call->err));
-    TRY(query_open(call->view, table, call->hook->bitmaps, slice_of(text != NULL ? text : ""),
-                   &query, call->err));
+    TRY(query_open(
+        call->view, table, call->hook->bitmaps, slice_of(asked->text != NULL ? asked->text : ""),
+        (struct args){.items = asked->args, .count = asked->arg_count}, &query, call->err));
     TRY(query_walk(query, &walk, call->err));
 out:
     query_close(query);
     return note(call, rc == ENOUGH ? FACET_OK : rc);
+}
+
+static enum facet_code find(struct facet_hook_call *shown, const char *name, const char *text,
+                            facet_key_callback callback, void *context)
+{
+    return find_with(shown, name, &(struct facet_query){.text = text}, callback, context);
 }
 
 static enum facet_code read_cell(struct hook_call *call, struct facet_slice name, bool old,
@@ -223,6 +231,7 @@ static const struct facet_host host = {
     .put = put,
     .remove = remove_versions,
     .reply = reply,
+    .find_with = find_with,
 };
 
 void hook_call_init(struct hook_call *call, const struct hook *hook, struct facet_error *err)

@@ -36,7 +36,7 @@ static enum facet_code open_library(const char *path, struct plugin *plugin,
     if (plugin->code == NULL) {
         return error_set(err, FACET_INVALID, "%s does not define facet_plugin", path);
     }
-    if (plugin->code->version != FACET_COPROC_VERSION) {
+    if (plugin->code->version < 1 || plugin->code->version > FACET_COPROC_VERSION) {
         return error_set(
             err, FACET_UNSUPPORTED,
             "%s was built for version %u of facet_coproc.h; this server has version %d", path,

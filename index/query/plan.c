@@ -97,7 +97,7 @@ static enum facet_code read_index(struct plan *plan, const struct query_term *te
     struct buffer start = {0}, stop = {0};
     struct value_scan scan = {.index = term->index,
                               .one_value = query_term_is_list(term),
-                              .since = term->since,
+                              .since = term->source.min_time,
                               .allowance = *allowance,
                               .visit = unite,
                               .context = rows};
@@ -122,7 +122,7 @@ out:
     return rc;
 }
 
-/* A partial index rules out only the rows that it has under other values. */
+/* An index that covers only some matches rules out only the rows that it has under other values. */
 static enum facet_code rule_out_others(struct plan *plan, const struct query_term *term,
                                        int64_t allowance, struct outcome *outcome,
                                        struct facet_error *err)
@@ -130,7 +130,7 @@ static enum facet_code rule_out_others(struct plan *plan, const struct query_ter
     struct query_term any = *term;
     any.intervals = &(struct query_interval){0};
     any.interval_count = 1;
-    any.since = INT64_MIN;
+    any.source.min_time = INT64_MIN;
     struct rowset *indexed = NULL;
     enum facet_code rc = read_index(plan, &any, &allowance, &indexed, err);
     if (rc == FACET_OK && indexed != NULL) {
@@ -164,9 +164,15 @@ static enum facet_code run_term(struct plan *plan, struct query_term *term, uint
     }
     step->index = term->index->name;
     step->rows = (int64_t)rowset_count(rows);
+    if (term->coverage == COVERS_MORE) {
+        step->how = "index, and filter for the rows that it gave";
+        rowset_release(outcome->possible.rows);
+        outcome->possible = (struct set){rows, false};
+        return FACET_OK;
+    }
     rowset_release(outcome->sure.rows);
     outcome->sure.rows = rows;
-    if (term->partial) {
+    if (term->coverage == COVERS_SOME) {
         step->how = "index, and filter for the rows that it lacks";
         return rule_out_others(plan, term, allowance, outcome, err);
     }
@@ -191,10 +197,10 @@ static int cost_class(const struct query_node *node)
         return node->kind == QUERY_NOT ? cost_class(node->first) : 1;
     }
     const struct query_term *term = node->term;
-    if (term->index == NULL || term->partial) {
+    if (term->index == NULL || term->coverage != COVERS_EXACTLY) {
         return 2;
     }
-    return query_term_is_list(term) && term->since == INT64_MIN ? 0 : 1;
+    return query_term_is_list(term) && term->source.min_time == INT64_MIN ? 0 : 1;
 }
 
 static void order_operands(struct query_node *node)

@@ -24,7 +24,7 @@ struct query {
 };
 
 enum facet_code query_open(const struct profile_view *view, const struct profile_table *table,
-                           struct index_bitmaps *bitmaps, struct facet_slice text,
+                           struct index_bitmaps *bitmaps, struct facet_slice text, struct args args,
                            struct query **query, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
@@ -32,7 +32,7 @@ enum facet_code query_open(const struct profile_view *view, const struct profile
     opened->reader = (struct reader){.view = view, .table = table, .bitmaps = bitmaps};
     opened->plan =
         (struct plan){.reader = &opened->reader, .arena = &opened->arena, .allowance = INT64_MAX};
-    TRY(query_parse(text, &opened->arena, &opened->root, err));
+    TRY(query_parse(text, args, &opened->arena, &opened->root, err));
     TRY(query_bind(opened->root, view, table, &opened->arena, err));
 out:
     *query = rc == FACET_OK ? opened : NULL;

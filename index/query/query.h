@@ -9,9 +9,9 @@
 struct query;
 
 /* Parses the text and checks it against the table, reading nothing yet. Empty text matches every
- * live row. The view and the text must outlive the query. */
+ * live row. The view, the text and its arguments must outlive the query. */
 enum facet_code query_open(const struct profile_view *view, const struct profile_table *table,
-                           struct index_bitmaps *bitmaps, struct facet_slice text,
+                           struct index_bitmaps *bitmaps, struct facet_slice text, struct args args,
                            struct query **query, struct facet_error *err);
 
 /* Accepts NULL. */

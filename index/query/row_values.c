@@ -17,70 +17,109 @@ enum facet_code query_find_index(const struct profile_table *table, struct facet
     return FACET_OK;
 }
 
-struct collector {
-    const struct index_definition *index;
-    struct arena *arena;
-    struct row_values *values;
-    struct buffer encoded;
-};
-
-static enum facet_code collect(void *context, const struct profile_cell *cell,
-                               struct facet_error *err)
+struct value_source value_source_of(const struct index_definition *index)
 {
-    (void)err;
-    struct collector *collector = context;
-    const struct index_definition *index = collector->index;
-    struct facet_slice text = index->source == INDEX_COLUMN
-                                  ? cell->value
-                                  : slice_after(cell->qualifier, index->qualifier.size);
-    if (text.data != NULL && index_encode_value(index, text, &collector->encoded)) {
-        struct arena *arena = collector->arena;
-        *ARENA_PUSH(arena, collector->values->items, collector->values->count) =
-            (struct row_value){arena_copy(arena, text),
-                               arena_copy(arena, buffer_slice(&collector->encoded)), cell->time};
-    }
-    return FACET_OK;
+    return (struct value_source){.family = index->family,
+                                 .qualifier = index->qualifier,
+                                 .is_prefix = index->source == INDEX_QUALIFIERS,
+                                 .keys_only = index->source == INDEX_QUALIFIERS,
+                                 .min_time = INT64_MIN,
+                                 .max_time = INT64_MAX,
+                                 .index = index};
 }
 
-static enum facet_code collect_qualifiers(const struct profile_view *view,
-                                          const struct profile_table *table, struct facet_slice row,
-                                          struct facet_slice start, struct collector *collector,
-                                          struct facet_error *err)
+struct visit {
+    const struct value_source *source;
+    row_value_visitor visitor;
+    void *context;
+    struct buffer encoded;
+    bool enough;
+};
+
+static enum facet_code offer(void *context, const struct profile_cell *cell,
+                             struct facet_error *err)
 {
-    const struct index_definition *index = collector->index;
-    struct arena *arena = collector->arena;
-    if (index->qualifier.size + start.size > MAX_KEY_BYTES) {
+    (void)err;
+    struct visit *visit = context;
+    const struct index_definition *index = visit->source->index;
+    struct row_value value = {.text = cell->value, .time = cell->time};
+    if (index != NULL && index->source == INDEX_QUALIFIERS) {
+        value.text = slice_after(cell->qualifier, index->qualifier.size);
+    }
+    if (cell->time < visit->source->min_time || cell->time > visit->source->max_time ||
+        (index != NULL && !index_encode_value(index, value.text, &visit->encoded))) {
         return FACET_OK;
     }
-    struct facet_slice prefix =
-        arena_join(arena, arena_join(arena, index->family->name, SLICE(":")),
-                   arena_join(arena, index->qualifier, start));
+    value.encoded = buffer_slice(&visit->encoded);
+    visit->enough = !visit->visitor(visit->context, &value);
+    return visit->enough ? FACET_CANCELLED : FACET_OK;
+}
+
+static enum facet_code offer_cells(const struct profile_view *view,
+                                   const struct profile_table *table, struct facet_slice row,
+                                   struct arena *scratch, struct visit *visit,
+                                   struct facet_error *err)
+{
+    const struct value_source *source = visit->source;
+    if (!source->is_prefix && !source->every_event && !source->keys_only) {
+        struct profile_cell cell;
+        CHECK(profile_get_cell(view, source->family, row, source->qualifier, scratch, &cell, err));
+        return cell.value.data == NULL ? FACET_OK : offer(visit, &cell, err);
+    }
+    if (source->qualifier.size > MAX_KEY_BYTES || source->min_time > source->max_time) {
+        return FACET_OK;
+    }
+    struct facet_slice name = arena_join(
+        scratch, arena_join(scratch, source->family->name, SLICE(":")), source->qualifier);
     struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.prefixes = &prefix;
-    select.prefix_count = 1;
-    select.keys_only = true;
-    struct profile_page page = profile_page_whole(arena);
-    page.emit = collect;
-    page.context = collector;
+    select.columns = select.prefixes = &name;
+    select.column_count = !source->is_prefix;
+    select.prefix_count = source->is_prefix;
+    select.keys_only = source->keys_only;
+    select.min_time = source->min_time;
+    /* Without every_event, an upper bound would bring an older version in place of the current. */
+    if (source->every_event) {
+        select.max_time = source->max_time;
+        select.versions = PROFILE_UNLIMITED_VERSIONS;
+    }
+    struct profile_page page = profile_page_whole(scratch);
+    page.emit = offer;
+    page.context = visit;
     return profile_get(view, table, row, &select, &page, err);
+}
+
+enum facet_code row_values_visit(const struct profile_view *view, const struct profile_table *table,
+                                 const struct value_source *source, struct facet_slice row,
+                                 struct arena *scratch, row_value_visitor visitor, void *context,
+                                 struct facet_error *err)
+{
+    struct visit visit = {.source = source, .visitor = visitor, .context = context};
+    enum facet_code rc = offer_cells(view, table, row, scratch, &visit, err);
+    buffer_fini(&visit.encoded);
+    return rc == FACET_CANCELLED && visit.enough ? FACET_OK : rc;
+}
+
+struct collector {
+    struct arena *arena;
+    struct row_values *values;
+};
+
+static bool collect(void *context, const struct row_value *value)
+{
+    struct collector *collector = context;
+    struct arena *arena = collector->arena;
+    *ARENA_PUSH(arena, collector->values->items, collector->values->count) = (struct row_value){
+        arena_copy(arena, value->text), arena_copy(arena, value->encoded), value->time};
+    return true;
 }
 
 enum facet_code row_values_read(const struct profile_view *view, const struct profile_table *table,
                                 const struct index_definition *index, struct facet_slice row,
-                                struct facet_slice start, struct arena *arena,
-                                struct row_values *values, struct facet_error *err)
+                                struct arena *arena, struct row_values *values,
+                                struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct collector collector = {.index = index, .arena = arena, .values = values};
+    const struct value_source source = value_source_of(index);
     *values = (struct row_values){0};
-    if (index->source == INDEX_QUALIFIERS) {
-        TRY(collect_qualifiers(view, table, row, start, &collector, err));
-    } else {
-        struct profile_cell cell;
-        TRY(profile_get_cell(view, index->family, row, index->qualifier, arena, &cell, err));
-        TRY(collect(&collector, &cell, err));
-    }
-out:
-    buffer_fini(&collector.encoded);
-    return rc;
+    return row_values_visit(view, table, &source, row, arena, collect,
+                            &(struct collector){arena, values}, err);
 }

@@ -1,4 +1,4 @@
-/* The values that an index has for one row, worked out from the row's live cells. */
+/* The values that a term or an index ranges over in one row, worked out from its live cells. */
 #ifndef INDEX_QUERY_ROW_VALUES_H
 #define INDEX_QUERY_ROW_VALUES_H
 
@@ -9,18 +9,47 @@
 enum facet_code query_find_index(const struct profile_table *table, struct facet_slice name,
                                  const struct index_definition **index, struct facet_error *err);
 
+/* Which cells give the values. */
+struct value_source {
+    const struct profile_family *family;
+    struct facet_slice qualifier;
+    bool is_prefix;
+    bool every_event;           /* Otherwise each column's current version. */
+    bool keys_only;             /* The cells' values are of no interest. */
+    int64_t min_time, max_time; /* Both inclusive. */
+
+    /* If set, the values are this index's: those that it can hold, and for QUALIFIERS the rest of
+     * each qualifier. */
+    const struct index_definition *index;
+};
+
+/* What the index's entries are made from. */
+struct value_source value_source_of(const struct index_definition *index);
+
+struct row_value {
+    struct facet_slice text;
+    struct facet_slice encoded; /* Only from an index. */
+    int64_t time;
+};
+
+/* The value is valid during the call. Returns false once it has seen enough. */
+typedef bool (*row_value_visitor)(void *context, const struct row_value *value);
+
+/* By column, and newest first within one. Memory does not grow with the number of values. */
+enum facet_code row_values_visit(const struct profile_view *view, const struct profile_table *table,
+                                 const struct value_source *source, struct facet_slice row,
+                                 struct arena *scratch, row_value_visitor visitor, void *context,
+                                 struct facet_error *err);
+
 struct row_values {
-    struct row_value {
-        struct facet_slice text, encoded;
-        int64_t time;
-    } * items;
+    struct row_value *items;
     size_t count;
 };
 
-/* The result lives in `arena`. It may leave out values that do not begin with `start`. */
+/* All that the index has for the row, in `arena`. */
 enum facet_code row_values_read(const struct profile_view *view, const struct profile_table *table,
                                 const struct index_definition *index, struct facet_slice row,
-                                struct facet_slice start, struct arena *arena,
-                                struct row_values *values, struct facet_error *err);
+                                struct arena *arena, struct row_values *values,
+                                struct facet_error *err);
 
 #endif

@@ -13,6 +13,7 @@
 
 struct parser {
     struct facet_slice text;
+    struct args args;
     struct arena *arena;
     struct facet_error *err;
     size_t terms, depth;
@@ -132,19 +133,67 @@ static enum facet_code expect(struct parser *parser, const char *word, const cha
     return sees(parser, word) ? advance(parser) : fail(parser, problem);
 }
 
+/* Points an argument's failure at the token ahead. */
+static enum facet_code at_token(const struct parser *parser, enum facet_code rc)
+{
+    if (rc != FACET_OK) {
+        place_error(parser->err, "wrong argument", parser->text, parser->start);
+    }
+    return rc;
+}
+
+static enum facet_code take_arg(struct parser *parser, const struct facet_arg **arg)
+{
+    return at_token(parser, args_take(&parser->args, arg, parser->err));
+}
+
+static enum facet_code add_arg(struct parser *parser, const struct facet_arg *arg,
+                               struct query_condition *condition)
+{
+    struct query_literal *literal =
+        ARENA_PUSH(parser->arena, condition->literals, condition->literal_count);
+    literal->type = arg->kind == FACET_ARG_TEXT      ? LITERAL_TEXT
+                    : arg->kind == FACET_ARG_UNTYPED ? LITERAL_UNTYPED
+                                                     : LITERAL_NUMBER;
+    return at_token(parser, args_text(arg, parser->arena, &literal->text, parser->err));
+}
+
 static enum facet_code parse_literal(struct parser *parser, struct query_condition *condition)
 {
     double number = 0;
-    if (parser->kind != TOKEN_QUOTED && !number_parse_float(parser->token, &number)) {
+    const struct facet_arg *arg;
+    if (sees(parser, "?")) {
+        CHECK(take_arg(parser, &arg));
+        CHECK(add_arg(parser, arg, condition));
+    } else if (parser->kind == TOKEN_QUOTED || number_parse_float(parser->token, &number)) {
+        *ARENA_PUSH(parser->arena, condition->literals, condition->literal_count) =
+            (struct query_literal){parser->token,
+                                   parser->kind == TOKEN_QUOTED ? LITERAL_TEXT : LITERAL_NUMBER};
+    } else {
         return fail(parser, "expected a number, or text in quotes");
     }
-    *ARENA_PUSH(parser->arena, condition->literals, condition->literal_count) =
-        (struct query_literal){parser->token, parser->kind == TOKEN_QUOTED};
+    return advance(parser);
+}
+
+static enum facet_code parse_list_arg(struct parser *parser, struct query_condition *condition)
+{
+    const struct facet_arg *list;
+    CHECK(take_arg(parser, &list));
+    if (list->kind != FACET_ARG_LIST) {
+        return at_token(parser, error_set(parser->err, FACET_INVALID,
+                                          "IN ? takes a list; for single values write IN (?, ?)"));
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        CHECK(add_arg(parser, &list->items[i], condition));
+    }
     return advance(parser);
 }
 
 static enum facet_code parse_list(struct parser *parser, struct query_condition *condition)
 {
+    if (sees(parser, "?")) {
+        return parse_list_arg(parser, condition);
+    }
     CHECK(expect(parser, "(", "expected ( after IN"));
     CHECK(parse_literal(parser, condition));
     while (sees(parser, ",")) {
@@ -152,6 +201,12 @@ static enum facet_code parse_list(struct parser *parser, struct query_condition 
         CHECK(parse_literal(parser, condition));
     }
     return expect(parser, ")", "expected a comma or )");
+}
+
+static enum facet_code parse_not_in(struct parser *parser, struct query_condition *condition)
+{
+    CHECK(expect(parser, "IN", "expected IN after NOT"));
+    return parse_list(parser, condition);
 }
 
 static enum facet_code parse_bounds(struct parser *parser, struct query_condition *condition)
@@ -164,8 +219,12 @@ static enum facet_code parse_bounds(struct parser *parser, struct query_conditio
 static enum facet_code parse_prefix(struct parser *parser, struct query_condition *condition)
 {
     CHECK(expect(parser, "WITH", "expected WITH after STARTS"));
-    return parser->kind == TOKEN_QUOTED ? parse_literal(parser, condition)
-                                        : fail(parser, "expected text in quotes");
+    if (parser->kind != TOKEN_QUOTED && !sees(parser, "?")) {
+        return fail(parser, "expected text in quotes");
+    }
+    CHECK(parse_literal(parser, condition));
+    condition->literals->type = LITERAL_TEXT;
+    return FACET_OK;
 }
 
 static enum facet_code parse_comparison(struct parser *parser, struct query_condition *condition)
@@ -176,12 +235,14 @@ static enum facet_code parse_comparison(struct parser *parser, struct query_cond
         enum facet_code (*parse_operands)(struct parser *, struct query_condition *);
     } forms[] = {
         {"=", QUERY_IN, parse_literal},
-        {"!=", QUERY_NOT_EQUAL, parse_literal},
+        {"!=", QUERY_NOT_IN, parse_literal},
+        {"<>", QUERY_NOT_IN, parse_literal},
         {"<", QUERY_LESS, parse_literal},
         {"<=", QUERY_LESS_OR_EQUAL, parse_literal},
         {">", QUERY_GREATER, parse_literal},
         {">=", QUERY_GREATER_OR_EQUAL, parse_literal},
         {"IN", QUERY_IN, parse_list},
+        {"NOT", QUERY_NOT_IN, parse_not_in},
         {"BETWEEN", QUERY_BETWEEN, parse_bounds},
         {"STARTS", QUERY_STARTS_WITH, parse_prefix},
         {"EXISTS", QUERY_EXISTS, NULL},
@@ -194,39 +255,79 @@ static enum facet_code parse_comparison(struct parser *parser, struct query_cond
         }
     }
     condition->comparison = QUERY_EXISTS;
-    if (sees(parser, "SINCE")) {
+    if (sees(parser, "SINCE") || sees(parser, "UNTIL")) {
         return FACET_OK;
     }
-    return fail(parser, "expected =, !=, <, <=, >, >=, IN, BETWEEN, STARTS WITH, EXISTS or SINCE");
+    return fail(
+        parser,
+        "expected =, !=, <, <=, >, >=, IN, NOT IN, BETWEEN, STARTS WITH, EXISTS, SINCE or UNTIL");
 }
 
-static enum facet_code parse_since(struct parser *parser, struct query_condition *condition)
+static enum facet_code parse_time(struct parser *parser, const char *keyword,
+                                  struct query_time *time)
 {
-    condition->since = INT64_MIN;
-    if (!sees(parser, "SINCE")) {
+    if (!sees(parser, keyword)) {
         return FACET_OK;
     }
     CHECK(advance(parser));
-    condition->since_is_age = timestamp_parse_age(parser->token, &condition->since);
-    if (!condition->since_is_age && !timestamp_parse(parser->token, &condition->since)) {
+    struct facet_slice text = parser->token;
+    if (sees(parser, "?")) {
+        const struct facet_arg *arg;
+        CHECK(take_arg(parser, &arg));
+        CHECK(at_token(parser, args_text(arg, parser->arena, &text, parser->err)));
+    }
+    if (timestamp_is_ambiguous(text)) {
+        return fail(parser, "this number " TIMESTAMP_AMBIGUOUS);
+    }
+    time->kind = timestamp_parse_age(text, &time->ms) ? TIME_AGE : TIME_ABSOLUTE;
+    if (time->kind != TIME_AGE && !timestamp_parse(text, &time->ms)) {
         return fail(parser, "expected an age such as 90d, an ISO 8601 time or milliseconds");
     }
     return advance(parser);
 }
 
-static enum facet_code parse_term(struct parser *parser, struct query_condition *condition)
+/* A * makes a prefix only outside quotes: f:a* or 'f:a b'*. */
+static enum facet_code parse_name(struct parser *parser, struct query_condition *condition)
 {
     if (parser->kind == TOKEN_END || parser->kind == TOKEN_SIGN || sees(parser, "AND") ||
-        sees(parser, "OR")) {
+        sees(parser, "OR") || sees(parser, "?")) {
         return fail(parser, "expected an index or a family:qualifier column");
     }
+    bool quoted = parser->kind == TOKEN_QUOTED;
+    condition->name = parser->token;
+    condition->is_prefix = !quoted && parser->token.data[parser->token.size - 1] == '*';
+    condition->name.size -= condition->is_prefix;
+    CHECK(advance(parser));
+    if (quoted && sees(parser, "*")) {
+        condition->is_prefix = true;
+        return advance(parser);
+    }
+    return FACET_OK;
+}
+
+/* A word is a function only before a parenthesis, so an index may have the same name. */
+static enum facet_code parse_subject(struct parser *parser, struct query_condition *condition)
+{
+    bool may_be_latest = sees(parser, "LATEST");
+    CHECK(parse_name(parser, condition));
+    condition->latest = may_be_latest && sees(parser, "(");
+    if (!condition->latest) {
+        return FACET_OK;
+    }
+    CHECK(advance(parser));
+    CHECK(parse_name(parser, condition));
+    return expect(parser, ")", "expected the ) of LATEST");
+}
+
+static enum facet_code parse_term(struct parser *parser, struct query_condition *condition)
+{
+    size_t start = parser->start;
+    CHECK(parse_subject(parser, condition));
     CHECK(limit_check("the number of terms in the query", ++parser->terms, "max_query_terms",
                       MAX_QUERY_TERMS, parser->err));
-    size_t start = parser->start;
-    condition->name = parser->token;
-    CHECK(advance(parser));
     CHECK(parse_comparison(parser, condition));
-    CHECK(parse_since(parser, condition));
+    CHECK(parse_time(parser, "SINCE", &condition->since));
+    CHECK(parse_time(parser, "UNTIL", &condition->until));
     condition->source = slice_make(parser->text.data + start, parser->previous_end - start);
     return FACET_OK;
 }
@@ -278,17 +379,18 @@ static enum facet_code parse_chain(struct parser *parser, enum query_node_kind k
     }
 }
 
-enum facet_code query_parse(struct facet_slice text, struct arena *arena, struct query_node **root,
-                            struct facet_error *err)
+enum facet_code query_parse(struct facet_slice text, struct args args, struct arena *arena,
+                            struct query_node **root, struct facet_error *err)
 {
     CHECK(limit_check("the query's size", text.size, "max_query_bytes", MAX_QUERY_BYTES, err));
     struct parser parser = {
-        .text = text.size == 0 ? SLICE_EMPTY : text, .arena = arena, .err = err};
+        .text = text.size == 0 ? SLICE_EMPTY : text, .args = args, .arena = arena, .err = err};
     CHECK(advance(&parser));
     if (parser.kind == TOKEN_END) {
         *root = new_node(&parser, QUERY_AND);
-        return FACET_OK;
+    } else {
+        CHECK(parse_chain(&parser, QUERY_OR, root));
     }
-    CHECK(parse_chain(&parser, QUERY_OR, root));
-    return parser.kind == TOKEN_END ? FACET_OK : fail(&parser, "expected AND, OR or the end");
+    return parser.kind == TOKEN_END ? args_finish(&parser.args, err)
+                                    : fail(&parser, "expected AND, OR or the end");
 }

@@ -3,7 +3,7 @@
 #ifndef INDEX_QUERY_SYNTAX_H
 #define INDEX_QUERY_SYNTAX_H
 
-#include "base/arena.h"
+#include "base/args.h"
 
 enum {
     MAX_QUERY_BYTES = 256 * 1024,
@@ -13,12 +13,25 @@ enum {
 
 struct query_literal {
     struct facet_slice text; /* Unquoted text, or a number as it was written. */
-    bool quoted;
+    enum query_literal_type {
+        LITERAL_NUMBER,
+        LITERAL_TEXT,
+        LITERAL_UNTYPED, /* An argument that may serve as either. */
+    } type;
+};
+
+struct query_time {
+    enum {
+        TIME_NONE,
+        TIME_ABSOLUTE,
+        TIME_AGE,
+    } kind;
+    int64_t ms;
 };
 
 enum query_comparison {
-    QUERY_IN, /* Also = */
-    QUERY_NOT_EQUAL,
+    QUERY_IN,     /* Also = */
+    QUERY_NOT_IN, /* Also != and <> */
     QUERY_LESS,
     QUERY_LESS_OR_EQUAL,
     QUERY_GREATER,
@@ -30,12 +43,12 @@ enum query_comparison {
 
 struct query_condition {
     struct facet_slice source; /* The term as it was written. */
-    struct facet_slice name;
+    struct facet_slice name;   /* Of a prefix, without the *. */
+    bool is_prefix, latest;
     enum query_comparison comparison;
     struct query_literal *literals;
     size_t literal_count;
-    int64_t since; /* INT64_MIN without SINCE. */
-    bool since_is_age;
+    struct query_time since, until;
 };
 
 struct query_node {
@@ -50,8 +63,9 @@ struct query_node {
     struct query_term *term; /* For whoever binds the tree to a table. */
 };
 
-/* The tree lives in `arena` and points into `text`. FACET_INVALID shows the place of an error. */
-enum facet_code query_parse(struct facet_slice text, struct arena *arena, struct query_node **root,
-                            struct facet_error *err);
+/* The tree lives in `arena` and points into `text` and `args`. FACET_INVALID shows the place of an
+ * error. */
+enum facet_code query_parse(struct facet_slice text, struct args args, struct arena *arena,
+                            struct query_node **root, struct facet_error *err);
 
 #endif

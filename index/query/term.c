@@ -1,11 +1,10 @@
 #include "index/query/term.h"
 
+#include "base/codec.h"
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "index/query/row_values.h"
 #include "profile/limits.h"
-#include "profile/read/read.h"
 
 #include <float.h>
 #include <math.h>
@@ -38,13 +37,34 @@ static bool read_value(const struct query_term *term, struct facet_slice text,
     if (term->numeric && !query_parse_number(text, &value->number)) {
         return false;
     }
-    if (term->names_index && term->index->type == INDEX_FLOAT) {
+    if (term->source.index != NULL && term->source.index->type == INDEX_FLOAT) {
         value->number = (double)value->number;
     }
     return true;
 }
 
 /* Binding */
+
+static bool orders_values(enum query_comparison comparison)
+{
+    return comparison != QUERY_IN && comparison != QUERY_NOT_IN && comparison != QUERY_EXISTS;
+}
+
+/* A column compares as its literals are written. Untyped ones are text for equality, so that 007
+ * never finds 7, and numbers for order if they all are, so that 9 is less than 10. */
+static bool compares_numbers(const struct query_condition *condition)
+{
+    bool numeric = orders_values(condition->comparison);
+    for (size_t i = 0; i < condition->literal_count; i++) {
+        const struct query_literal *literal = &condition->literals[i];
+        long double number;
+        if (literal->type != LITERAL_UNTYPED) {
+            return literal->type == LITERAL_NUMBER;
+        }
+        numeric &= query_parse_number(literal->text, &number);
+    }
+    return numeric;
+}
 
 static enum facet_code read_literals(const struct query_condition *condition,
                                      const struct query_term *term, struct query_value *values,
@@ -56,19 +76,20 @@ static enum facet_code read_literals(const struct query_condition *condition,
     }
     for (size_t i = 0; i < condition->literal_count; i++) {
         const struct query_literal *literal = &condition->literals[i];
-        if (!term->names_index && literal->quoted == term->numeric) {
+        if (term->source.index == NULL &&
+            literal->type == (term->numeric ? LITERAL_TEXT : LITERAL_NUMBER)) {
             return error_set(err, FACET_INVALID,
                              "a column compares with numbers or text, not both");
         }
-        if (!term->numeric && !literal->quoted && comparison != QUERY_IN &&
-            comparison != QUERY_NOT_EQUAL) {
+        if (!term->numeric && literal->type == LITERAL_NUMBER && orders_values(comparison)) {
             return error_set(err, FACET_INVALID,
                              "the index holds text, in which '10' comes before '9'; put %s in "
                              "quotes, or use an index of type int or float",
                              SHOWN(literal->text));
         }
         if (!read_value(term, literal->text, &values[i])) {
-            return error_set(err, FACET_INVALID, "the index holds numbers, and '%s' is not one",
+            return error_set(err, FACET_INVALID, "the %s numbers, and '%s' is not one",
+                             term->source.index != NULL ? "index holds" : "term compares",
                              SHOWN(literal->text));
         }
     }
@@ -78,6 +99,19 @@ static enum facet_code read_literals(const struct query_condition *condition,
 static int order_values(const void *a, const void *b)
 {
     return compare_values(a, b);
+}
+
+/* Returns how many are left. */
+static size_t sort_distinct(struct query_value *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), order_values);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || compare_values(&values[kept - 1], &values[i]) != 0) {
+            values[kept++] = values[i];
+        }
+    }
+    return kept;
 }
 
 static struct query_bound bound_after_prefix(struct facet_slice prefix, struct arena *arena)
@@ -103,18 +137,17 @@ static void set_intervals(struct query_term *term, enum query_comparison compari
     term->interval_count = 1;
     switch (comparison) {
     case QUERY_IN:
-        qsort(values, count, sizeof(*values), order_values);
-        term->interval_count = 0;
-        for (size_t i = 0; i < count; i++) {
-            if (i == 0 || compare_values(&values[i - 1], &values[i]) != 0) {
-                included.value = values[i];
-                intervals[term->interval_count++] = (struct query_interval){included, included};
-            }
+        term->interval_count = sort_distinct(values, count);
+        for (size_t i = 0; i < term->interval_count; i++) {
+            intervals[i].low = intervals[i].high = (struct query_bound){BOUND_INCLUDED, values[i]};
         }
         break;
-    case QUERY_NOT_EQUAL:
-        intervals[0].high = intervals[1].low = excluded;
-        term->interval_count = 2;
+    case QUERY_NOT_IN:
+        term->interval_count = sort_distinct(values, count) + 1;
+        for (size_t i = 0; i + 1 < term->interval_count; i++) {
+            intervals[i].high = intervals[i + 1].low =
+                (struct query_bound){BOUND_EXCLUDED, values[i]};
+        }
         break;
     case QUERY_LESS:
     case QUERY_LESS_OR_EQUAL:
@@ -154,16 +187,17 @@ static void borrow_index(struct query_term *term, const struct profile_table *ta
     const struct index_definition *index;
     for (size_t position = 0; (index = index_next(table, &position)) != NULL;) {
         if (index->source != INDEX_COLUMN || index->ready == NULL ||
-            index->family != term->family || !slice_equal(index->qualifier, term->qualifier) ||
+            index->family != term->source.family ||
+            !slice_equal(index->qualifier, term->source.qualifier) ||
             (index->type != INDEX_TEXT) != term->numeric ||
             (index->type == INDEX_FLOAT && !all_small)) {
             continue;
         }
         bool complete = index->type == INDEX_FLOAT ||
                         (index->type == INDEX_TEXT && all_small && query_term_is_list(term));
-        if (term->index == NULL || complete) {
+        if (complete || (term->index == NULL && term->source.max_time == INT64_MAX)) {
             term->index = index;
-            term->partial = !complete;
+            term->coverage = complete ? COVERS_EXACTLY : COVERS_SOME;
         }
     }
 }
@@ -172,11 +206,17 @@ static enum facet_code resolve_name(struct query_term *term,
                                     const struct query_condition *condition,
                                     const struct profile_table *table, struct facet_error *err)
 {
+    struct value_source *source = &term->source;
     struct facet_slice family, qualifier;
-    term->names_index = !slice_split(condition->name, ':', &family, &qualifier);
-    if (!term->names_index) {
-        term->numeric = condition->literal_count > 0 && !condition->literals[0].quoted;
-        return profile_table_column(table, condition->name, &term->family, &term->qualifier, err);
+    if (slice_split(condition->name, ':', &family, &qualifier)) {
+        term->numeric = compares_numbers(condition);
+        source->is_prefix = condition->is_prefix;
+        source->keys_only = condition->comparison == QUERY_EXISTS && !term->numeric;
+        return profile_table_column(table, condition->name, &source->family, &source->qualifier,
+                                    err);
+    }
+    if (condition->is_prefix) {
+        return error_set(err, FACET_INVALID, "a prefix is written family:start*");
     }
     enum facet_code rc = query_find_index(table, condition->name, &term->index, err);
     if (rc == FACET_NOT_FOUND) {
@@ -184,10 +224,49 @@ static enum facet_code resolve_name(struct query_term *term,
         return error_set(err, rc, "%s; a column is written family:qualifier", listing.message);
     }
     if (rc == FACET_OK) {
-        term->family = term->index->family;
+        *source = value_source_of(term->index);
         term->numeric = term->index->type != INDEX_TEXT;
     }
     return rc;
+}
+
+static int64_t resolve_time(struct query_time time, int64_t now, int64_t if_none)
+{
+    int64_t resolved = time.kind == TIME_NONE ? if_none : time.ms;
+    return time.kind == TIME_AGE && __builtin_sub_overflow(now, time.ms, &resolved) ? INT64_MIN
+                                                                                    : resolved;
+}
+
+static enum facet_code set_window(struct value_source *source,
+                                  const struct query_condition *condition, int64_t now,
+                                  struct facet_error *err)
+{
+    int64_t until = resolve_time(condition->until, now, INT64_MAX);
+    source->min_time = resolve_time(condition->since, now, INT64_MIN);
+    source->max_time = until - (condition->until.kind != TIME_NONE && until > INT64_MIN);
+    return until < source->min_time ? error_set(err, FACET_INVALID, "UNTIL is earlier than SINCE")
+                                    : FACET_OK;
+}
+
+/* Whether the term ranges over events, and not only over current values. */
+static bool is_event_term(const struct query_term *term, const struct query_condition *condition)
+{
+    const struct index_definition *index = term->source.index;
+    return term->source.family->events && !condition->latest &&
+           (index == NULL || index->source == INDEX_QUALIFIERS);
+}
+
+/* An entry has the time of its column's newest version, so with UNTIL it only names a candidate. */
+static void choose_index(struct query_term *term, const struct profile_table *table,
+                         const struct query_value *values, size_t count)
+{
+    const struct value_source *source = &term->source;
+    if (source->index == NULL && !source->is_prefix && !source->every_event) {
+        borrow_index(term, table, values, count);
+    }
+    if (source->max_time < INT64_MAX || term->latest) {
+        term->coverage = COVERS_MORE;
+    }
 }
 
 static enum facet_code bind_term(struct query_node *node, const struct profile_view *view,
@@ -196,19 +275,18 @@ static enum facet_code bind_term(struct query_node *node, const struct profile_v
 {
     const struct query_condition *condition = &node->condition;
     struct query_term *term = node->term = ARENA_NEW(arena, struct query_term, 1);
+    struct value_source *source = &term->source;
     size_t count = condition->literal_count;
     struct query_value *values = ARENA_NEW(arena, struct query_value, count + 1);
     CHECK(resolve_name(term, condition, table, err));
     CHECK(read_literals(condition, term, values, err));
+    CHECK(set_window(source, condition, view->now, err));
     set_intervals(term, condition->comparison, values, count, arena);
-    if (!term->names_index) {
-        borrow_index(term, table, values, count);
-    }
-    term->since = condition->since;
-    if (condition->since_is_age &&
-        __builtin_sub_overflow(view->now, condition->since, &term->since)) {
-        term->since = INT64_MIN;
-    }
+    term->latest = condition->latest && source->is_prefix;
+    /* Where neither values nor an end matter, a column's newest event speaks for them all. */
+    source->every_event =
+        is_event_term(term, condition) && (!source->keys_only || source->max_time < INT64_MAX);
+    choose_index(term, table, values, count);
     return FACET_OK;
 }
 
@@ -236,8 +314,9 @@ enum facet_code query_bind(struct query_node *node, const struct profile_view *v
             error_wrap(err, "in the term %s", SHOWN(node->condition.source));
             return rc;
         }
-        if (node->condition.comparison == QUERY_NOT_EQUAL && node->term->names_index &&
-            node->term->index->source == INDEX_QUALIFIERS) {
+        const struct query_term *term = node->term;
+        if (node->condition.comparison == QUERY_NOT_IN && !term->latest &&
+            (term->source.is_prefix || term->source.every_event)) {
             split_not_equal(node, arena);
         }
     }
@@ -265,32 +344,59 @@ static int locate_value(const void *value, const void *item)
     return is_past(value, &interval->low, -1) ? -1 : is_past(value, &interval->high, 1);
 }
 
-static bool accepts(const struct query_term *term, struct facet_slice text, int64_t time)
+static bool accepts(const struct query_term *term, struct facet_slice text)
 {
     struct query_value value;
-    return time >= term->since && read_value(term, text, &value) &&
+    return read_value(term, text, &value) &&
            bsearch(&value, term->intervals, term->interval_count, sizeof(*term->intervals),
                    locate_value) != NULL;
+}
+
+/* A row's values are folded into this, one at a time. */
+struct verdict {
+    const struct query_term *term;
+    bool holds;
+    bool any; /* With `time`, for the newest so far. */
+    int64_t time;
+};
+
+static bool fold_any(void *context, const struct row_value *value)
+{
+    struct verdict *verdict = context;
+    verdict->holds = accepts(verdict->term, value->text);
+    return !verdict->holds;
+}
+
+/* Of equal times the first column wins, as in a history. */
+static bool fold_latest(void *context, const struct row_value *value)
+{
+    struct verdict *verdict = context;
+    if (!verdict->any || value->time > verdict->time) {
+        verdict->any = true;
+        verdict->time = value->time;
+        verdict->holds =
+            value->time <= verdict->term->source.max_time && accepts(verdict->term, value->text);
+    }
+    return true;
 }
 
 enum facet_code query_term_test(const struct query_term *term, const struct profile_view *view,
                                 const struct profile_table *table, struct facet_slice row,
                                 struct arena *scratch, bool *holds, struct facet_error *err)
 {
-    if (!term->names_index) {
-        struct profile_cell cell;
-        CHECK(profile_get_cell(view, term->family, row, term->qualifier, scratch, &cell, err));
-        *holds = cell.value.data != NULL && accepts(term, cell.value, cell.time);
-        return FACET_OK;
+    struct value_source source = term->source;
+    if (term->latest) {
+        source.max_time = INT64_MAX;
+    } else if (source.index != NULL && source.is_prefix && !term->numeric &&
+               term->interval_count == 1 && query_term_is_list(term)) {
+        /* One value of a QUALIFIERS index is one column. */
+        source.qualifier = arena_join(scratch, source.qualifier, term->intervals->low.value.text);
+        source.is_prefix = false;
     }
-    bool one_value = term->interval_count == 1 && query_term_is_list(term);
-    struct facet_slice start = one_value ? term->intervals->low.value.text : SLICE_EMPTY;
-    struct row_values values;
-    CHECK(row_values_read(view, table, term->index, row, start, scratch, &values, err));
-    *holds = false;
-    for (size_t i = 0; i < values.count && !*holds; i++) {
-        *holds = accepts(term, values.items[i].text, values.items[i].time);
-    }
+    struct verdict verdict = {.term = term};
+    CHECK(row_values_visit(view, table, &source, row, scratch,
+                           term->latest ? fold_latest : fold_any, &verdict, err));
+    *holds = verdict.holds;
     return FACET_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef INDEX_QUERY_TERM_H
 #define INDEX_QUERY_TERM_H
 
-#include "index/definition.h"
+#include "index/query/row_values.h"
 #include "index/query/syntax.h"
 #include "index/rowset.h"
 #include "profile/view.h"
@@ -28,17 +28,21 @@ struct query_interval {
 };
 
 struct query_term {
-    const struct profile_family *family;
-    struct facet_slice qualifier; /* Of a column term. */
+    struct value_source source;
+    bool latest; /* Only the newest of a prefix's values is tested. */
     bool numeric;
     struct query_interval *intervals; /* Ascending and disjoint. */
     size_t interval_count;
-    int64_t since;
 
-    /* A term that names an index has that index's values. A column term may only borrow an index,
-     * and if that is `partial`, rows that are not in it may match as well. */
+    /* What the plan may read in place of the rows: the index that the term names, or one that it
+     * borrows. `coverage` says how the rows under the term's intervals relate to those that match.
+     */
     const struct index_definition *index;
-    bool names_index, partial;
+    enum {
+        COVERS_EXACTLY,
+        COVERS_SOME, /* They match, and so may rows that are not in the index. */
+        COVERS_MORE, /* Only they can match. */
+    } coverage;
 
     struct rowset *rows; /* Set by the plan, if it found exactly the rows that match. */
 };

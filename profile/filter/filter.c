@@ -96,13 +96,13 @@ static void narrow(const struct filter_node *node, struct profile_rows *rows, st
     }
 }
 
-enum facet_code filter_open(struct facet_slice text, struct profile_select *select,
-                            struct profile_rows *rows, struct filter **opened,
-                            struct facet_error *err)
+enum facet_code filter_open(struct facet_slice text, struct args args,
+                            struct profile_select *select, struct profile_rows *rows,
+                            struct filter **opened, struct facet_error *err)
 {
     struct filter *filter = memory_zeroed(1, sizeof(*filter));
     struct filter_tree *tree = &filter->tree;
-    enum facet_code rc = filter_parse(text, tree, err);
+    enum facet_code rc = filter_parse(text, args, tree, err);
     if (rc != FACET_OK || tree->root == NULL) {
         filter_close(filter);
         *opened = NULL;

@@ -41,6 +41,7 @@ static const struct form {
 
 struct parser {
     struct facet_slice text;
+    struct args args;
     size_t at;    /* The next byte to read. */
     size_t token; /* Where the token read or looked at last starts, which is where errors point. */
     size_t depth, terms, counters;
@@ -95,8 +96,18 @@ static enum facet_code expected(const struct parser *parser, const char *what)
     return error_set(parser->err, FACET_INVALID, "expected %s", what);
 }
 
+static enum facet_code take_arg(struct parser *parser, struct facet_slice *text)
+{
+    const struct facet_arg *arg;
+    CHECK(args_take(&parser->args, &arg, parser->err));
+    return args_text(arg, &parser->tree->arena, text, parser->err);
+}
+
 static enum facet_code read_text(struct parser *parser, struct facet_slice *text)
 {
+    if (take(parser, "?")) {
+        return take_arg(parser, text);
+    }
     if (!take(parser, "'")) {
         return expected(parser, "text in single quotes");
     }
@@ -139,6 +150,32 @@ static enum facet_code read_operator(struct parser *parser, unsigned *passing)
     return expected(parser, "one of < <= = != >= >");
 }
 
+/* An argument fills only the operand, as in binary:?, so that it cannot make itself a pattern. */
+static enum facet_code read_comparator(struct parser *parser, struct facet_slice *text)
+{
+    if (peek(parser) == '\'') {
+        return read_text(parser, text);
+    }
+    struct facet_slice kind = read_word(parser);
+    if (kind.size == 0 || !take(parser, ":?")) {
+        parser->token = (size_t)(kind.data - parser->text.data);
+        return expected(parser, "text in single quotes, or a form such as binary:?");
+    }
+    struct arena *arena = &parser->tree->arena;
+    CHECK(take_arg(parser, text));
+    *text = arena_join(arena, arena_join(arena, kind, SLICE(":")), *text);
+    return FACET_OK;
+}
+
+static enum facet_code read_number(struct parser *parser, int64_t *number)
+{
+    struct facet_slice word = read_word(parser);
+    if (word.size == 0 && take(parser, "?")) {
+        CHECK(take_arg(parser, &word));
+    }
+    return number_parse_int(word, number) ? FACET_OK : expected(parser, "a whole number");
+}
+
 static enum facet_code read_argument(struct parser *parser, char type, struct filter_node *node)
 {
     struct arena *arena = &parser->tree->arena;
@@ -150,12 +187,10 @@ static enum facet_code read_argument(struct parser *parser, char type, struct fi
     case 'o':
         return read_operator(parser, &node->comparator.passing);
     case 'c':
-        CHECK(read_text(parser, &word));
+        CHECK(read_comparator(parser, &word));
         return comparator_parse(&node->comparator, word, &parser->tree->patterns, parser->err);
     case 'n':
-        if (!number_parse_int(read_word(parser), &number)) {
-            return expected(parser, "a whole number");
-        }
+        CHECK(read_number(parser, &number));
         if (number < 0 && node->kind != FILTER_TIMESTAMPS) {
             return expected(parser, "a number that is not negative");
         }
@@ -316,16 +351,17 @@ static enum facet_code read_expression(struct parser *parser)
     return check_whiles(parser, parser->tree->root, true);
 }
 
-enum facet_code filter_parse(struct facet_slice text, struct filter_tree *tree,
+enum facet_code filter_parse(struct facet_slice text, struct args args, struct filter_tree *tree,
                              struct facet_error *err)
 {
     CHECK(limit_check("the filter's size", text.size, "max_filter_bytes", MAX_FILTER_BYTES, err));
-    struct parser parser = {.text = text, .tree = tree, .err = err};
+    struct parser parser = {.text = text, .args = args, .tree = tree, .err = err};
     enum facet_code rc = read_expression(&parser);
     if (rc != FACET_OK) {
         place_error(err, "error in the filter", text, parser.token);
+        return rc;
     }
-    return rc;
+    return args_finish(&parser.args, err);
 }
 
 void filter_tree_fini(struct filter_tree *tree)

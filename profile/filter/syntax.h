@@ -2,6 +2,7 @@
 #ifndef PROFILE_FILTER_SYNTAX_H
 #define PROFILE_FILTER_SYNTAX_H
 
+#include "base/args.h"
 #include "profile/filter/comparator.h"
 
 enum {
@@ -71,7 +72,7 @@ struct filter_tree {
 };
 
 /* `tree` starts zeroed, must not move, and needs filter_tree_fini() after a failure too. */
-enum facet_code filter_parse(struct facet_slice text, struct filter_tree *tree,
+enum facet_code filter_parse(struct facet_slice text, struct args args, struct filter_tree *tree,
                              struct facet_error *err);
 void filter_tree_fini(struct filter_tree *tree);
 

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "index/query/syntax.h"
+#include "profile/limits.h"
 #include "profile/schema/schema.h"
 
 static size_t read_names(const struct rpc_call *call, const char *param,
@@ -58,6 +60,55 @@ enum facet_code rpc_select(const struct rpc_call *call, struct profile_select *s
     int64_t as_of = wire_get_int(call->params, "as_of", INT64_MAX);
     select->max_time = as_of < select->max_time ? as_of : select->max_time;
     return FACET_OK;
+}
+
+static bool read_scalar(const msgpack_object *given, struct facet_arg *arg)
+{
+    const msgpack_object *untyped = wire_member(given, "untyped");
+    if (wire_is_bytes(given)) {
+        *arg = (struct facet_arg){FACET_ARG_TEXT, .text = wire_as_bytes(given)};
+    } else if (wire_is_int(given)) {
+        *arg = (struct facet_arg){FACET_ARG_INT, .integer = wire_as_int(given, 0)};
+    } else if (given->type == MSGPACK_OBJECT_FLOAT32 || given->type == MSGPACK_OBJECT_FLOAT64) {
+        *arg = (struct facet_arg){FACET_ARG_FLOAT, .real = given->via.f64};
+    } else if (wire_is_bytes(untyped) && given->via.map.size == 1) {
+        *arg = (struct facet_arg){FACET_ARG_UNTYPED, .text = wire_as_bytes(untyped)};
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Each value counts as a byte more than its text, so that their number is bounded too. */
+static enum facet_code read_args(msgpack_object_array given, bool outermost, size_t *bytes,
+                                 struct arena *arena, const struct facet_arg **args,
+                                 struct facet_error *err)
+{
+    *bytes += given.size;
+    CHECK(limit_check("the size of args", *bytes, "max_query_bytes", MAX_QUERY_BYTES, err));
+    struct facet_arg *read = ARENA_NEW(arena, struct facet_arg, given.size);
+    *args = read;
+    for (size_t i = 0; i < given.size; i++) {
+        if (outermost && given.ptr[i].type == MSGPACK_OBJECT_ARRAY) {
+            read[i] = (struct facet_arg){FACET_ARG_LIST, .count = given.ptr[i].via.array.size};
+            CHECK(read_args(given.ptr[i].via.array, false, bytes, arena, &read[i].items, err));
+        } else if (!read_scalar(&given.ptr[i], &read[i])) {
+            return error_set(err, FACET_INVALID,
+                             "item %zu of %s is not text, a float or an integer of 64 bits", i + 1,
+                             outermost ? "args" : "a list in args");
+        }
+        *bytes += read[i].text.size;
+    }
+    return limit_check("the size of args", *bytes, "max_query_bytes", MAX_QUERY_BYTES, err);
+}
+
+enum facet_code rpc_args(const struct rpc_call *call, struct args *args, struct facet_error *err)
+{
+    msgpack_object_array given = wire_get_array(call->params, "args");
+    size_t bytes = 0;
+    *args = (struct args){.count = given.size};
+    return given.size == 0 ? FACET_OK
+                           : read_args(given, true, &bytes, call->arena, &args->items, err);
 }
 
 static enum facet_code lower_budget(const struct rpc_call *call, const char *name, int64_t *budget,

@@ -2,6 +2,7 @@
 #ifndef RPC_METHODS_CELLS_H
 #define RPC_METHODS_CELLS_H
 
+#include "base/args.h"
 #include "profile/read/read.h"
 #include "rpc/method.h"
 
@@ -10,6 +11,8 @@
 #define RPC_COLUMN_PARAMS \
     {"columns", RPC_BYTES, "Families and family:qualifier columns.", .list = true}, \
     {"prefixes", RPC_BYTES, "Columns that start with family:prefix.", .list = true}
+#define RPC_ARGS_PARAM \
+    {"args", RPC_ANY, "A value for each ?, in order: text, a number, or a list for IN.", .list = true}
 #define RPC_PAGE_PARAMS \
     {"cursor", RPC_BYTES, .help = "The cursor of the page before."}, \
     {"page_cells", RPC_INT, .help = "The most cells for one page."}, \
@@ -38,6 +41,9 @@ enum facet_code rpc_times(const msgpack_object *params, int64_t *min_time, int64
 /* Reads columns, prefixes, since, until, as_of, versions and keys_only, where present. */
 enum facet_code rpc_select(const struct rpc_call *call, struct profile_select *select,
                            struct facet_error *err);
+
+/* Reads `args`. The result borrows from the call. */
+enum facet_code rpc_args(const struct rpc_call *call, struct args *args, struct facet_error *err);
 
 /* Reads the page parameters and `strict`. The page has nowhere to emit yet. */
 enum facet_code rpc_page(const struct rpc_call *call, struct profile_page *page,

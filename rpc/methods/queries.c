@@ -82,7 +82,7 @@ static const struct rpc_param aggregate_params[] = {
     RPC_COLUMN_PARAMS,
     {"since", RPC_INT, .help = "Only versions from this time on."},
     {"until", RPC_INT, .help = "Only versions before this time."},
-    {"versions", RPC_INT, .help = "The most versions of one column; 1 by default."},
+    {"versions", RPC_INT, .help = "The most versions of one column; by default 1, or every event."},
     {"by", RPC_BYTES, .help = "An index, for totals under each of its values."},
     {"distinct", RPC_BOOL, .help = "Also count the different values."},
     {0},

@@ -42,10 +42,12 @@ enum facet_code rpc_with_query(struct rpc_call *call, rpc_query_handler handler,
     enum facet_code rc = FACET_OK;
     struct query *query = NULL;
     const struct profile_table *table;
+    struct args args;
+    CHECK(rpc_args(call, &args, err));
     struct profile_view view;
     profile_view_open(call->store->db, &view);
     TRY(profile_view_table(&view, wire_get_bytes(call->params, "table"), &table, err));
-    TRY(query_open(&view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"),
+    TRY(query_open(&view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"), args,
                    &query, err));
     TRY(handler(call, query, err));
     if (wire_get_bool(call->params, "explain")) {

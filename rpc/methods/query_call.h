@@ -9,6 +9,7 @@
 #define RPC_QUERY_PARAMS \
     RPC_TABLE_PARAM, \
     {"query", RPC_BYTES, .help = "Which rows; all of them if absent."}, \
+    RPC_ARGS_PARAM, \
     {"explain", RPC_BOOL, .help = "Also return the plan and what was read."}
 #define RPC_KEY_RANGE_PARAMS \
     {"start", RPC_BYTES, .help = "Only rows from this key on."}, \

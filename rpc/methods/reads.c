@@ -45,8 +45,10 @@ out:
 static enum facet_code open_filter(struct reading *reading, struct profile_rows *rows,
                                    struct facet_error *err)
 {
-    return filter_open(wire_get_bytes(reading->call->params, "filter"), &reading->select, rows,
-                       &reading->filter, err);
+    struct args args;
+    CHECK(rpc_args(reading->call, &args, err));
+    return filter_open(wire_get_bytes(reading->call->params, "filter"), args, &reading->select,
+                       rows, &reading->filter, err);
 }
 
 static enum facet_code read_keys(const msgpack_object *params, const msgpack_object **keys,
@@ -196,7 +198,8 @@ static enum facet_code history(struct rpc_call *call, struct facet_error *err)
 #define ROW_PARAMS \
     {"versions", RPC_INT, .help = "The most versions of one column; default 1."}, \
     {"page_rows", RPC_INT, .help = "The most rows with cells for one page."}, \
-    {"filter", RPC_BYTES, .help = "An expression in HBase's filter language."}
+    {"filter", RPC_BYTES, .help = "An expression in HBase's filter language."}, \
+    RPC_ARGS_PARAM
 // clang-format on
 
 static const struct rpc_param get_params[] = {

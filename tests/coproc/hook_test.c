@@ -230,7 +230,7 @@ START_TEST(plugins_load_only_from_the_folder)
         {"pipe", FACET_INVALID, "not a regular file"},
         {"text", FACET_INVALID, "cannot load plugin 'text'"},
         {"stranger", FACET_INVALID, "does not define facet_plugin"},
-        {"future", FACET_UNSUPPORTED, "built for version 2"},
+        {"future", FACET_UNSUPPORTED, "built for version 3"},
     };
     struct facet_error err;
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {

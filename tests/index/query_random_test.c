@@ -14,13 +14,17 @@ enum {
     TAGS = 4,
     ROUNDS = 25,
     QUERIES_A_ROUND = 8,
+    MAX_VERSIONS = 32,
+    MAX_ARGS = 64,
 };
 
-static const char *const columns[] = {"attr:n",     "attr:x",      "kept:s",     "kept:plain",
-                                      "bhvr:tag/1", "bhvr:tag/10", "bhvr:tag/2", "bhvr:tag/a"};
+static const char *const columns[] = {"attr:n",      "attr:x",     "kept:s",
+                                      "kept:plain",  "bhvr:play",  "bhvr:tag/1",
+                                      "bhvr:tag/10", "bhvr:tag/2", "bhvr:tag/a"};
 /* The first two are common enough for bitmaps. Indexes refuse those from "2.5" or "a" on. */
 static const char *const values[] = {"1", "-2", "10", "2", "01", "2.5", "1.0", "a", "ab", ""};
 enum {
+    PLAY = 4,
     FIRST_TAG = COUNT_OF(columns) - TAGS,
     INT_VALUES = 5,
     FLOAT_VALUES = 7,
@@ -63,6 +67,7 @@ static void set_up(void)
     query_fixture_index("t", "n", "attr:n", INDEX_INT);
     query_fixture_index("t", "x", "attr:x", INDEX_FLOAT);
     query_fixture_index("t", "s", "kept:s", INDEX_TEXT);
+    query_fixture_index("t", "played", "bhvr:play", INDEX_TEXT);
     query_fixture_index("t", "tag", "bhvr:tag/", INDEX_TEXT);
 }
 
@@ -70,10 +75,12 @@ static void set_up(void)
 
 static struct scanned_row {
     bool live;
-    struct scanned_cell {
-        bool present;
-        char value[8];
-        int64_t time;
+    struct scanned_column {
+        size_t count;
+        struct scanned_cell {
+            char value[8];
+            int64_t time;
+        } versions[MAX_VERSIONS]; /* Newest first. */
     } cells[COUNT_OF(columns)];
 } scanned[ROWS];
 
@@ -90,8 +97,12 @@ static enum facet_code note_cell(void *context, const struct profile_cell *cell,
     row->live = true;
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         if (slice_is(cell->qualifier, strchr(columns[i], ':') + 1)) {
-            row->cells[i] = (struct scanned_cell){true, .time = cell->time};
-            snprintf(row->cells[i].value, 8, "%.*s", (int)cell->value.size, cell->value.data);
+            if (row->cells[i].count == MAX_VERSIONS) {
+                ck_abort_msg("too many versions");
+            }
+            struct scanned_cell *noted = &row->cells[i].versions[row->cells[i].count++];
+            noted->time = cell->time;
+            snprintf(noted->value, 8, "%.*s", (int)cell->value.size, cell->value.data);
         }
     }
     return FACET_OK;
@@ -103,8 +114,9 @@ static void scan_table(const struct profile_view *view)
     struct profile_page page = profile_page_whole(&fx.arena);
     page.emit = note_cell;
     memset(scanned, 0, sizeof(scanned));
-    ck_ok(profile_scan(view, view->tables[0], &(struct profile_rows){0}, &PROFILE_SELECT_CURRENT,
-                       &page, &err));
+    struct profile_select select = PROFILE_SELECT_CURRENT;
+    select.versions = PROFILE_UNLIMITED_VERSIONS;
+    ck_ok(profile_scan(view, view->tables[0], &(struct profile_rows){0}, &select, &page, &err));
 }
 
 enum reading {
@@ -113,22 +125,37 @@ enum reading {
     AS_NUMBER,
 };
 
+enum range {
+    CURRENT, /* Each column's newest version. */
+    EVERY_EVENT,
+    NEWEST, /* Of all the columns. */
+};
+
 static const struct subject {
     const char *name;
-    size_t column;
+    size_t column, count;
     enum reading reading;
+    enum range range;
 } subjects[] = {
-    {"tag", FIRST_TAG, AS_TEXT},
-    {"tag", FIRST_TAG, AS_TEXT},
-    {"n", 0, AS_INTEGER},
-    {"x", 1, AS_NUMBER},
-    {"s", 2, AS_TEXT},
-    {"attr:n", 0, AS_NUMBER},
-    {"attr:n", 0, AS_TEXT},
-    {"attr:x", 1, AS_NUMBER},
-    {"kept:s", 2, AS_TEXT},
-    {"kept:s", 2, AS_NUMBER},
-    {"kept:plain", 3, AS_NUMBER},
+    {"tag", FIRST_TAG, TAGS, AS_TEXT, EVERY_EVENT},
+    {"tag", FIRST_TAG, TAGS, AS_TEXT, EVERY_EVENT},
+    {"LATEST(tag)", FIRST_TAG, TAGS, AS_TEXT, NEWEST},
+    {"n", 0, 1, AS_INTEGER, CURRENT},
+    {"x", 1, 1, AS_NUMBER, CURRENT},
+    {"s", 2, 1, AS_TEXT, CURRENT},
+    {"attr:n", 0, 1, AS_NUMBER, CURRENT},
+    {"attr:n", 0, 1, AS_TEXT, CURRENT},
+    {"attr:x", 1, 1, AS_NUMBER, CURRENT},
+    {"kept:s", 2, 1, AS_TEXT, CURRENT},
+    {"kept:s", 2, 1, AS_NUMBER, CURRENT},
+    {"kept:plain", 3, 1, AS_NUMBER, CURRENT},
+    {"attr:*", 0, 2, AS_NUMBER, CURRENT},
+    {"played", PLAY, 1, AS_TEXT, CURRENT},
+    {"LATEST(bhvr:play)", PLAY, 1, AS_TEXT, CURRENT},
+    {"bhvr:play", PLAY, 1, AS_TEXT, EVERY_EVENT},
+    {"bhvr:play", PLAY, 1, AS_NUMBER, EVERY_EVENT},
+    {"bhvr:tag/1*", FIRST_TAG, 2, AS_TEXT, EVERY_EVENT},
+    {"LATEST(bhvr:*)", PLAY, 1 + TAGS, AS_NUMBER, NEWEST},
 };
 
 enum form {
@@ -139,6 +166,7 @@ enum form {
     GREATER,
     AT_MOST,
     EITHER,
+    NEITHER,
     BETWEEN,
     EXISTS,
     STARTS,
@@ -148,7 +176,7 @@ struct term {
     const struct subject *subject;
     enum form form;
     const char *a, *b;
-    int64_t since;
+    int64_t since, until;
 };
 
 static double compare(enum reading reading, const char *value, const char *literal)
@@ -157,62 +185,109 @@ static double compare(enum reading reading, const char *value, const char *liter
                               : strtod(value, NULL) - strtod(literal, NULL);
 }
 
+static bool satisfies(const struct term *term, enum reading reading, const char *value)
+{
+    double a = compare(reading, value, term->a), b = compare(reading, value, term->b);
+    bool by_form[] = {
+        [EQUAL] = a == 0,
+        [NOT_EQUAL] = a == 0,
+        [LESS] = (a < 0),
+        [AT_LEAST] = a >= 0,
+        [GREATER] = (a > 0),
+        [AT_MOST] = a <= 0,
+        [EITHER] = a == 0 || b == 0,
+        [NEITHER] = a == 0 || b == 0,
+        [BETWEEN] = a >= 0 && b <= 0,
+        [EXISTS] = true,
+        [STARTS] = strncmp(value, term->a, strlen(term->a)) == 0,
+    };
+    return by_form[term->form];
+}
+
+static size_t newest_column(const struct subject *subject, const struct scanned_row *row)
+{
+    size_t newest = subject->column;
+    for (size_t i = newest; i < subject->column + subject->count; i++) {
+        if (row->cells[newest].count == 0 ||
+            (row->cells[i].count > 0 &&
+             row->cells[i].versions->time > row->cells[newest].versions->time)) {
+            newest = i;
+        }
+    }
+    return newest;
+}
+
 static bool term_holds(const struct term *term, const struct scanned_row *row)
 {
+    const struct subject *subject = term->subject;
+    bool is_index = strchr(subject->name, ':') == NULL, any = false, satisfied = false;
     /* A column is read as its literals are, and EXISTS has none. */
-    bool any_bytes = term->form == EXISTS && strchr(term->subject->name, ':') != NULL;
-    enum reading reading = any_bytes ? AS_TEXT : term->subject->reading;
-    bool tags = term->subject->column == FIRST_TAG, any = false, satisfied = false;
-    for (size_t i = term->subject->column; i < term->subject->column + (tags ? TAGS : 1); i++) {
-        const char *value = tags ? strchr(columns[i], '/') + 1 : row->cells[i].value;
-        const char *digits = reading == AS_INTEGER ? "-0123456789" : "-0123456789.";
-        if (!row->cells[i].present || row->cells[i].time < term->since ||
-            (reading != AS_TEXT && (*value == '\0' || value[strspn(value, digits)] != '\0'))) {
-            continue;
+    enum reading reading = term->form == EXISTS && !is_index ? AS_TEXT : subject->reading;
+    const char *digits = reading == AS_INTEGER ? "-0123456789" : "-0123456789.";
+    for (size_t i = subject->column; i < subject->column + subject->count; i++) {
+        size_t count = row->cells[i].count;
+        count = subject->range == NEWEST && i != newest_column(subject, row) ? 0
+                : subject->range == EVERY_EVENT                              ? count
+                                                                             : count > 0;
+        for (const struct scanned_cell *cell = row->cells[i].versions; count > 0; count--, cell++) {
+            const char *value =
+                is_index && i >= FIRST_TAG ? strchr(columns[i], '/') + 1 : cell->value;
+            if (cell->time >= term->since && cell->time < term->until &&
+                (reading == AS_TEXT || (*value != '\0' && value[strspn(value, digits)] == '\0'))) {
+                any = true;
+                satisfied |= satisfies(term, reading, value);
+            }
         }
-        double a = compare(reading, value, term->a), b = compare(reading, value, term->b);
-        bool by_form[] = {
-            [EQUAL] = a == 0,
-            [NOT_EQUAL] = a == 0,
-            [LESS] = (a < 0),
-            [AT_LEAST] = a >= 0,
-            [GREATER] = (a > 0),
-            [AT_MOST] = a <= 0,
-            [EITHER] = a == 0 || b == 0,
-            [BETWEEN] = a >= 0 && b <= 0,
-            [EXISTS] = true,
-            [STARTS] = strncmp(value, term->a, strlen(term->a)) == 0,
-        };
-        any = true;
-        satisfied |= by_form[term->form];
     }
-    return term->form == NOT_EQUAL ? any && !satisfied : satisfied;
+    return term->form == NOT_EQUAL || term->form == NEITHER ? any && !satisfied : satisfied;
+}
+
+static struct facet_arg args[MAX_ARGS];
+static size_t arg_count;
+
+/* In the text, or now and then as an argument. */
+static void add_literal(uint64_t *seed, const char *value, bool is_text, struct buffer *text)
+{
+    if (test_random(seed, 3) > 0 || arg_count == MAX_ARGS) {
+        buffer_format(text, is_text ? " '%s'" : " %s", value);
+        return;
+    }
+    buffer_add(text, SLICE(" ?"));
+    args[arg_count++] = (struct facet_arg){is_text ? FACET_ARG_TEXT : FACET_ARG_FLOAT,
+                                           slice_of(value), .real = strtod(value, NULL)};
 }
 
 static void random_term(uint64_t *seed, int64_t now, struct buffer *text, bool *matches)
 {
-    static const char *const words[] = {"=",  "!=",   "<",       ">=",     ">",
-                                        "<=", "IN (", "BETWEEN", "EXISTS", "STARTS WITH"};
-    struct term term = {&subjects[test_random(seed, COUNT_OF(subjects))], .since = INT64_MIN};
+    static const char *const words[] = {
+        "=", "!=", "<", ">=", ">", "<=", "IN (", "NOT IN (", "BETWEEN", "EXISTS", "STARTS WITH"};
+    struct term term = {&subjects[test_random(seed, COUNT_OF(subjects))], .since = INT64_MIN,
+                        .until = INT64_MAX};
     bool is_text = term.subject->reading == AS_TEXT;
     term.form = test_random(seed, 3) == 0
                     ? EQUAL
                     : (enum form)test_random(seed, is_text ? STARTS + 1 : STARTS);
     term.a = values[test_random(seed, is_text ? COUNT_OF(values) : FLOAT_VALUES)];
     term.b = values[test_random(seed, is_text ? COUNT_OF(values) : FLOAT_VALUES)];
-    const char *quote = is_text ? "'" : "";
     buffer_format(text, "%s %s", term.subject->name, words[term.form]);
     if (term.form != EXISTS) {
-        buffer_format(text, " %s%s%s", quote, term.a, quote);
+        add_literal(seed, term.a, is_text, text);
     }
-    if (term.form == EITHER || term.form == BETWEEN) {
-        buffer_format(text, "%s %s%s%s%s", term.form == EITHER ? "," : " AND", quote, term.b, quote,
-                      term.form == EITHER ? ")" : "");
+    if (term.form == EITHER || term.form == NEITHER || term.form == BETWEEN) {
+        buffer_add(text, slice_of(term.form == BETWEEN ? " AND" : ","));
+        add_literal(seed, term.b, is_text, text);
+        buffer_add(text, slice_of(term.form == BETWEEN ? "" : ")"));
     }
-    if (test_random(seed, 6) == 0) {
-        int64_t age = (int64_t)test_random(seed, 120);
+    int64_t age = 120;
+    if (test_random(seed, 5) == 0) {
+        age = (int64_t)test_random(seed, 120);
         buffer_format(text, " SINCE %" PRId64 "s", age);
         term.since = now - 1000 * age;
+    }
+    if (test_random(seed, 4) == 0) {
+        age = (int64_t)test_random(seed, 1 + (uint64_t)age / 3);
+        buffer_format(text, " UNTIL %" PRId64 "s", age);
+        term.until = now - 1000 * age;
     }
     for (int row = 0; row < ROWS; row++) {
         matches[row] = term_holds(&term, &scanned[row]);
@@ -263,7 +338,7 @@ static void check_top(struct query *query, const bool *matches, const char *labe
     for (size_t tag = FIRST_TAG; tag < COUNT_OF(columns); tag++) {
         uint64_t right = 0, listed = 0;
         for (int row = 0; row < ROWS; row++) {
-            right += matches[row] && scanned[row].cells[tag].present;
+            right += matches[row] && scanned[row].cells[tag].count > 0;
         }
         for (size_t i = 0; i < top.count; i++) {
             listed +=
@@ -279,11 +354,13 @@ static void check_random_query(const struct profile_view *view, uint64_t *seed)
     struct buffer text = {0};
     bool matches[ROWS];
     uint64_t first_seed = *seed, right = 0;
+    arg_count = 0;
     random_query(seed, (int)test_random(seed, 4), view->now, &text, matches);
     const char *label = test_format("seed %" PRIu64 ": %s", first_seed, buffer_text(&text));
 
     struct query *query;
-    ck_ok(query_open(view, view->tables[0], fx.store->bitmaps, buffer_slice(&text), &query, &err));
+    ck_ok(query_open(view, view->tables[0], fx.store->bitmaps, buffer_slice(&text),
+                     (struct args){.items = args, .count = arg_count}, &query, &err));
     int found[ROWS] = {0};
     struct query_walk walk = {.visit = note_found, .context = found};
     walk.start = test_random(seed, 2) == 0 ? SLICE("0") : SLICE_EMPTY;

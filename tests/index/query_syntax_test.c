@@ -13,14 +13,18 @@ static void show(const struct query_node *node, struct buffer *out)
     const struct query_condition *condition = &node->condition;
     buffer_format(out, "(%s", kinds[node->kind]);
     if (node->kind == QUERY_TERM) {
-        buffer_format(out, "%s %s", SHOWN(condition->name), comparisons[condition->comparison]);
+        buffer_format(out, "%s%s%s %s", condition->latest ? "latest " : "", SHOWN(condition->name),
+                      condition->is_prefix ? "..." : "", comparisons[condition->comparison]);
         for (size_t i = 0; i < condition->literal_count; i++) {
-            const char *quote = condition->literals[i].quoted ? "`" : "";
+            const char *quote = condition->literals[i].type == LITERAL_TEXT ? "`" : "";
             buffer_format(out, " %s%s%s", quote, SHOWN(condition->literals[i].text), quote);
         }
-        if (condition->since != INT64_MIN) {
-            buffer_format(out, " %s %" PRId64, condition->since_is_age ? "age" : "since",
-                          condition->since);
+        if (condition->since.kind != TIME_NONE) {
+            buffer_format(out, " %s %" PRId64, condition->since.kind == TIME_AGE ? "age" : "since",
+                          condition->since.ms);
+        }
+        if (condition->until.kind != TIME_NONE) {
+            buffer_format(out, " until %" PRId64, condition->until.ms);
         }
     }
     for (const struct query_node *operand = node->first; operand; operand = operand->next) {
@@ -38,7 +42,7 @@ static const char *parsed(struct facet_slice text)
     struct buffer out = {0};
     struct query_node *root;
     char *exact = memcpy(malloc(text.size + (text.size == 0)), text.data, text.size);
-    if (query_parse(slice_make(exact, text.size), &arena, &root, &err) == FACET_OK) {
+    if (query_parse(slice_make(exact, text.size), ARGS_NONE, &arena, &root, &err) == FACET_OK) {
         show(root, &out);
     } else {
         buffer_add(&out, slice_of(err.message));
@@ -61,9 +65,14 @@ static const char *const examples[][2] = {
     {"'f:a b' = 'AND' AND \"not\" = 1 AND in IN (1)",
      "(and (f:a b in `AND`) (not in 1) (in in 1))"},
     {"tag = 'x' SINCE 2d", "(tag in `x` age 172800000)"},
-    {"tag since '1970-01-02' or tag SINCE -5",
+    {"tag since '1970-01-02' or tag SINCE -0000000000005",
      "(or (tag exists since 86400000) (tag exists since -5))"},
     {"tag SINCE 1970-01-01T00:01Z", "(tag exists since 60000)"},
+    {"a <> 1 AND NOT b not in (1, 'x')", "(and (a != 1) (not (b != 1 `x`)))"},
+    {"f:a/* SINCE 0 UNTIL 1654819200000", "(f:a/... exists since 0 until 1654819200000)"},
+    {"'f:a*' UNTIL 1s OR 'f:a b'* = '?'", "(or (f:a* exists until 1000) (f:a b... in `?`))"},
+    {"LATEST(f:*) = 1 OR latest (latest) < 2", "(or (latest f:... in 1) (latest latest < 2))"},
+    {"latest = 1 AND until UNTIL 0", "(and (latest in 1) (until exists until 0))"},
 
     {"age > AND x = 1",
      "syntax error at character 7: expected a number, or text in quotes: age > <here>AND x = 1"},
@@ -99,6 +108,13 @@ START_TEST(each_mistake_is_named)
         {"a SINCE soon", "an age such as 90d"},
         {"a SINCE '2010-02-30'", "an age such as 90d"},
         {"a = \"\\x4\"", "character 6: the escapes are"},
+        {"a SINCE 1998", "may be a year, a day or seconds"},
+        {"a SINCE '20100301'", "may be a year, a day or seconds"},
+        {"a UNTIL 1654819200", "may be a year, a day or seconds"},
+        {"a NOT = 1", "expected IN after NOT"},
+        {"LATEST(a = 1", "the ) of LATEST"},
+        {"a = ?", "needs argument 1, but args has 0"},
+        {"? = 1", "expected an index"},
         {"()", "expected an index"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {

@@ -38,8 +38,8 @@ static enum facet_code read_page(const struct request *request, struct profile_p
     struct profile_view view;
     profile_view_open(fx.db, &view);
     TRY(profile_view_table(&view, SLICE("t"), &table, err));
-    TRY(filter_open(slice_of(request->filter), &select, request->row == NULL ? &rows : NULL,
-                    &filter, err));
+    TRY(filter_open(slice_of(request->filter), ARGS_NONE, &select,
+                    request->row == NULL ? &rows : NULL, &filter, err));
     rc = request->row == NULL
              ? profile_scan(&view, table, &rows, &select, page, err)
              : profile_get(&view, table, slice_of(request->row), &select, page, err);

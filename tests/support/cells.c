@@ -151,9 +151,11 @@ size_t cells_find(const char *table, const char *query, struct facet_slice **row
     struct found found = {0};
     struct query_walk walk = {.work = INT64_MAX, .visit = keep_row, .context = &found};
     const struct rowset *counted = NULL;
-    ck_ok(query_open(&view, definition, fx.store->bitmaps, slice_of(query), &finding, &err));
+    ck_ok(query_open(&view, definition, fx.store->bitmaps, slice_of(query), ARGS_NONE, &finding,
+                     &err));
     ck_ok(query_walk(finding, &walk, &err));
-    ck_ok(query_open(&view, definition, fx.store->bitmaps, slice_of(query), &counting, &err));
+    ck_ok(query_open(&view, definition, fx.store->bitmaps, slice_of(query), ARGS_NONE, &counting,
+                     &err));
     ck_ok(query_rows(counting, &counted, &err));
     if (rowset_count(counted) != found.count) {
         ck_abort_msg("'%s' finds %zu rows but counts otherwise", query, found.count);

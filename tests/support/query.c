@@ -24,7 +24,7 @@ enum facet_code query_fixture_open(const char *table, const char *text, struct o
     enum facet_code rc = profile_view_table(&opened->view, slice_of(table), &definition, err);
     return rc != FACET_OK ? rc
                           : query_open(&opened->view, definition, fx.store->bitmaps, slice_of(text),
-                                       &opened->query, err);
+                                       ARGS_NONE, &opened->query, err);
 }
 
 void query_fixture_close(struct opened_query *opened)
