@@ -9,13 +9,14 @@
 
 static void create_users(void)
 {
-    FACET("shell", "-c",
-          "create 'users', 'attr', {NAME => 'bhvr', EVENTS => true};"
-          "create_index 'users', 'email', {COLUMN => 'attr:email'};"
-          "create_index 'users', 'age', {COLUMN => 'attr:age', TYPE => 'int'};"
-          "create_index 'users', 'taste', {QUALIFIERS => 'bhvr:taste/'}");
+    const char *schema = "create 'users', 'attr', {NAME => 'bhvr', EVENTS => true};"
+                         "create_index 'users', 'email', {COLUMN => 'attr:email'};"
+                         "create_index 'users', 'age', {COLUMN => 'attr:age', TYPE => 'int'};"
+                         "create_index 'users', 'taste', {QUALIFIERS => 'bhvr:taste/'}";
+    FACET("shell", "-c", schema);
 }
 
+/* A line for each number from `first`, which the templates name as {1}. */
 static void import(const char *cell, int first, int count, const char *row)
 {
     struct buffer lines = {0};
