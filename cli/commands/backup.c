@@ -60,7 +60,8 @@ static enum facet_code run_restore(struct cli *cli, struct facet_error *err)
     if (id > UINT32_MAX) {
         return cli_misuse(cli, err, "--id is too large; --list shows the backups");
     }
-    CHECK(rocks_restore(cli->arguments[0], (uint32_t)id, data, &restored, err));
+    CHECK(rocks_restore(cli->arguments[0], (uint32_t)id, data, cli_switch(cli, "same-store"),
+                        &restored, err));
     output_note("backup %" PRIu32 ", made at %s, restored to %s", restored.id,
                 timestamp_format(restored.time_ms).text, data);
     return FACET_OK;
@@ -102,6 +103,9 @@ static const struct cli_option backup_options[] = {
 static const struct cli_option restore_options[] = {
     {"data", "DIR", .help = "The data directory to make, which must be missing or empty."},
     {"id", "N", .help = "Which backup (default: the newest)."},
+    {"same-store", .help =
+                       "Keep the store's id, because this replaces a store that is lost. Clients "
+                       "and its directory of backups then take it for that store."},
     {"list", .help = "List the backups instead."},
     {0},
 };
@@ -109,14 +113,14 @@ static const struct cli_option restore_options[] = {
 const struct cli_command cli_backup_commands[] = {
     {"backup", "DIR",
      "Add a backup of the whole store to DIR, on the server's machine. Reads and writes go on. "
-     "Only files that no earlier backup in DIR holds are copied.",
+     "Only files that no earlier backup in DIR holds are copied. DIR belongs to one store.",
      "facet backup /mnt/backups/facet --keep 14", backup_options, .min_arguments = 1,
      .max_arguments = 1, .run = run_backup, .patient = true},
     {"restore", "BACKUP --data DIR",
      "Make a new data directory from a backup, checking every file. It needs no server, and "
      "never overwrites anything.",
-     "facet restore /mnt/backups/facet --data /var/lib/facet", restore_options, .min_arguments = 1,
-     .max_arguments = 1, .run = run_restore, .local = true},
+     "facet restore /mnt/backups/facet --data /var/lib/facet --same-store", restore_options,
+     .min_arguments = 1, .max_arguments = 1, .run = run_restore, .local = true},
     {"check", "DIR",
      "Read every file of a data directory, a snapshot or a directory of backups, and name those "
      "that are damaged. It changes nothing. No server may be writing to DIR.",

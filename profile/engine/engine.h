@@ -61,7 +61,13 @@ struct engine_backup {
     uint64_t bytes; /* With the files that it shares with others. */
 };
 
+/* Tells one store from another: 32 hexadecimal digits. */
+struct store_id {
+    char text[33];
+};
+
 struct engine {
+    struct store_id id; /* Empty while a shared store has had only read-only servers. */
     const struct engine_ops *ops;
     /* NULL unless other servers use it too. Then sharing.h overrides this file, every call may
      * wait for the network, and `ingest` and the operations on files are missing. */

@@ -36,37 +36,71 @@ static bool resolve(struct facet_slice path, struct buffer *resolved)
     return true;
 }
 
+static bool is_under(struct facet_slice path, const char *folder)
+{
+    struct facet_slice outer = slice_of(strcmp(folder, "/") == 0 ? "" : folder);
+    return slice_starts_with(path, outer) &&
+           (path.size == outer.size || path.data[outer.size] == '/');
+}
+
 static bool lies_inside(struct facet_slice path, const char *folder)
 {
     char real[PATH_MAX];
-    if (realpath(folder, real) == NULL) {
-        return false;
+    return realpath(folder, real) != NULL && is_under(path, real);
+}
+
+bool rpc_path_is_private_tmp(FILE *mounts, struct facet_slice path)
+{
+    bool private = false;
+    size_t longest = 0;
+    /* A line's fourth field is the folder that is mounted, and its fifth says where. */
+    for (char root[PATH_MAX], point[PATH_MAX];
+         fscanf(mounts, "%*s %*s %*s %4095s %4095s%*[^\n]", root, point) == 2;) {
+        if (strlen(point) >= longest && is_under(path, point)) {
+            longest = strlen(point);
+            private = strstr(root, "/systemd-private-") != NULL;
+        }
     }
-    struct facet_slice outer = slice_of(strcmp(real, "/") == 0 ? "" : real);
-    return slice_starts_with(path, outer) &&
-           (path.size == outer.size || path.data[outer.size] == '/');
+    return private;
+}
+
+static enum facet_code check_lasting(struct facet_slice path, struct facet_error *err)
+{
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    if (mounts == NULL) {
+        return FACET_OK; /* A service of systemd has /proc. */
+    }
+    bool private = rpc_path_is_private_tmp(mounts, path);
+    fclose(mounts);
+    return private ? error_set(err, FACET_INVALID,
+                               "'%s' is in a temporary folder that only the service sees, and that "
+                               "systemd deletes when it stops (PrivateTmp)",
+                               SHOWN(path))
+                   : FACET_OK;
 }
 
 enum facet_code rpc_output_path(const struct rpc_call *call, struct facet_slice given,
                                 const char **path, struct facet_error *err)
 {
     CHECK(limit_check("the path's size", given.size, "max_path_bytes", MAX_PATH_BYTES, err));
+    if (memmem(given.data, given.size, "://", 3) != NULL) {
+        return error_set(err, FACET_INVALID,
+                         "a URL cannot be written to; name a directory of the server's machine");
+    }
     if (!slice_starts_with(given, SLICE("/")) || memchr(given.data, '\0', given.size) != NULL) {
         return error_set(err, FACET_INVALID,
                          "the directory must be an absolute path without zero bytes");
     }
-    if (rpc_call_caller(call)->loopback) {
-        *path = arena_copy(call->arena, given).data;
-        return FACET_OK;
-    }
     const char *folder = rpc_call_service(call)->config->output_folder;
     struct buffer resolved = {0};
-    bool allowed = resolve(given, &resolved) && lies_inside(buffer_slice(&resolved), folder);
-    *path = arena_copy(call->arena, buffer_slice(&resolved)).data;
+    bool certain = resolve(given, &resolved), local = rpc_call_caller(call)->loopback;
+    struct facet_slice real = arena_copy(call->arena, buffer_slice(&resolved));
     buffer_fini(&resolved);
+    *path = local ? arena_copy(call->arena, given).data : real.data;
     /* One answer for every cause, so that it tells nothing of the files elsewhere. */
-    return allowed
-               ? FACET_OK
-               : error_set(err, FACET_DENIED, "'%s' is not inside the server's output_folder, %s",
-                           SHOWN(given), SHOWN(slice_of(folder)));
+    if (!local && !(certain && lies_inside(real, folder))) {
+        return error_set(err, FACET_DENIED, "'%s' is not inside the server's output_folder, %s",
+                         SHOWN(given), SHOWN(slice_of(folder)));
+    }
+    return check_lasting(real, err);
 }

@@ -4,6 +4,8 @@
 
 #include "rpc/method.h"
 
+#include <stdio.h>
+
 enum {
     MAX_PATH_BYTES = 1024
 };
@@ -13,5 +15,8 @@ enum {
  * links and .. are resolved. *path lasts as long as the call. */
 enum facet_code rpc_output_path(const struct rpc_call *call, struct facet_slice given,
                                 const char **path, struct facet_error *err);
+
+/* Whether systemd's PrivateTmp covers a path without links. `mounts` is a mountinfo file. */
+bool rpc_path_is_private_tmp(FILE *mounts, struct facet_slice path);
 
 #endif

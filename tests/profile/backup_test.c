@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static void replace_data_by(const char *option)
 {
     server_stop();
     test_output(RUN_IN_SH("rm -r \"$1\"", server.data));
-    FACET("restore", backups, "--data", server.data, option);
+    FACET("restore", backups, "--data", server.data, "--same-store", option);
     FACET("check", server.data);
     server_start();
 }
@@ -141,6 +142,57 @@ START_TEST(nothing_is_overwritten)
 }
 END_TEST
 
+static struct test_run back_up_from(const char *data, const char *flag)
+{
+    struct test_server other = {.data = data, .log = test_path("other.log")};
+    server_launch(&other, (const char *[]){flag, NULL});
+    struct test_run run = FACET_RUN("backup", backups, "--keep", "1", "--url", other.url);
+    server_end(&other, SIGTERM);
+    return run;
+}
+
+START_TEST(a_directory_of_backups_belongs_to_one_store)
+{
+    FACET("backup", backups);
+    FACET("snapshot", test_path("snapshot"));
+    FACET("restore", backups, "--data", test_path("copy"));
+    ck_says(back_up_from(test_path("empty"), NULL), 1, "holds backups of the store");
+    ck_says(back_up_from(test_path("snapshot"), "--read-only"), 1, "holds backups of the store");
+    ck_says(back_up_from(test_path("copy"), NULL), 1, "holds backups of the store");
+    replace_data_by("--id=1");
+    ck_says(FACET_RUN("backup", backups), 0, "backup 2 made");
+}
+END_TEST
+
+START_TEST(backups_from_before_ids_go_to_the_store_that_wrote_them)
+{
+    FACET("backup", backups);
+    server_stop();
+    test_write_file("backups/BACKUPS", SLICE("facet 1\n"));
+    test_write_file("data/FORMAT", SLICE("facet 1\n"));
+    ck_says(back_up_from(test_path("empty"), NULL), 1, "no file that this store wrote");
+    ck_says(back_up_from(server.data, "--read-only"), 0, "backup 2 made");
+    ck_says(back_up_from(test_path("empty"), NULL), 1, "holds backups of the store");
+    server_start();
+    ck_says(FACET_RUN("backup", backups), 0, "backup 3 made");
+    ck_contains(test_read_file(test_path("data/FORMAT")).data, "facet 1\nstore ");
+
+    test_write_file("backups/BACKUPS", SLICE("facet 1\n"));
+    replace_data_by(NULL);
+    ck_says(FACET_RUN("backup", backups), 0, "backup 4 made");
+}
+END_TEST
+
+START_TEST(a_url_is_no_directory)
+{
+    FACET("backup", backups);
+    ck_says(RUN_IN_SH("cd \"$1\" && \"$0\" backup s3://b/x", test_path("")), 1, "URL");
+    ck_says(FACET_RUN("snapshot", test_path("s3://b/x")), 1, "URL");
+    ck_says(FACET_RUN("restore", backups, "--data", test_path("s3://b/x")), 1, "URL");
+    ck_assert_int_ne(access(test_path("s3:"), F_OK), 0);
+}
+END_TEST
+
 START_TEST(a_read_only_server_is_backed_up_with_its_log)
 {
     server_kill();
@@ -210,6 +262,26 @@ START_TEST(a_damaged_backup_is_named_and_not_restored)
     ck_assert_int_eq(truncate(test_path("backups/db/meta/2"), 100), 0);
     expect_named(backups, test_path("backups/db/meta/2"));
     FACET("restore", backups, "--data", test_path("new"), "--id", "1");
+}
+END_TEST
+
+START_TEST(a_shared_file_that_is_damaged_is_copied_again)
+{
+    FACET("backup", backups);
+    const char *blob = last_match("backups/db/*/*.blob", NULL);
+    flip_bit(blob, 5000);
+    FACET("backup", backups);
+    FACET("check", backups);
+    flip_bit(blob, 6000);
+    FACET("backup", backups, "--keep", "1");
+    FACET("restore", backups, "--data", test_path("new"));
+
+    /* With no sound copy left, the backup fails and deletes no other. */
+    const char *list = FACET("restore", backups, "--list");
+    flip_bit(blob, 5000);
+    flip_bit(last_match("data/db/*.blob", NULL), 5000);
+    ck_says(FACET_RUN("backup", backups, "--keep", "1"), 1, "checksum");
+    ck_assert_str_eq(FACET("restore", backups, "--list"), list);
 }
 END_TEST
 
@@ -292,11 +364,15 @@ Suite *test_suite(void)
     tcase_add_test(backup, a_second_backup_copies_no_file_again);
     tcase_add_test(backup, keeping_only_later_backups_completes_an_erasure);
     tcase_add_test(backup, nothing_is_overwritten);
+    tcase_add_test(backup, a_directory_of_backups_belongs_to_one_store);
+    tcase_add_test(backup, backups_from_before_ids_go_to_the_store_that_wrote_them);
+    tcase_add_test(backup, a_url_is_no_directory);
     tcase_add_test(backup, a_read_only_server_is_backed_up_with_its_log);
     tcase_add_test(backup, a_backup_beside_writes_is_of_one_moment);
     TCase *damage = test_case(suite, "damage");
     tcase_add_checked_fixture(damage, setup, server_stop);
     tcase_add_test(damage, a_damaged_backup_is_named_and_not_restored);
+    tcase_add_test(damage, a_shared_file_that_is_damaged_is_copied_again);
     tcase_add_test(damage, a_damaged_file_is_not_backed_up);
     tcase_add_test(damage, check_names_a_damaged_file_of_each_kind);
     tcase_add_test(damage, a_damaged_log_stops_the_server_and_an_unfinished_one_does_not);

@@ -1,5 +1,6 @@
 /* Where a caller on another machine can make the server write, for every method that takes a path.
  */
+#include "rpc/access/paths.h"
 #include "rpc/dispatch.h"
 #include "tests/support/doors.h"
 
@@ -69,11 +70,35 @@ START_TEST(a_remote_caller_stays_inside_the_output_folder)
 }
 END_TEST
 
+START_TEST(a_services_own_temporary_folders_are_known_by_their_mounts)
+{
+    FILE *mounts = fopen(
+        test_write_file("mountinfo",
+                        SLICE("61 40 8:1 / / ro,relatime shared:30 master:1 - ext4 /dev/sda1 rw\n"
+                              "75 61 8:1 /tmp/systemd-private-9c-facet.service-Xq/tmp /tmp rw - "
+                              "ext4 /dev/sda1 rw\n"
+                              "76 61 8:1 /var/tmp/systemd-private-9c-facet.service-Zw/tmp /var/tmp "
+                              "rw - ext4 /dev/sda1 rw\n"
+                              "77 75 8:17 / /tmp/disk rw - xfs /dev/sdb1 rw\n")),
+        "re");
+    static const char *const paths[] = {"/tmp",    "/var/tmp/b", "/tmp/b/c",
+                                        "/tmp2/b", "/var/b",     "/tmp/disk/b"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        rewind(mounts);
+        ck_assert_msg(rpc_path_is_private_tmp(mounts, slice_of(paths[i])) == (i < 3), "%s",
+                      paths[i]);
+    }
+    fclose(mounts);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("output_folder");
     TCase *tests = test_case(suite, "paths");
     tcase_add_checked_fixture(tests, doors_open, doors_close);
     tcase_add_test(tests, a_remote_caller_stays_inside_the_output_folder);
+    tcase_add_test(test_case(suite, "mounts"),
+                   a_services_own_temporary_folders_are_known_by_their_mounts);
     return suite;
 }

@@ -6,10 +6,13 @@
 #include "profile/engine/hbase/spaces.h"
 
 #include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define FORMAT_ROW SLICE("format")
 #define FORMAT "facet 1"
+#define ID_ROW SLICE("store")
 
 enum {
     LOCK_POLL_US = 30000
@@ -41,6 +44,29 @@ static enum facet_code check_format(struct hbase *hbase, struct arena *arena,
     return FACET_OK;
 }
 
+/* Of servers that start together on a namespace without an id, the first to write one wins. */
+static enum facet_code identify(struct hbase *hbase, struct arena *arena, struct facet_error *err)
+{
+    struct store_id *id = &hbase->engine.id;
+    struct gateway_get get = {.row = ID_ROW};
+    struct gateway_row row;
+    CHECK(gateway_get(hbase->background, hbase->meta.text, &get, arena, &row, err));
+    if (row.count == 0 && !hbase->engine.read_only) {
+        unsigned char random[sizeof(id->text) / 2];
+        randombytes_buf(random, sizeof(random));
+        sodium_bin2hex(id->text, sizeof(id->text), random, sizeof(random));
+        struct gateway_cell absent = {SLICE(META_FAMILY), SLICE_EMPTY, SLICE_EMPTY, 1};
+        struct gateway_change put = {GATEWAY_PUT, ID_ROW, absent};
+        put.cell.value = slice_of(id->text);
+        CHECK(gateway_check_and_mutate(hbase->background, hbase->meta.text, &absent, &put, 1,
+                                       &(bool){0}, err));
+        CHECK(gateway_get(hbase->background, hbase->meta.text, &get, arena, &row, err));
+    }
+    struct facet_slice stored = row.count > 0 ? row.cells[0].value : SLICE("");
+    snprintf(id->text, sizeof(id->text), "%.*s", (int)stored.size, stored.data);
+    return FACET_OK;
+}
+
 enum facet_code schema_prepare(struct hbase *hbase, struct facet_error *err)
 {
     static const struct gateway_family families[] = {{.name = GUARD_FAMILY}, {.name = META_FAMILY}};
@@ -51,6 +77,7 @@ enum facet_code schema_prepare(struct hbase *hbase, struct facet_error *err)
                                   NULL, 0, err);
         rc = rc == FACET_OK || rc == FACET_EXISTS ? check_format(hbase, &arena, err) : rc;
     }
+    rc = rc == FACET_OK ? identify(hbase, &arena, err) : rc;
     arena_fini(&arena);
     return rc == FACET_UNSUPPORTED ? rc : hbase_outcome(rc, err);
 }

@@ -4,10 +4,12 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "profile/engine/rocks/backup_files.h"
 #include "profile/engine/rocks/directory.h"
 #include "profile/engine/rocks/private.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -36,12 +38,46 @@ static void remove_tree(const char *path)
     nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Needs closing after a failure too. */
-static enum facet_code shelf_open(struct shelf *shelf, const char *directory, bool read_only,
-                                  struct facet_error *err)
+/* Makes the directory this store's, unless it holds backups of another. */
+static enum facet_code shelf_take(struct shelf *shelf, const char *directory,
+                                  const struct rocks *rocks, struct facet_error *err)
+{
+    const struct store_id *own = &rocks->engine.id;
+    struct store_id owner;
+    bool recorded = false;
+    CHECK(directory_store_id(shelf->lock, DIRECTORY_OF_BACKUPS, &owner, &recorded, err));
+    bool same = strcmp(owner.text, own->text) == 0;
+    if (same && recorded) {
+        return FACET_OK;
+    }
+    uint32_t *ids = NULL;
+    size_t count = 0;
+    if (rocks_backup_ids(directory, &shelf->arena, &ids, &count, err) == FACET_IO) {
+        return FACET_IO;
+    }
+    if (count > 0 && recorded) {
+        return error_set(err, FACET_EXISTS,
+                         "it holds backups of the store %s, and this is the store %s; give each "
+                         "store a directory of its own",
+                         owner.text, own->text);
+    }
+    if (count > 0 && !same && !backup_files_are_from(directory, ids[count - 1], rocks->directory)) {
+        return error_set(err, FACET_EXISTS,
+                         "its newest backup has no file that this store wrote; give each store a "
+                         "directory of its own");
+    }
+    return directory_mark(shelf->lock, DIRECTORY_OF_BACKUPS, own, err);
+}
+
+/* `writer` is NULL to only read. Needs closing after a failure too. */
+static enum facet_code shelf_open(struct shelf *shelf, const char *directory,
+                                  const struct rocks *writer, struct facet_error *err)
 {
     *shelf = (struct shelf){.lock = -1};
-    CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, read_only, &shelf->lock, err));
+    CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, writer == NULL, &shelf->lock, err));
+    if (writer != NULL) {
+        CHECK(shelf_take(shelf, directory, writer, err));
+    }
     char *message = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create();
     shelf->engine =
@@ -125,17 +161,18 @@ enum facet_code rocks_backup(struct engine *engine, const char *directory, uint3
     struct shelf shelf;
     char *message = NULL;
     CHECK(directory_check_outside(directory, rocks->directory, err));
-    TRY(shelf_open(&shelf, directory, false, err));
+    TRY(shelf_open(&shelf, directory, rocks, err));
     const char *scratch = path_in(&shelf.arena, directory, "/twin");
     remove_tree(scratch);
     /* Later versions of RocksDB leave a read-only database's logs out, and say nothing. */
     TRY(engine->read_only && ROCKSDB_MAJOR >= 9 ? shelf_add_twin(&shelf, rocks, scratch, err)
                                                 : shelf_add(&shelf, rocks, err));
+    shelf_find(&shelf, 0, made);
+    TRY(backup_files_verify(directory, made->id, rocks->directory, err));
     if (keep > 0) {
         rocksdb_backup_engine_purge_old_backups(shelf.engine, keep, &message);
     }
     TRY(rocks_outcome(message, err));
-    shelf_find(&shelf, 0, made);
 out:
     shelf_close(&shelf);
     return rc;
@@ -146,7 +183,7 @@ enum facet_code rocks_list_backups(const char *directory, struct arena *arena,
                                    struct facet_error *err)
 {
     struct shelf shelf;
-    enum facet_code rc = shelf_open(&shelf, directory, true, err);
+    enum facet_code rc = shelf_open(&shelf, directory, NULL, err);
     if (rc == FACET_OK) {
         *count = shelf_list(&shelf, arena, backups);
     } else {
@@ -161,6 +198,9 @@ enum facet_code rocks_backup_ids(const char *directory, struct arena *arena, uin
 {
     struct dirent **entries = NULL;
     int listed = scandir(path_in(arena, directory, "/db/meta"), &entries, NULL, versionsort);
+    if (listed < 0 && errno != ENOENT) {
+        return error_set(err, FACET_IO, "cannot list its backups: %s", strerror(errno));
+    }
     for (int i = 0; i < listed; i++) {
         int64_t id = 0;
         if (number_parse_int(slice_of(entries[i]->d_name), &id)) {
@@ -190,8 +230,12 @@ static enum facet_code choose(const char *directory, struct arena *arena, uint32
 }
 
 static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *data, int lock,
-                                struct facet_error *err)
+                                bool same_store, struct facet_error *err)
 {
+    struct store_id original;
+    CHECK(same_store
+              ? directory_store_id(shelf->lock, DIRECTORY_OF_BACKUPS, &original, &(bool){0}, err)
+              : FACET_OK);
     const char *path = path_in(&shelf->arena, data, "/db");
     char *message = NULL;
     rocksdb_restore_options_t *options = rocksdb_restore_options_create();
@@ -199,7 +243,7 @@ static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *da
     rocksdb_restore_options_destroy(options);
     enum facet_code rc = rocks_outcome(message, err);
     if (rc == FACET_OK) {
-        rc = directory_mark(lock, DIRECTORY_OF_DATA, err);
+        rc = directory_mark(lock, DIRECTORY_OF_DATA, same_store ? &original : NULL, err);
     }
     if (rc != FACET_OK) {
         /* RocksDB reports the first bad file while its threads still copy the others. */
@@ -212,20 +256,20 @@ static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *da
     return rc;
 }
 
-enum facet_code rocks_restore(const char *directory, uint32_t id, const char *data,
+enum facet_code rocks_restore(const char *directory, uint32_t id, const char *data, bool same_store,
                               struct engine_backup *restored, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct shelf shelf;
     int lock = -1;
-    if ((rc = shelf_open(&shelf, directory, true, err)) != FACET_OK ||
+    if ((rc = shelf_open(&shelf, directory, NULL, err)) != FACET_OK ||
         (rc = choose(directory, &shelf.arena, &id, err)) != FACET_OK) {
         error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
     } else if ((rc = directory_claim_empty(data, directory, &lock, err)) != FACET_OK) {
         error_wrap(err, "data directory '%s'", SHOWN(slice_of(data)));
     } else {
         shelf_find(&shelf, id, restored);
-        rc = copy_out(&shelf, id, data, lock, err);
+        rc = copy_out(&shelf, id, data, lock, same_store, err);
         close(lock);
     }
     shelf_close(&shelf);

@@ -10,8 +10,9 @@ enum facet_code rocks_list_backups(const char *directory, struct arena *arena,
                                    struct facet_error *err);
 
 /* Makes `data`, which must be missing or empty, a data directory with backup number `id`, or with 0
- * the newest. Every file is checked as it is copied, and a failure leaves `data` empty. */
-enum facet_code rocks_restore(const char *directory, uint32_t id, const char *data,
+ * the newest. Every file is checked as it is copied, and a failure leaves `data` empty. It is a
+ * new store, unless `same_store` gives it the id of the one that was backed up. */
+enum facet_code rocks_restore(const char *directory, uint32_t id, const char *data, bool same_store,
                               struct engine_backup *restored, struct facet_error *err);
 
 #endif

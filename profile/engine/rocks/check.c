@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "base/number.h"
 #include "base/text.h"
+#include "profile/engine/rocks/backup_files.h"
 #include "profile/engine/rocks/crc32c.h"
 #include "profile/engine/rocks/directory.h"
 #include "profile/engine/rocks/journal.h"
@@ -169,24 +169,6 @@ static enum facet_code check_store(struct walk *walk, struct facet_error *err)
     return walk->check->damaged > 0 ? FACET_OK : read_everything(walk->directory, err);
 }
 
-/* A backup's list of files: a few other lines, their count, and for each "NAME crc32 NUMBER". */
-static bool check_listed_files(struct walk *walk, FILE *list)
-{
-    int64_t promised = -1, found = 0;
-    for (char line[512]; fgets(line, sizeof(line), list) != NULL;) {
-        line[strcspn(line, "\n")] = '\0';
-        char *checksum = strstr(line, " crc32 ");
-        if (checksum != NULL) {
-            *checksum = '\0';
-            check_file(walk, line, (uint32_t)strtoul(checksum + strlen(" crc32 "), NULL, 10));
-            found++;
-        } else if (found > 0 || !number_parse_int(slice_of(line), &promised)) {
-            promised = -1;
-        }
-    }
-    return found == promised;
-}
-
 static enum facet_code check_backups(struct walk *walk, struct facet_error *err)
 {
     uint32_t *ids = NULL;
@@ -195,12 +177,13 @@ static enum facet_code check_backups(struct walk *walk, struct facet_error *err)
     for (size_t i = 0; i < count; i++) {
         char name[32];
         snprintf(name, sizeof(name), "meta/%" PRIu32, ids[i]);
-        FILE *list = fopen(path_of(walk, name), "re");
-        bool sound = list != NULL && check_listed_files(walk, list);
-        count_file(walk, name, sound ? NULL : "cannot be read as the list of a backup's files");
-        if (list != NULL) {
-            fclose(list);
+        struct backup_file *files = NULL;
+        size_t listed = 0;
+        bool sound = backup_files_list(walk->directory, ids[i], &walk->arena, &files, &listed);
+        for (size_t j = 0; j < listed; j++) {
+            check_file(walk, files[j].name, files[j].crc32c);
         }
+        count_file(walk, name, sound ? NULL : "cannot be read as the list of a backup's files");
     }
     return FACET_OK;
 }

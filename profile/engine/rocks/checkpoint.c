@@ -31,7 +31,7 @@ enum facet_code rocks_checkpoint(struct engine *engine, const char *directory,
     int lock = -1;
     CHECK(directory_claim_empty(directory, rocks->directory, &lock, err));
     TRY(link_database(rocks, directory, err));
-    TRY(directory_mark(lock, DIRECTORY_OF_DATA, err));
+    TRY(directory_mark(lock, DIRECTORY_OF_DATA, NULL, err));
 out:
     close(lock);
     return rc;

@@ -10,14 +10,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MARK_DRAFT "FORMAT.new"
 #define MARK_PREFIX "facet "
+#define ID_PREFIX "store "
+
+enum {
+    COPY_STEP_BYTES = 1 << 30
+};
 
 static const struct {
     const char *mark, *content, *name, *user;
@@ -62,12 +69,22 @@ static bool is_empty(int directory)
     return count == 0;
 }
 
-enum facet_code directory_mark(int directory, enum directory_kind kind, struct facet_error *err)
+enum facet_code directory_mark(int directory, enum directory_kind kind, const struct store_id *id,
+                               struct facet_error *err)
 {
+    struct store_id fresh;
+    if (id == NULL) {
+        unsigned char random[sizeof(fresh.text) / 2];
+        randombytes_buf(random, sizeof(random));
+        sodium_bin2hex(fresh.text, sizeof(fresh.text), random, sizeof(random));
+        id = &fresh;
+    }
     int file = openat(directory, MARK_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool written =
-        file >= 0 && dprintf(file, MARK_PREFIX "%d\n", DATA_FORMAT) > 0 && fsync(file) == 0 &&
-        renameat(directory, MARK_DRAFT, directory, kinds[kind].mark) == 0 && fsync(directory) == 0;
+    bool written = file >= 0 &&
+                   dprintf(file, MARK_PREFIX "%d\n" ID_PREFIX "%s\n", DATA_FORMAT, id->text) > 0 &&
+                   fsync(file) == 0 &&
+                   renameat(directory, MARK_DRAFT, directory, kinds[kind].mark) == 0 &&
+                   fsync(directory) == 0;
     enum facet_code rc = written ? FACET_OK : fail("write its format", err);
     if (file >= 0) {
         close(file);
@@ -89,7 +106,7 @@ static enum facet_code check_mark(int directory, enum directory_kind kind, bool 
     if (file < 0) {
         return read_only
                    ? error_set(err, FACET_INVALID, "it holds no Facet %s", kinds[kind].content)
-                   : directory_mark(directory, kind, err);
+                   : directory_mark(directory, kind, NULL, err);
     }
     char text[64] = {0};
     ssize_t size = read(file, text, sizeof(text) - 1);
@@ -104,6 +121,46 @@ static enum facet_code check_mark(int directory, enum directory_kind kind, bool 
         return error_set(err, FACET_UNSUPPORTED,
                          "it has format %" PRId64 ", from a newer Facet; this one reads format %d",
                          format, DATA_FORMAT);
+    }
+    return FACET_OK;
+}
+
+enum facet_code directory_store_id(int directory, enum directory_kind kind, struct store_id *id,
+                                   bool *recorded, struct facet_error *err)
+{
+    char text[64] = {0};
+    struct stat status;
+    int file = openat(directory, kinds[kind].mark, O_RDONLY | O_CLOEXEC);
+    bool readable =
+        file >= 0 && fstat(file, &status) == 0 && read(file, text, sizeof(text) - 1) >= 0;
+    enum facet_code rc = readable ? FACET_OK : fail("read its store's id", err);
+    if (file >= 0) {
+        close(file);
+    }
+    if (!readable) {
+        return rc;
+    }
+    const char *rest = text + strcspn(text, "\n");
+    *recorded = strlen(rest) > 1;
+    if (!*recorded) {
+        snprintf(id->text, sizeof(id->text), "%016" PRIx64 "%08" PRIx32 "%08" PRIx32,
+                 (uint64_t)status.st_ino, (uint32_t)status.st_mtim.tv_sec,
+                 (uint32_t)status.st_mtim.tv_nsec);
+    } else if (sscanf(rest, " " ID_PREFIX "%32[0-9a-f]", id->text) != 1 ||
+               strlen(id->text) != sizeof(id->text) - 1) {
+        return error_set(err, FACET_CORRUPT, "its file %s is damaged", kinds[kind].mark);
+    }
+    return FACET_OK;
+}
+
+enum facet_code directory_identify(int directory, bool read_only, struct store_id *id,
+                                   struct facet_error *err)
+{
+    bool recorded = false;
+    CHECK(directory_store_id(directory, DIRECTORY_OF_DATA, id, &recorded, err));
+    if (!recorded && !read_only) {
+        /* On a full disk the old mark stays, and gives the same id next time. */
+        directory_mark(directory, DIRECTORY_OF_DATA, id, &(struct facet_error){0});
     }
     return FACET_OK;
 }
@@ -123,6 +180,9 @@ static void make_parents(const char *path)
 static enum facet_code open_locked(const char *path, bool read_only, int *directory,
                                    struct facet_error *err)
 {
+    if (strstr(path, "://") != NULL) {
+        return error_set(err, FACET_INVALID, "it is a URL; name a directory of this machine");
+    }
     if (!read_only) {
         make_parents(path);
         if (mkdir(path, 0700) != 0 && errno != EEXIST) {
@@ -200,4 +260,29 @@ enum facet_code directory_claim_empty(const char *path, const char *origin, int 
     }
 out:
     return keep(directory, rc, lock);
+}
+
+bool directory_sync(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    bool synced = fsync(file) == 0;
+    close(file);
+    return synced;
+}
+
+bool directory_copy_file(const char *from, const char *to)
+{
+    int in = open(from, O_RDONLY | O_CLOEXEC);
+    int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t sent = out < 0 ? -1 : 1;
+    while (sent > 0) {
+        sent = sendfile(out, in, NULL, COPY_STEP_BYTES);
+    }
+    if (in >= 0) {
+        close(in);
+    }
+    return out >= 0 && close(out) == 0 && sent == 0 && directory_sync(to);
 }

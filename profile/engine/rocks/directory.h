@@ -1,8 +1,9 @@
-/* The directory around a database, or around its backups: its format mark and its lock. */
+/* The directory around a database, or around its backups: its mark and its lock. The mark
+ * gives the format, and the id of the store. */
 #ifndef PROFILE_ENGINE_ROCKS_DIRECTORY_H
 #define PROFILE_ENGINE_ROCKS_DIRECTORY_H
 
-#include "facet_types.h"
+#include "profile/engine/engine.h"
 
 enum {
     DATA_FORMAT = 1
@@ -29,7 +30,22 @@ enum facet_code directory_check_outside(const char *path, const char *origin,
 enum facet_code directory_claim_empty(const char *path, const char *origin, int *lock,
                                       struct facet_error *err);
 
-/* Until this, no store opens a directory that was claimed empty and then filled. */
-enum facet_code directory_mark(int directory, enum directory_kind kind, struct facet_error *err);
+/* Until this, no store opens a directory that was claimed empty and then filled. With a NULL `id`
+ * it is a new store's. */
+enum facet_code directory_mark(int directory, enum directory_kind kind, const struct store_id *id,
+                               struct facet_error *err);
+
+/* Of a claimed directory. A mark from before stores had ids gives one that is made from the mark's
+ * file, so that it stays the same without a write; `*recorded` is then false. */
+enum facet_code directory_store_id(int directory, enum directory_kind kind, struct store_id *id,
+                                   bool *recorded, struct facet_error *err);
+
+/* Gives a data directory's id, and records it if that is possible and not done yet. */
+enum facet_code directory_identify(int directory, bool read_only, struct store_id *id,
+                                   struct facet_error *err);
+
+/* Both leave the cause of a failure in errno. The copy is a new file, and is synced. */
+bool directory_sync(const char *path);
+bool directory_copy_file(const char *from, const char *to);
 
 #endif

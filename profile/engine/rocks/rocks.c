@@ -277,6 +277,7 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
     };
     TRY(directory_claim(options->directory, DIRECTORY_OF_DATA, options->read_only, &rocks->lock,
                         err));
+    TRY(directory_identify(rocks->lock, options->read_only, &rocks->engine.id, err));
     TRY(rocks_tuning_init(&rocks->tuning, options->memory_bytes, err));
     TRY(open_as_far_as_possible(rocks, err));
     *engine = &rocks->engine;

@@ -6,30 +6,13 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    TWIN_MEMORY_BYTES = 32 << 20,
-    COPY_STEP_BYTES = 1 << 30,
+    TWIN_MEMORY_BYTES = 32 << 20
 };
-
-static bool copy_file(const char *from, const char *to)
-{
-    int in = open(from, O_RDONLY | O_CLOEXEC);
-    int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    ssize_t sent = out < 0 ? -1 : 1;
-    while (sent > 0) {
-        sent = sendfile(out, in, NULL, COPY_STEP_BYTES);
-    }
-    if (in >= 0) {
-        close(in);
-    }
-    return out >= 0 && close(out) == 0 && sent == 0;
-}
 
 static int is_visible(const struct dirent *entry)
 {
@@ -44,7 +27,7 @@ static bool mirror_file(const char *origin, const char *twin, const char *name)
     buffer_format(&to, "%s/%s", twin, name);
     bool linked = strstr(name, ".sst") != NULL || strstr(name, ".blob") != NULL;
     bool done = linked ? symlink(buffer_text(&from), buffer_text(&to)) == 0
-                       : copy_file(buffer_text(&from), buffer_text(&to));
+                       : directory_copy_file(buffer_text(&from), buffer_text(&to));
     buffer_fini(&from);
     buffer_fini(&to);
     return done;
@@ -80,7 +63,7 @@ enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory
     int lock = -1;
     CHECK(directory_claim_empty(directory, rocks->directory, &lock, err));
     enum facet_code rc = mirror(rocks->directory, directory, err);
-    rc = rc == FACET_OK ? directory_mark(lock, DIRECTORY_OF_DATA, err) : rc;
+    rc = rc == FACET_OK ? directory_mark(lock, DIRECTORY_OF_DATA, NULL, err) : rc;
     close(lock);
     CHECK(rc);
     const struct rocks_options options = {directory, .memory_bytes = TWIN_MEMORY_BYTES};
