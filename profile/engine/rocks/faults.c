@@ -3,11 +3,9 @@
 #include "base/log.h"
 #include "profile/engine/rocks/private.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #define DISK_FULL "the disk is full"
 
@@ -15,26 +13,7 @@ enum {
     /* A write that is refused early does no harm, but one that fails in the log ends all writing.
      */
     RESERVE_MIB = 32,
-    SYNC_WITHOUT_SPACE = EXFULL, /* An errno that no file system gives. */
 };
-
-/* Takes the place of libc's, for RocksDB. Told ENOSPC, it syncs the log again, which succeeds
- * though the pages are lost, and then flushes one column family after another: a crash between two
- * leaves half a commit. Any other errno stops it for good, and its C API has no other way to ask
- * for that. */
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
-__attribute__((visibility("default"))) int fdatasync(int file)
-{
-    static int (*_Atomic real)(int);
-    if (real == NULL) {
-        real = (int (*)(int))dlsym(RTLD_NEXT, "fdatasync");
-    }
-    int result = real(file);
-    if (result != 0 && errno == ENOSPC) {
-        errno = SYNC_WITHOUT_SPACE;
-    }
-    return result;
-}
 
 /* RocksDB also says "Corruption" of a sound file that it failed to read, which no restore mends. */
 static bool is_damage(const char *message)
@@ -55,7 +34,7 @@ enum facet_code rocks_outcome(char *message, struct facet_error *err)
                sizeof(".sst") - 1); // NOLINT(bugprone-not-null-terminated-result)
     }
     enum facet_code rc = is_damage(message) ? FACET_CORRUPT : FACET_IO;
-    char *disguised = strstr(message, strerror(SYNC_WITHOUT_SPACE));
+    char *disguised = strstr(message, strerror(rocks_sync_without_space));
     if (disguised != NULL) {
         *disguised = '\0';
     }

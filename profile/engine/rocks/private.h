@@ -68,7 +68,7 @@ static inline struct rocks *rocks_of(struct engine *engine)
     return (struct rocks *)engine;
 }
 
-/* rocks_faults.c */
+/* faults.c */
 /* FACET_OK for NULL; otherwise translates RocksDB's message and frees it. */
 enum facet_code rocks_outcome(char *message, struct facet_error *err);
 bool rocks_is_disk_full(const struct facet_error *err);
@@ -82,14 +82,17 @@ enum facet_code rocks_log_outcome(struct rocks *rocks, char *message, struct fac
 /* How often a flush or a compaction has failed. */
 uint64_t rocks_background_failures(struct rocks *rocks);
 
-/* rocks_tuning.c */
+/* failed_sync.c: the errno that RocksDB is given for a sync's ENOSPC. */
+extern const int rocks_sync_without_space;
+
+/* tuning.c */
 enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_bytes,
                                   struct facet_error *err);
 void rocks_tuning_fini(struct rocks_tuning *tuning);
 /* After the row cache may have grown. */
 void rocks_balance_caches(struct rocks_tuning *tuning);
 
-/* rocks_read.c */
+/* read.c */
 /* One of 64, by the row's hash. In a flat space, where a range spans rows, all of them. */
 uint64_t rocks_row_bit(const struct engine_space *space, struct facet_slice row);
 void rocks_put_key(struct buffer *out, const struct engine_space *space, struct engine_key key);
@@ -105,7 +108,7 @@ void rocks_cursor_seek(struct engine_cursor *cursor, struct engine_key key);
 bool rocks_cursor_next(struct engine_cursor *cursor, struct engine_entry *entry);
 enum facet_code rocks_cursor_close(struct engine_cursor *cursor, struct facet_error *err);
 
-/* rocks_write.c */
+/* write.c */
 enum facet_code rocks_commit(struct engine *engine, const struct engine_write *writes, size_t count,
                              struct facet_error *err);
 enum facet_code rocks_sync(struct engine *engine, struct facet_error *err);
@@ -114,7 +117,7 @@ enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
                              const struct engine_entry *entries, size_t count,
                              struct facet_error *err);
 
-/* rocks_upkeep.c */
+/* upkeep.c */
 uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *handle,
                         const char *name);
 enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
@@ -127,25 +130,25 @@ void rocks_space_stats(struct engine *engine, struct engine_space *space,
                        struct engine_space_stats *stats);
 void rocks_stats(struct engine *engine, struct engine_stats *stats);
 
-/* rocks_scrub.c */
+/* scrub.c */
 enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err);
 
-/* rocks_checkpoint.c */
+/* checkpoint.c */
 enum facet_code rocks_checkpoint(struct engine *engine, const char *directory,
                                  struct facet_error *err);
 
-/* rocks_twin.c: `directory` must be missing or empty. A twin that is set needs closing. */
+/* twin.c: `directory` must be missing or empty. A twin that is set needs closing. */
 enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory,
                                 struct engine **twin, struct facet_error *err);
 
-/* rocks_backup.c */
+/* backup.c */
 enum facet_code rocks_backup(struct engine *engine, const char *directory, uint32_t keep,
                              struct engine_backup *made, struct facet_error *err);
 /* Ascending, with those of damaged backups. *ids starts as NULL. FACET_NOT_FOUND for none. */
 enum facet_code rocks_backup_ids(const char *directory, struct arena *arena, uint32_t **ids,
                                  size_t *count, struct facet_error *err);
 
-/* rocks_check.c: names the first log or manifest that is damaged. */
+/* check.c: names the first log or manifest that is damaged. */
 enum facet_code rocks_check_journals(const char *directory, struct facet_error *err);
 
 #endif
