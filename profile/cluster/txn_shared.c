@@ -122,14 +122,13 @@ static enum facet_code try_once(struct profile_db *db, struct attempt *attempt,
 {
     struct txn_rows shared = {0};
     struct profile_txn txn = {.shared = &shared};
-    struct row_lock_set locks =
-        row_locks_acquire(&db->row_locks, attempt->rows, attempt->count, &txn.arena);
+    txn.locks = row_locks_acquire(&db->row_locks, attempt->rows, attempt->count, &txn.arena);
     db_open_view(db, true, &txn.view);
     attempt->again = false;
     enum facet_code rc = commit(&txn, attempt, err);
     uint64_t number = ++db->last_commit;
     txn_run_deferred(&txn, PROFILE_COMMITTED, number);
-    row_locks_release(&db->row_locks, locks);
+    row_locks_release(&db->row_locks, txn.locks);
     txn_run_deferred(&txn, PROFILE_RELEASED, number);
     txn_end(&txn);
     buffer_fini(&shared.name);

@@ -6,6 +6,8 @@
 #include "profile/write/column.h"
 #include "profile/write/txn_private.h"
 
+#include <assert.h>
+
 enum facet_code profile_edit_open(struct profile_txn *txn, const struct profile_table *table,
                                   struct facet_slice row, struct profile_edit **edit,
                                   struct facet_error *err)
@@ -16,6 +18,7 @@ enum facet_code profile_edit_open(struct profile_txn *txn, const struct profile_
     struct map_slot *slot = map_claim(&txn->edits_by_row, &txn->arena, buffer_slice(&txn->key));
     txn->key.size = 0;
     if (slot->value == NULL) {
+        assert(row_locks_cover(txn->locks, (struct profile_row_name){table->name, row}));
         struct profile_edit *started = ARENA_NEW(&txn->arena, struct profile_edit, 1);
         *started = (struct profile_edit){
             .txn = txn, .table = table, .row = slice_after(slot->key, sizeof(uint64_t))};

@@ -1,5 +1,7 @@
 #include "profile/write/row_locks.h"
 
+#include "profile/locks.h"
+
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -16,16 +18,28 @@ static int compare_stripes(const void *a, const void *b)
     return *(const uint16_t *)a - *(const uint16_t *)b;
 }
 
+static uint16_t stripe_of(struct profile_row_name name)
+{
+    uint64_t table = XXH3_64bits(name.table.data, name.table.size);
+    return (uint16_t)XXH3_64bits_withSeed(name.row.data, name.row.size, table);
+}
+
+bool row_locks_cover(struct row_lock_set set, struct profile_row_name name)
+{
+    uint16_t stripe = stripe_of(name);
+    return bsearch(&stripe, set.stripes, set.count, sizeof(stripe), compare_stripes) != NULL;
+}
+
 struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct profile_row_name *rows,
                                       size_t count, struct arena *arena)
 {
     struct row_lock_set set = {.stripes = ARENA_NEW(arena, uint16_t, count)};
     for (size_t i = 0; i < count; i++) {
-        uint64_t table = XXH3_64bits(rows[i].table.data, rows[i].table.size);
-        set.stripes[i] = (uint16_t)XXH3_64bits_withSeed(rows[i].row.data, rows[i].row.size, table);
+        set.stripes[i] = stripe_of(rows[i]);
     }
     qsort(set.stripes, count, sizeof(*set.stripes), compare_stripes);
 
+    lock_rank_enter(LOCK_ROWS);
     pthread_mutex_lock(&locks->mutex);
     for (size_t i = 0; i < count; i++) {
         uint16_t stripe = set.stripes[i];
@@ -50,4 +64,5 @@ void row_locks_release(struct row_locks *locks, struct row_lock_set set)
         pthread_cond_broadcast(&locks->freed[set.stripes[i] % ROW_LOCK_QUEUES]);
     }
     pthread_mutex_unlock(&locks->mutex);
+    lock_rank_leave(LOCK_ROWS);
 }

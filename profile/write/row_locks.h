@@ -24,5 +24,6 @@ void row_locks_init(struct row_locks *locks);
 struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct profile_row_name *rows,
                                       size_t count, struct arena *arena);
 void row_locks_release(struct row_locks *locks, struct row_lock_set set);
+bool row_locks_cover(struct row_lock_set set, struct profile_row_name name);
 
 #endif

@@ -1,7 +1,9 @@
 #include "base/error.h"
 #include "profile/cluster/cluster.h"
-#include "profile/limits.h"
+#include "profile/locks.h"
 #include "profile/write/txn_private.h"
+
+#include <assert.h>
 
 enum {
     /* Jobs change the schema at every checkpoint, so a slow write might never fit between two.
@@ -29,6 +31,7 @@ struct arena *profile_txn_arena(struct profile_txn *txn)
 void txn_stage(struct profile_txn *txn, enum engine_action action,
                const struct profile_space *space, struct engine_entry entry)
 {
+    assert(!txn->committed);
     struct engine_write write = {action, space->stored, entry};
     if (txn->shared != NULL) {
         txn_stage_shared(txn, space, &write);
@@ -42,12 +45,6 @@ struct facet_slice txn_keep(struct profile_txn *txn, struct buffer *scratch)
     struct facet_slice kept = arena_copy(&txn->arena, buffer_slice(scratch));
     scratch->size = 0;
     return kept;
-}
-
-enum facet_code txn_check_size(const struct profile_txn *txn, struct facet_error *err)
-{
-    return limit_check("the memory for this write", txn->arena.used_bytes, "max_commit_bytes",
-                       MAX_COMMIT_BYTES, err);
 }
 
 static void stage_copy(struct profile_txn *txn, enum engine_action action,
@@ -90,6 +87,8 @@ void profile_txn_defer(struct profile_txn *txn, enum profile_phase phase,
 
 void txn_run_deferred(struct profile_txn *txn, enum profile_phase phase, uint64_t commit)
 {
+    assert(lock_is_held(LOCK_ROWS) == (phase != PROFILE_RELEASED));
+    txn->committed = phase != PROFILE_ORDERED;
     for (size_t i = 0; i < txn->deferred_count; i++) {
         size_t owner = txn->deferred[i].owner;
         if (txn->deferred[i].phase == phase &&
@@ -138,8 +137,36 @@ void txn_end(struct profile_txn *txn)
     profile_view_close(&txn->view);
     buffer_fini(&txn->key);
     buffer_fini(&txn->value);
-    arena_fini(&txn->arena);
-    *txn = (struct profile_txn){0};
+    txn_free_memory(txn);
+}
+
+static enum facet_code attempt(struct profile_db *db, const struct profile_row_name *rows,
+                               size_t count, profile_txn_body body, void *context, bool insisting,
+                               bool *stale, struct facet_error *err)
+{
+    struct profile_txn txn = {0};
+    uint64_t number = 0;
+    if (insisting) {
+        pthread_mutex_lock(&db->schema_lock);
+    }
+    /* Lock before reading: two writers that saw one old value would strand an index entry. */
+    txn.locks = row_locks_acquire(&db->row_locks, rows, count, &txn.arena);
+    db_open_view(db, true, &txn.view);
+    enum facet_code rc = txn_prepare(&txn, body, context, err);
+    *stale = false;
+    if (rc == FACET_OK && txn.write_count + txn.deferred_count > 0) {
+        rc = commit(&txn, &number, stale, err);
+    }
+    row_locks_release(&db->row_locks, txn.locks);
+    if (insisting) {
+        assert(!*stale);
+        pthread_mutex_unlock(&db->schema_lock);
+    }
+    if (number != 0) {
+        txn_run_deferred(&txn, PROFILE_RELEASED, number);
+    }
+    txn_end(&txn);
+    return rc;
 }
 
 enum facet_code profile_transact(struct profile_db *db, const struct profile_row_name *rows,
@@ -150,36 +177,11 @@ enum facet_code profile_transact(struct profile_db *db, const struct profile_row
     if (db->engine->sharing != NULL) {
         return txn_transact_shared(db, rows, count, body, context, err);
     }
-    enum facet_code rc = FACET_OK;
-    struct arena lock_arena = {0};
-    struct profile_txn txn = {0};
-    uint64_t number = 0;
-    /* Lock before reading: two writers that saw one old value would strand an index entry. */
-    struct row_lock_set locks = row_locks_acquire(&db->row_locks, rows, count, &lock_arena);
-    unsigned attempts = 0;
-    for (bool stale = true; rc == FACET_OK && stale;) {
-        txn_end(&txn);
-        bool insisting = ++attempts > POLITE_ATTEMPTS;
-        if (insisting) {
-            pthread_mutex_lock(&db->schema_lock);
-        }
-        profile_view_open(db, &txn.view);
-        rc = txn_prepare(&txn, body, context, err);
-        stale = false;
-        if (rc == FACET_OK && txn.write_count + txn.deferred_count > 0) {
-            rc = commit(&txn, &number, &stale, err);
-        }
-        if (insisting) {
-            pthread_mutex_unlock(&db->schema_lock);
-        }
+    bool stale = true;
+    for (unsigned attempts = 0; stale; attempts++) {
+        CHECK(attempt(db, rows, count, body, context, attempts >= POLITE_ATTEMPTS, &stale, err));
     }
-    row_locks_release(&db->row_locks, locks);
-    if (number != 0) {
-        txn_run_deferred(&txn, PROFILE_RELEASED, number);
-    }
-    txn_end(&txn);
-    arena_fini(&lock_arena);
-    return rc;
+    return FACET_OK;
 }
 
 enum facet_code profile_ingest(const struct profile_view *view, const struct profile_space *space,

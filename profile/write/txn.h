@@ -29,6 +29,10 @@ const struct profile_view *profile_txn_view(const struct profile_txn *txn);
 /* Lives until the transaction ends. */
 struct arena *profile_txn_arena(struct profile_txn *txn);
 
+/* For a body that fills the arena. May wait for memory that other transactions hold. FACET_LIMIT
+ * once this one holds more than a commit may. */
+enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err);
+
 /* Lets a shared engine commit several rows of one table, each by itself. Some may then have been
  * committed when the body runs again, or when the transaction fails. */
 void profile_txn_allow_parts(struct profile_txn *txn);

@@ -3,6 +3,7 @@
 #define PROFILE_WRITE_TXN_PRIVATE_H
 
 #include "profile/write/edit.h"
+#include "profile/write/row_locks.h"
 
 /* On a shared engine: the writes, by row. */
 struct txn_rows {
@@ -15,7 +16,11 @@ struct txn_rows {
 
 struct profile_txn {
     struct profile_view view;
+    struct row_lock_set locks;
+    bool committed;
     struct arena arena;
+    size_t drawn_bytes;       /* From the shared pool. */
+    bool large;               /* It has the turn to outgrow that pool. */
     struct buffer key, value; /* Scratch for encoding. */
 
     struct engine_write *writes;
@@ -50,8 +55,8 @@ void txn_stage(struct profile_txn *txn, enum engine_action action,
 /* Moves a scratch buffer's content into the arena, leaving it empty. */
 struct facet_slice txn_keep(struct profile_txn *txn, struct buffer *scratch);
 
-/* FACET_LIMIT once the transaction holds more memory than one commit may. */
-enum facet_code txn_check_size(const struct profile_txn *txn, struct facet_error *err);
+/* Frees the arena, and lets a transaction go on that waits for memory. */
+void txn_free_memory(struct profile_txn *txn);
 
 /* Stages the row's columns and record, and runs the observers' last step. */
 enum facet_code edit_finish(struct profile_edit *edit, struct facet_error *err);

@@ -1,6 +1,7 @@
 #include "profile/write/write.h"
 
 #include "base/error.h"
+#include "profile/limits.h"
 #include "profile/write/column.h"
 
 /* Enough to share a commit's cost, and few enough that other writers soon get their rows. */
@@ -16,6 +17,7 @@ struct run {
     struct profile_result *results;
     bool table_usable;
     bool *committed; /* For each mutation, since a shared engine may commit some rows only. */
+    size_t *appended_bytes; /* Of the values in a batch's results so far; NULL for a mutate. */
 };
 
 static enum facet_code holds(struct profile_edit *edit, const struct profile_condition *condition,
@@ -47,8 +49,8 @@ static enum facet_code holds(struct profile_edit *edit, const struct profile_con
 }
 
 static enum facet_code apply(struct profile_edit *edit, const struct profile_mutation *mutation,
-                             struct arena *arena, struct profile_result *result,
-                             struct facet_error *err)
+                             struct arena *arena, size_t *appended_bytes,
+                             struct profile_result *result, struct facet_error *err)
 {
     *result = (struct profile_result){0};
     CHECK(holds(edit, &mutation->condition, &result->applied, err));
@@ -59,6 +61,11 @@ static enum facet_code apply(struct profile_edit *edit, const struct profile_mut
     for (size_t i = 0; i < mutation->change_count; i++) {
         struct profile_outcome *outcome = &result->outcomes[i];
         CHECK(profile_edit_apply(edit, &mutation->changes[i], outcome, err));
+        if (mutation->changes[i].action == PROFILE_APPEND) {
+            outcome->value =
+                *appended_bytes < MAX_PAGE_BYTES ? outcome->value : slice_make(NULL, 0);
+            *appended_bytes += outcome->value.size;
+        }
         if (outcome->value.data != NULL) {
             outcome->value = arena_copy(arena, outcome->value);
         }
@@ -112,13 +119,14 @@ static enum facet_code apply_run(struct profile_txn *txn, void *context, struct 
     if (profile_txn_view(txn)->shared) {
         prepare_shared(txn, table, run);
     }
+    size_t own = 0, *appended_bytes = run->appended_bytes != NULL ? run->appended_bytes : &own;
     for (size_t i = 0; i < run->count; i++) {
         if (run->committed[i]) {
             continue;
         }
         struct profile_edit *edit = NULL;
         CHECK(profile_edit_open(txn, table, run->mutations[i].row, &edit, err));
-        CHECK(apply(edit, &run->mutations[i], run->arena, &run->results[i], err));
+        CHECK(apply(edit, &run->mutations[i], run->arena, appended_bytes, &run->results[i], err));
     }
     return FACET_OK;
 }
@@ -137,8 +145,8 @@ enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
                                struct profile_result *result, struct facet_error *err)
 {
     bool committed = false;
-    enum facet_code rc =
-        commit_run(db, &(struct run){table, mutation, 1, arena, result, false, &committed}, err);
+    enum facet_code rc = commit_run(
+        db, &(struct run){table, mutation, 1, arena, result, false, &committed, NULL}, err);
     result->applied = rc == FACET_OK && result->applied;
     return rc;
 }
@@ -163,8 +171,9 @@ static enum facet_code commit_singly(struct profile_db *db, const struct run *ru
         if (run->committed[i]) {
             continue;
         }
-        struct run one = {run->table, &run->mutations[i], 1, run->arena, &run->results[i],
-                          false,      &run->committed[i]};
+        struct run one = {run->table,         &run->mutations[i], 1,
+                          run->arena,         &run->results[i],   false,
+                          &run->committed[i], run->appended_bytes};
         enum facet_code rc = commit_run(db, &one, err);
         if (blames_a_mutation(&one, rc)) {
             run->results[i] = (struct profile_result){.error = keep_error(run->arena, err)};
@@ -197,17 +206,18 @@ enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
                               struct facet_error *err)
 {
     bool *committed = ARENA_NEW(arena, bool, count);
-    size_t done = 0;
+    size_t done = 0, appended_bytes = 0;
     do {
         size_t size = count - done < MUTATIONS_A_COMMIT ? count - done : MUTATIONS_A_COMMIT;
-        struct run run = {table, mutations + done, size, arena, results + done,
-                          false, committed + done};
+        struct run run = {table, mutations + done, size,           arena, results + done,
+                          false, committed + done, &appended_bytes};
         enum facet_code rc = commit_run(db, &run, err);
         if (rc == FACET_OK) {
             memset(run.committed, true, size);
         } else if (!blames_a_mutation(&run, rc) || commit_singly(db, &run, err) != FACET_OK) {
             return refuse_the_rest(
-                &(struct run){table, mutations, count, arena, results, false, committed}, err);
+                &(struct run){table, mutations, count, arena, results, false, committed, NULL},
+                err);
         }
         done += size;
     } while (done < count);

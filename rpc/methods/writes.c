@@ -64,7 +64,6 @@ static enum facet_code increment(struct rpc_call *call, struct facet_error *err)
 static void write_outcomes(struct buffer *out, const struct profile_mutation *mutation,
                            const struct profile_outcome *outcomes)
 {
-    size_t appended_bytes = 0;
     wire_array(out, mutation->change_count);
     for (size_t i = 0; i < mutation->change_count; i++) {
         enum profile_action action = mutation->changes[i].action;
@@ -75,9 +74,8 @@ static void write_outcomes(struct buffer *out, const struct profile_mutation *mu
         }
         if (action == PROFILE_INCREMENT) {
             wire_int(wire_key(&outcome, "value"), outcomes[i].number);
-        } else if (action == PROFILE_APPEND && appended_bytes < MAX_PAGE_BYTES) {
+        } else if (action == PROFILE_APPEND && outcomes[i].value.data != NULL) {
             wire_bytes(wire_key(&outcome, "value"), outcomes[i].value);
-            appended_bytes += outcomes[i].value.size;
         }
     }
 }

@@ -1,0 +1,46 @@
+/* The one budget of memory for all of a process's transactions. They draw on a pool, and those that
+ * find it empty go on one at a time, each up to the limit. Nobody is refused for another's sake,
+ * and the one whose turn it is waits for nobody who wants it. */
+#include "profile/limits.h"
+#include "profile/locks.h"
+#include "profile/write/txn_private.h"
+
+enum {
+    POOL_BYTES = 64 * 1024 * 1024,
+    UNCOUNTED_BYTES = 256 * 1024, /* So that a small write neither counts nor waits. */
+};
+
+static _Atomic size_t drawn_bytes;
+static struct lock large_write = LOCK_OF(LOCK_LARGE_WRITE);
+
+static void repay(struct profile_txn *txn)
+{
+    if (txn->drawn_bytes > 0) {
+        drawn_bytes -= txn->drawn_bytes;
+        txn->drawn_bytes = 0;
+    }
+}
+
+enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err)
+{
+    size_t used = txn->arena.used_bytes, more = used - txn->drawn_bytes;
+    if (more > UNCOUNTED_BYTES && !txn->large) {
+        txn->drawn_bytes = used;
+        txn->large = (drawn_bytes += more) > POOL_BYTES;
+        if (txn->large) {
+            lock_take(&large_write);
+            repay(txn);
+        }
+    }
+    return limit_check("the memory for this write", used, "max_commit_bytes", MAX_COMMIT_BYTES,
+                       err);
+}
+
+void txn_free_memory(struct profile_txn *txn)
+{
+    arena_fini(&txn->arena);
+    repay(txn);
+    if (txn->large) {
+        lock_release(&large_write);
+    }
+}
