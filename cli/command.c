@@ -8,6 +8,7 @@
 #include "cli/output.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     MAX_TIMEOUT_SECONDS = 1000000
@@ -74,6 +75,10 @@ enum facet_code cli_time(const struct cli *cli, const char *name, bool allow_age
 {
     const char *text = cli_value(cli, name);
     int64_t age_ms = 0;
+    if (text != NULL && (strcmp(name, "since") == 0 || strcmp(name, "until") == 0) &&
+        timestamp_is_ambiguous(slice_of(text))) {
+        return cli_misuse(cli, err, "--%s %s " TIMESTAMP_AMBIGUOUS, name, text);
+    }
     if (text == NULL || timestamp_parse(slice_of(text), value)) {
         return FACET_OK;
     }
@@ -145,8 +150,12 @@ enum facet_code cli_pages(struct cli *cli, const char *method, const struct wire
     struct buffer request = {0}, reply = {0};
     msgpack_unpacked result = {0};
     buffer_add(&request, packed(params));
-    const size_t first_size = request.size;
     struct wire_list next = {.out = &request, .count = params->count};
+    if (cli_switch(cli, "resume")) {
+        wire_text(wire_key(&next, "resume"), cli_value(cli, "resume"));
+    }
+    const size_t first_size = request.size;
+    const uint32_t first_count = next.count;
     for (;;) {
         struct facet_slice bytes;
         TRY(call(cli, method, &next, &bytes, err));
@@ -156,11 +165,14 @@ enum facet_code cli_pages(struct cli *cli, const char *method, const struct wire
         TRY(page(context, &result.data, err));
         const msgpack_object *cursor = wire_member(&result.data, "cursor");
         if (cursor == NULL) {
+            struct facet_slice resume = wire_get_bytes(&result.data, "resume");
+            bool wanted = resume.size > 0 && cli_switch(cli, "limit");
+            cli->resume = wanted ? arena_copy(&cli->arena, resume).data : NULL;
             break;
         }
         TRY(output_check(err));
         request.size = first_size;
-        next.count = params->count;
+        next.count = first_count;
         wire_object(wire_key(&next, "cursor"), cursor);
     }
 out:
@@ -168,4 +180,13 @@ out:
     buffer_fini(&request);
     buffer_fini(&reply);
     return rc;
+}
+
+void cli_note_resume(const struct cli *cli)
+{
+    /* A note may be cut short, and a token must not be. */
+    if (cli->resume != NULL) {
+        fflush(stdout);
+        fprintf(stderr, "to go on, add --resume %s\n", cli->resume);
+    }
 }

@@ -20,11 +20,17 @@ struct cli_option {
 #define CLI_ESCAPED_OPTION {"escaped", .help = "Read \\xHH in keys, columns and values as that byte."}
 // clang-format on
 
+/* For commands with a --limit, which read through cli_pages() and end with cli_note_resume(). */
+// clang-format off
+#define CLI_RESUME_OPTION {"resume", "TOKEN", .help = "Go on where --limit ended an earlier run."}
+// clang-format on
+
 /* One run of a command. */
 struct cli {
     char **arguments; /* What is left after the command's name and the options. */
     size_t argument_count;
     struct arena arena;
+    const char *resume; /* From the last page of cli_pages(), if a limit ended the read. */
     struct cli_private *own;
 };
 
@@ -56,7 +62,8 @@ const char *cli_value_at(const struct cli *cli, const char *name, size_t repeat)
 struct facet_slice cli_bytes(struct cli *cli, const char *text);
 
 /* These leave *value alone if the option is not given, and name it in their errors. A time is
- * milliseconds, ISO 8601, or with `allow_age` an age such as 90d. */
+ * milliseconds, ISO 8601, or with `allow_age` an age such as 90d. --since and --until refuse a bare
+ * number that may not be milliseconds. */
 enum facet_code cli_int(const struct cli *cli, const char *name, int64_t least, int64_t *value,
                         struct facet_error *err);
 enum facet_code cli_float(const struct cli *cli, const char *name, double *value,
@@ -80,5 +87,8 @@ enum facet_code cli_pages(struct cli *cli, const char *method, const struct wire
                           enum facet_code (*page)(void *context, const msgpack_object *result,
                                                   struct facet_error *err),
                           void *context, struct facet_error *err);
+
+/* Says how to go on, if --limit ended the read. */
+void cli_note_resume(const struct cli *cli);
 
 #endif

@@ -115,6 +115,27 @@ FACET_API enum facet_code facet_history(struct facet_client *client, const char 
                                         facet_cell_callback each, void *context,
                                         struct facet_error *err);
 
+/* "The next 20". Set `limit`, start with `resume` NULL, and call again with the same page until
+ * `resume` is NULL again. A call replaces `resume`, unless it fails or its callback stops it; to
+ * leave off earlier, free() it. */
+struct facet_page {
+    int64_t limit; /* Cells of a history, or rows. */
+    char *resume;  /* Plain text, which may be stored or put in a URL. */
+};
+
+FACET_API enum facet_code facet_history_page(struct facet_client *client, const char *table,
+                                             struct facet_slice row,
+                                             const struct facet_select *select,
+                                             struct facet_page *page, facet_cell_callback each,
+                                             void *context, struct facet_error *err);
+
+/* The page's limit takes the place of the range's. */
+FACET_API enum facet_code facet_scan_page(struct facet_client *client, const char *table,
+                                          const struct facet_range *range,
+                                          const struct facet_select *select,
+                                          struct facet_page *page, facet_cell_callback each,
+                                          void *context, struct facet_error *err);
+
 /* The rows that match a query such as "tag = 'rock' AND age < 25". */
 FACET_API enum facet_code facet_find(struct facet_client *client, const char *table,
                                      const char *query, facet_key_callback each, void *context,
@@ -123,6 +144,16 @@ FACET_API enum facet_code facet_find(struct facet_client *client, const char *ta
 /* With a NULL query, all rows. */
 FACET_API enum facet_code facet_count(struct facet_client *client, const char *table,
                                       const char *query, int64_t *count, struct facet_error *err);
+
+/* As facet_count and facet_find, with a value for each ? of the query. Use these wherever a value
+ * comes from outside the program. `page` may be NULL, for all rows. */
+FACET_API enum facet_code facet_count_with(struct facet_client *client, const char *table,
+                                           const struct facet_query *query, int64_t *count,
+                                           struct facet_error *err);
+FACET_API enum facet_code facet_find_with(struct facet_client *client, const char *table,
+                                          const struct facet_query *query, struct facet_page *page,
+                                          facet_key_callback each, void *context,
+                                          struct facet_error *err);
 
 #ifdef __cplusplus
 }

@@ -390,9 +390,9 @@ out:
     return profile_cursor_close(&backwards, rc, err);
 }
 
-static bool scan_is_over(const struct reading *reading, const struct profile_rows *rows)
+static bool scan_is_over(const struct reading *reading)
 {
-    return reading->page->next.size > 0 || (rows->limit > 0 && reading->rows >= rows->limit);
+    return reading->page->next.size > 0 || reading->page->resume.size > 0;
 }
 
 static enum facet_code scan_index(struct reading *reading, const struct index_definition *index,
@@ -406,9 +406,16 @@ static enum facet_code scan_index(struct reading *reading, const struct index_de
     if (!span.ended) {
         TRY(enter_index(reading, index, err));
     }
-    while (!span.ended && !scan_is_over(reading, rows)) {
+    while (!span.ended && !scan_is_over(reading)) {
         TRY(take_value(reading, &span, rows->reverse, &value, err));
         if (span.ended) {
+            break;
+        }
+        if (rows->limit > 0 && reading->rows >= rows->limit) {
+            struct arena *arena = reading->page->arena;
+            const struct position next = {
+                .row = arena_join(arena, reading->head, buffer_slice(&value)), .inside_row = true};
+            reading->page->resume = position_encode(&next, arena);
             break;
         }
         if (profile_page_full(reading->page) && !resumes_at(reading, buffer_slice(&value))) {
@@ -454,7 +461,7 @@ enum facet_code index_table_scan(const struct profile_view *view, const struct p
 
     struct reading reading = {.view = view, .select = select, .page = page};
     enum facet_code rc = reading_open(&reading, err);
-    for (size_t i = 0; rc == FACET_OK && i < count && !scan_is_over(&reading, rows); i++) {
+    for (size_t i = 0; rc == FACET_OK && i < count && !scan_is_over(&reading); i++) {
         rc = scan_index(&reading, indexes[rows->reverse ? count - 1 - i : i].index, rows, prefix,
                         err);
     }

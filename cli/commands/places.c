@@ -1,6 +1,6 @@
 /* near and box. */
 #include "base/number.h"
-#include "cli/command.h"
+#include "cli/args.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
 
@@ -67,6 +67,7 @@ static enum facet_code list_places(struct cli *cli, const char *method, struct w
     for (size_t i = 0; i < cli->argument_count && i < COUNT_OF(arguments); i++) {
         wire_bytes(wire_key(params, arguments[i]), slice_of(cli->arguments[i]));
     }
+    CHECK(cli_pass_args(cli, params, err));
     int64_t limit = 0;
     CHECK(cli_int(cli, "limit", 1, &limit, err));
     if (limit > 0) {
@@ -79,6 +80,7 @@ static enum facet_code list_places(struct cli *cli, const char *method, struct w
                                  : grid_open(box_headings, COUNT_OF(box_headings));
     enum facet_code rc = cli_pages(cli, method, params, print_places, &listing, err);
     grid_close(listing.grid);
+    cli_note_resume(cli);
     explain_finish(&listing.explanation);
     return rc;
 }
@@ -109,6 +111,8 @@ static const struct cli_option near_options[] = {
     {"lon", "X", .help = "The centre's longitude, in degrees east."},
     {"radius", "METRES", .help = "Only rows within this distance."},
     {"limit", "N", .help = "The most rows; 10 if there is no radius."},
+    CLI_RESUME_OPTION,
+    CLI_ARG_OPTIONS,
     {"explain", .help = "Show the plan and what was read, on standard error."},
     {0},
 };
@@ -119,6 +123,8 @@ static const struct cli_option box_options[] = {
     {"north", "Y", .help = "The greatest latitude."},
     {"east", "X", .help = "The longitude where it ends."},
     {"limit", "N", .help = "The most rows."},
+    CLI_RESUME_OPTION,
+    CLI_ARG_OPTIONS,
     {"explain", .help = "Show the plan and what was read, on standard error."},
     {0},
 };

@@ -1,5 +1,6 @@
 /* count, find, top and aggregate. */
 #include "base/number.h"
+#include "cli/args.h"
 #include "cli/cells.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
@@ -12,7 +13,9 @@ enum {
 };
 
 // clang-format off
-#define EXPLAIN_OPTION {"explain", .help = "Show the plan and what was read, on standard error."}
+#define QUERY_OPTIONS \
+    CLI_ARG_OPTIONS, \
+    {"explain", .help = "Show the plan and what was read, on standard error."}
 #define KEY_RANGE_OPTIONS \
     {"start", "KEY", .help = "Only rows from this key on."}, \
     {"stop", "KEY", .help = "Only rows before this key."}, \
@@ -21,15 +24,16 @@ enum {
 // clang-format on
 
 /* The table comes first; the query, if any, is argument number `query_at`. */
-static struct wire_list query_params(struct cli *cli, size_t query_at)
+static enum facet_code query_params(struct cli *cli, size_t query_at, struct wire_list *params,
+                                    struct facet_error *err)
 {
-    struct wire_list params = cli_params(cli);
-    wire_bytes(wire_key(&params, "table"), slice_of(cli->arguments[0]));
+    *params = cli_params(cli);
+    wire_bytes(wire_key(params, "table"), slice_of(cli->arguments[0]));
     if (cli->argument_count > query_at) {
-        wire_bytes(wire_key(&params, "query"), slice_of(cli->arguments[query_at]));
+        wire_bytes(wire_key(params, "query"), slice_of(cli->arguments[query_at]));
     }
-    wire_bool(wire_key(&params, "explain"), cli_switch(cli, "explain"));
-    return params;
+    wire_bool(wire_key(params, "explain"), cli_switch(cli, "explain"));
+    return cli_pass_args(cli, params, err);
 }
 
 static void pass_key_range(struct cli *cli, struct wire_list *params)
@@ -66,7 +70,8 @@ static enum facet_code call_and_explain(struct cli *cli, const char *method,
 
 static enum facet_code run_count(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = query_params(cli, 1);
+    struct wire_list params;
+    CHECK(query_params(cli, 1, &params, err));
     const msgpack_object *result;
     CHECK(call_and_explain(cli, "count", &params, &result, err));
     struct buffer line = {0};
@@ -114,7 +119,8 @@ static enum facet_code print_found(void *context, const msgpack_object *result,
 
 static enum facet_code run_find(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = query_params(cli, 1);
+    struct wire_list params;
+    CHECK(query_params(cli, 1, &params, err));
     pass_key_range(cli, &params);
     CHECK(pass_count(cli, "limit", &params, err));
     const char **columns = NULL;
@@ -136,6 +142,7 @@ static enum facet_code run_find(struct cli *cli, struct facet_error *err)
         output_note("%" PRIu64 " of the %" PRIu64 " matching rows had none of these columns",
                     unprinted, found.rows);
     }
+    cli_note_resume(cli);
     explain_finish(&found.explanation);
     return rc;
 }
@@ -159,7 +166,8 @@ static void add_bar(struct grid *grid, int64_t count, int64_t most)
 static enum facet_code run_top(struct cli *cli, struct facet_error *err)
 {
     static const char *const headings[] = {"VALUE", "ROWS", ""};
-    struct wire_list params = query_params(cli, 2);
+    struct wire_list params;
+    CHECK(query_params(cli, 2, &params, err));
     wire_bytes(wire_key(&params, "index"), slice_of(cli->arguments[1]));
     CHECK(pass_count(cli, "limit", &params, err));
     const msgpack_object *result;
@@ -234,7 +242,7 @@ static enum facet_code pass_times(struct cli *cli, struct wire_list *params,
     static const char *const names[] = {"since", "until"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int64_t time = 0;
-        CHECK(cli_time(cli, names[i], i == 0, &time, err));
+        CHECK(cli_time(cli, names[i], true, &time, err));
         if (cli_value(cli, names[i]) != NULL) {
             wire_int(wire_key(params, names[i]), time);
         }
@@ -244,12 +252,15 @@ static enum facet_code pass_times(struct cli *cli, struct wire_list *params,
 
 static enum facet_code run_aggregate(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = query_params(cli, 2);
+    struct wire_list params;
+    CHECK(query_params(cli, 2, &params, err));
     cells_select(cli, &params, (const char *[]){cli->arguments[1]}, 1);
     pass_key_range(cli, &params);
     CHECK(pass_times(cli, &params, err));
     if (cli_switch(cli, "all-versions")) {
         wire_int(wire_key(&params, "versions"), INT64_MAX);
+    } else {
+        CHECK(pass_count(cli, "versions", &params, err));
     }
     if (cli_value(cli, "by") != NULL) {
         wire_bytes(wire_key(&params, "by"), slice_of(cli_value(cli, "by")));
@@ -267,41 +278,46 @@ static enum facet_code run_aggregate(struct cli *cli, struct facet_error *err)
     return FACET_OK;
 }
 
-static const struct cli_option count_options[] = {EXPLAIN_OPTION, {0}};
+static const struct cli_option count_options[] = {QUERY_OPTIONS, {0}};
 
 static const struct cli_option find_options[] = {
     {"column", "COLUMN", "Print this family, column or prefix* of each row.", .repeats = true},
     CLI_JSON_OPTION,
     {"limit", "ROWS", .help = "Stop after this many rows."},
+    CLI_RESUME_OPTION,
     KEY_RANGE_OPTIONS,
-    EXPLAIN_OPTION,
+    QUERY_OPTIONS,
     {0},
 };
 
 static const struct cli_option top_options[] = {
     {"limit", "N", .help = "How many values to list; 10 by default."},
-    EXPLAIN_OPTION,
+    QUERY_OPTIONS,
     {0},
 };
 
 static const struct cli_option aggregate_options[] = {
     {"by", "INDEX", .help = "Print a line for each value of this index."},
     {"distinct", .help = "Also count the different values."},
-    {"all-versions", .help = "Take every version or event, not only each column's newest."},
+    {"versions", "N", .help = "Each column's newest N; by default 1, or every event."},
+    {"all-versions", .help = "Take every version of ordinary columns too."},
     {"since", "T", .help = "Only versions from this time or age on."},
-    {"until", "T", .help = "Only versions before this time."},
+    {"until", "T", .help = "Only versions before this time or age."},
     KEY_RANGE_OPTIONS,
-    EXPLAIN_OPTION,
+    QUERY_OPTIONS,
     {0},
 };
 
 const struct cli_command cli_queries_commands[] = {
     {"count", "TABLE [QUERY]",
      "Count the rows that match a query. A query joins terms with AND, OR, NOT and parentheses. A "
-     "term compares an index or a family:qualifier column by =, !=, <, <=, >, >=, IN (...), "
-     "BETWEEN ... AND ..., STARTS WITH or EXISTS, and may end with SINCE and a time or age.",
+     "term compares an index, a family:qualifier column or a family:prefix* by =, !=, <, <=, >, "
+     ">=, "
+     "IN (...), NOT IN (...), BETWEEN ... AND ..., STARTS WITH or EXISTS, and may end with SINCE "
+     "and UNTIL, each with a time or age. On events it holds if any does; LATEST(column) tests "
+     "the newest. A ? stands for the next --arg.",
      "facet count users \"tag = '73' AND NOT tag = '24' AND age BETWEEN 18 AND 24\"\n"
-     "facet count users \"tag IN ('73', '83') SINCE 90d\"",
+     "facet count users 'bhvr:play = ? SINCE 90d' --arg \"$song\"",
      count_options, 1, 2, .run = run_count, .patient = true},
     {"find", "TABLE QUERY",
      "List the rows that match a query. Prints their keys, one a line, or with --column their "

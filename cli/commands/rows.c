@@ -1,6 +1,7 @@
 /* Reading and writing rows: put, get, delete, scan, history and increment. */
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/args.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/output.h"
@@ -72,7 +73,7 @@ static enum facet_code add_options(struct cli *cli, struct wire_list *params,
     if (cli_switch(cli, "keys-only")) {
         wire_bool(wire_key(params, "keys_only"), true);
     }
-    return FACET_OK;
+    return cli_pass_args(cli, params, err);
 }
 
 /* Reads no further than the limit, since the file may be a disk image or a device. */
@@ -279,6 +280,7 @@ static enum facet_code run_scan(struct cli *cli, struct facet_error *err)
     if (rc == FACET_OK && grid_on_terminal()) {
         output_note("%" PRIu64 " row%s", printer.rows, printer.rows == 1 ? "" : "s");
     }
+    cli_note_resume(cli);
     return rc;
 }
 
@@ -307,6 +309,7 @@ static enum facet_code run_history(struct cli *cli, struct facet_error *err)
     struct history history = {cli_bytes(cli, cli->arguments[ROW]), printer_for(cli, false)};
     enum facet_code rc = cli_pages(cli, "history", &params, print_history, &history, err);
     cells_close(&history.printer);
+    cli_note_resume(cli);
     if (rc == FACET_OK && history.printer.cells == 0) {
         note_nothing(cli);
     }
@@ -339,11 +342,13 @@ static enum facet_code run_increment(struct cli *cli, struct facet_error *err)
     RANGE_OPTIONS, AS_OF_OPTION, \
     {"versions", "N", .help = "Up to N versions of each column; 1 by default."}, \
     {"filter", "FILTER", .help = "An expression in HBase's filter language."}, \
+    CLI_ARG_OPTIONS, \
     {"keys-only", .help = "Print the size of each value in its place."}, \
     CLI_JSON_OPTION, CLI_ESCAPED_OPTION
 // clang-format on
 #define ABOUT_COLUMNS "A COLUMN is a family, a family:qualifier, or a prefix that ends in *. "
-#define ABOUT_TIMES "A time T is milliseconds or ISO 8601, in UTC unless it names a zone."
+#define ABOUT_TIMES                                                                                \
+    "A time T is milliseconds (13 digits) or ISO 8601, in UTC unless it names a zone."
 
 static const struct cli_option put_options[] = {
     {"file", "PATH", .help = "Take the value from a file; - is standard input."},
@@ -372,14 +377,20 @@ static const struct cli_option scan_options[] = {
     {"stop", "K", .help = "End before this key."},
     {"reverse", .help = "Go from high keys to low, so that --start is the high key."},
     {"limit", "ROWS", .help = "End after this many rows."},
+    CLI_RESUME_OPTION,
     {"column", "COLUMN", "Only this family, column or prefix*.", .repeats = true},
     SELECTION_OPTIONS,
     {0},
 };
 
 static const struct cli_option history_options[] = {
-    RANGE_OPTIONS,   AS_OF_OPTION,       {"limit", "N", .help = "Only the newest N versions."},
-    CLI_JSON_OPTION, CLI_ESCAPED_OPTION, {0},
+    RANGE_OPTIONS,
+    AS_OF_OPTION,
+    {"limit", "N", .help = "Only the newest N versions."},
+    CLI_RESUME_OPTION,
+    CLI_JSON_OPTION,
+    CLI_ESCAPED_OPTION,
+    {0},
 };
 
 static const struct cli_option increment_options[] = {

@@ -15,8 +15,11 @@ static enum facet_code read_time(const struct cli *cli, const char *name, int64_
                                  struct facet_error *err)
 {
     const char *text = cli_value(cli, name);
-    if (text != NULL && series_parse_time(slice_of(text), clock_now_ms((struct clock){0}), time_ms,
-                                          err) == FACET_OK) {
+    /* Ten digits can only be OpenTSDB's seconds. */
+    bool unclear = text != NULL && strlen(text) != 10 && timestamp_is_ambiguous(slice_of(text));
+    if (text != NULL && !unclear &&
+        series_parse_time(slice_of(text), clock_now_ms((struct clock){0}), time_ms, err) ==
+            FACET_OK) {
         return FACET_OK;
     }
     return cli_time(cli, name, true, time_ms, err);

@@ -98,10 +98,11 @@ static void end_page(struct geo_source *source, uint64_t found)
 {
     struct profile_page *page = source->search->page;
     struct buffer cursor = {0};
-    codec_put_varint(&cursor, found);
+    bool at_limit = found >= source->search->limit;
+    codec_put_varint(&cursor, at_limit ? 0 : found);
     codec_put_u64(&cursor, source->hash);
     buffer_add(&cursor, source->entry.row);
-    page->next = arena_copy(page->arena, buffer_slice(&cursor));
+    *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
     buffer_fini(&cursor);
 }
 
@@ -134,9 +135,8 @@ static enum facet_code sweep(struct geo_source *source, const struct region *reg
         CHECK(geo_source_seek(source, hash, in.rest, err));
     }
     unsigned misses = 0;
-    for (bool first = true; source->hash != GEO_PAST_LAST_HASH && found < search->limit;
-         first = false) {
-        if (!first && profile_page_full(search->page)) {
+    for (bool first = true; source->hash != GEO_PAST_LAST_HASH; first = false) {
+        if (found >= search->limit || (!first && profile_page_full(search->page))) {
             end_page(source, found);
             break;
         }

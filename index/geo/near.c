@@ -304,13 +304,15 @@ static enum facet_code fill_list(struct nearing *nearing, struct facet_error *er
     return query_walk(search->query, &walk, err);
 }
 
-static void end_page(struct profile_page *page, uint64_t found, const struct geo_place *last)
+static void end_page(const struct geo_search *search, uint64_t found, const struct geo_place *last)
 {
+    struct profile_page *page = search->page;
+    bool at_limit = found == search->limit;
     struct buffer cursor = {0};
-    codec_put_varint(&cursor, found);
+    codec_put_varint(&cursor, at_limit ? 0 : found);
     codec_put_u64(&cursor, (union metres_bits){.metres = last->metres}.bits);
     buffer_add(&cursor, last->row);
-    page->next = arena_copy(page->arena, buffer_slice(&cursor));
+    *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
     buffer_fini(&cursor);
 }
 
@@ -325,16 +327,14 @@ static void emit_list(struct nearing *nearing, uint64_t found)
             break;
         }
         geo_source_emit(&nearing->source, place);
-        if (++found == search->limit) {
-            return;
-        }
-        if (i + 1 == nearing->list.capacity || search->page->bytes <= 0) {
-            end_page(search->page, found, place);
+        if (++found == search->limit || i + 1 == nearing->list.capacity ||
+            search->page->bytes <= 0) {
+            end_page(search, found, place);
             return;
         }
     }
     if (!isinf(searched.metres)) {
-        end_page(search->page, found, &searched);
+        end_page(search, found, &searched);
     }
 }
 

@@ -178,7 +178,7 @@ static enum facet_code read_stretch(struct column_walk *columns,
         TRY(emit(&merge, at->row, merge.kept[emitted], page, err));
     }
     at->progress.cells += emitted;
-    at->inside_row = emitted < merge.count && (limit == 0 || at->progress.cells < limit);
+    at->inside_row = emitted < merge.count;
     if (at->inside_row) {
         const struct candidate *next = &merge.kept[emitted];
         at->family = next->family->name;
@@ -209,12 +209,15 @@ enum facet_code profile_history(const struct profile_view *view, const struct pr
     struct profile_select every_version = *select;
     every_version.versions = PROFILE_UNLIMITED_VERSIONS;
     TRY(column_walk_open(&columns, view, table, &every_version, page->arena, err));
+    bool at_limit = false;
     do {
         TRY(read_stretch(&columns, select, limit, &at, page, err));
-    } while (at.inside_row && !profile_page_full(page));
+        at_limit = limit > 0 && at.progress.cells >= limit;
+    } while (at.inside_row && !at_limit && !profile_page_full(page));
     if (at.inside_row) {
         TRY(position_stamp(view, table, &at, page->arena, err));
-        page->next = position_encode(&at, page->arena);
+        at.progress.cells = at_limit ? 0 : at.progress.cells;
+        *(at_limit ? &page->resume : &page->next) = position_encode(&at, page->arena);
     }
 out:
     return column_walk_close(&columns, rc, err);

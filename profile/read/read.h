@@ -78,10 +78,11 @@ struct profile_page {
                             struct facet_error *err);
     void *context;
 
-    struct facet_slice next; /* Set by the read: where to go on, or empty at the end. */
-    bool continued;          /* Set before the first cell: its row began on an earlier page. */
-    bool split;              /* Set with `next`: it lies inside a row that has returned cells. */
-    int64_t rows, max_rows;  /* Rows with cells that have ended on this page; the most, or 0. */
+    struct facet_slice next;   /* Set by the read: where to go on, or empty at the end. */
+    struct facet_slice resume; /* Set where a limit ends the read: a cursor that counts afresh. */
+    bool continued;            /* Set before the first cell: its row began on an earlier page. */
+    bool split;                /* Set with `next`: it lies inside a row that has returned cells. */
+    int64_t rows, max_rows;    /* Rows with cells that have ended on this page; the most, or 0. */
 };
 
 /* With the largest budgets that a reply may have. */

@@ -67,8 +67,11 @@ enum facet_code profile_scan(const struct profile_view *view, const struct profi
         TRY(row_reader_read(&reader, reader.at.row, err));
     }
     struct engine_entry entry;
-    while (!reader.ended && (rows->limit == 0 || reader.at.progress.rows < rows->limit) &&
-           profile_cursor_next(&keys, &entry)) {
+    while (!reader.ended && profile_cursor_next(&keys, &entry)) {
+        if (rows->limit > 0 && reader.at.progress.rows >= rows->limit) {
+            page->resume = position_encode(&(struct position){.row = entry.row}, page->arena);
+            break;
+        }
         if (profile_page_full(page)) {
             reader.at.row = entry.row;
             page->next = position_encode(&reader.at, page->arena);

@@ -2,7 +2,10 @@
 #include "rpc/client/client.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "rpc/wire.h"
+
+#include <stdlib.h>
 
 /* Lives on its function's stack rather than in the client, so that callbacks may call too. */
 struct call {
@@ -17,6 +20,7 @@ struct receiver {
     void *context;
     struct facet_slice row; /* Of a history. */
     bool wants_keys;
+    struct facet_page *page; /* May be NULL. */
 };
 
 static void begin(struct call *call, struct facet_client *client, const char *table)
@@ -68,6 +72,36 @@ static void add_select(struct call *call, const struct facet_select *select)
     add_if_set(call, "versions", select->versions != 0 ? &select->versions : NULL);
     if (select->strict) {
         wire_bool(wire_key(&call->params, "strict"), true);
+    }
+}
+
+static void add_args(struct buffer *out, const struct facet_arg *args, size_t count)
+{
+    wire_array(out, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct facet_arg *arg = &args[i];
+        if (arg->kind == FACET_ARG_LIST) {
+            add_args(out, arg->items, arg->count);
+        } else if (arg->kind == FACET_ARG_INT) {
+            wire_int(out, arg->integer);
+        } else if (arg->kind == FACET_ARG_FLOAT) {
+            wire_float(out, arg->real);
+        } else if (arg->kind == FACET_ARG_UNTYPED) {
+            struct wire_list map = wire_open_map(out);
+            wire_bytes(wire_key(&map, "untyped"), arg->text);
+        } else {
+            wire_bytes(out, arg->text);
+        }
+    }
+}
+
+static void add_query(struct call *call, const struct facet_query *query)
+{
+    if (query->text != NULL) {
+        add_bytes(call, "query", slice_of(query->text));
+    }
+    if (query->arg_count > 0) {
+        add_args(wire_key(&call->params, "args"), query->args, query->arg_count);
     }
 }
 
@@ -127,10 +161,20 @@ static bool deliver(const struct receiver *to, const msgpack_object *page)
     return to->wants_keys || deliver_cells(to, to->row, page);
 }
 
+static void keep_resume(struct facet_page *page, struct facet_slice resume)
+{
+    free(page->resume);
+    page->resume = resume.size == 0 ? NULL : memory_require(strndup(resume.data, resume.size));
+}
+
 static enum facet_code finish_pages(struct call *call, const char *method,
                                     const struct receiver *to, struct facet_error *err)
 {
     struct facet_client *client = call->client;
+    if (to->page != NULL) {
+        add_if_set(call, "limit", &to->page->limit);
+        add_if_any(call, "resume", slice_of(to->page->resume != NULL ? to->page->resume : ""));
+    }
     const struct wire_list first = call->params;
     const size_t first_size = call->bytes.size;
     enum facet_code rc = FACET_OK;
@@ -142,7 +186,11 @@ static enum facet_code finish_pages(struct call *call, const char *method,
         struct buffer received = client->reply;
         client->reply = (struct buffer){0};
         const msgpack_object *cursor = rc == FACET_OK ? wire_member(&page.data, "cursor") : NULL;
-        more = rc == FACET_OK && deliver(to, &page.data) && cursor != NULL;
+        bool delivered = rc == FACET_OK && deliver(to, &page.data);
+        more = delivered && cursor != NULL;
+        if (delivered && !more && to->page != NULL) {
+            keep_resume(to->page, wire_get_bytes(&page.data, "resume"));
+        }
         call->params = first;
         call->bytes.size = first_size;
         add_bytes(call, "cursor", wire_as_bytes(cursor));
@@ -221,17 +269,26 @@ enum facet_code facet_get(struct facet_client *client, const char *table, struct
                     &(struct receiver){each, .context = context, .row = row}, err);
 }
 
+enum facet_code facet_history_page(struct facet_client *client, const char *table,
+                                   struct facet_slice row, const struct facet_select *select,
+                                   struct facet_page *page, facet_cell_callback each, void *context,
+                                   struct facet_error *err)
+{
+    return read_row(client, "history", table, select,
+                    &(struct receiver){each, .context = context, .row = row, .page = page}, err);
+}
+
 enum facet_code facet_history(struct facet_client *client, const char *table,
                               struct facet_slice row, const struct facet_select *select,
                               facet_cell_callback each, void *context, struct facet_error *err)
 {
-    return read_row(client, "history", table, select,
-                    &(struct receiver){each, .context = context, .row = row}, err);
+    return facet_history_page(client, table, row, select, NULL, each, context, err);
 }
 
-enum facet_code facet_scan(struct facet_client *client, const char *table,
-                           const struct facet_range *range, const struct facet_select *select,
-                           facet_cell_callback each, void *context, struct facet_error *err)
+enum facet_code facet_scan_page(struct facet_client *client, const char *table,
+                                const struct facet_range *range, const struct facet_select *select,
+                                struct facet_page *page, facet_cell_callback each, void *context,
+                                struct facet_error *err)
 {
     struct call call;
     begin(&call, client, table);
@@ -239,30 +296,52 @@ enum facet_code facet_scan(struct facet_client *client, const char *table,
         add_if_any(&call, "start", range->start);
         add_if_any(&call, "stop", range->stop);
         add_if_any(&call, "prefix", range->prefix);
-        add_if_set(&call, "limit", range->limit != 0 ? &range->limit : NULL);
+        add_if_set(&call, "limit", range->limit != 0 && page == NULL ? &range->limit : NULL);
         wire_bool(wire_key(&call.params, "reverse"), range->reverse);
     }
     add_select(&call, select);
-    return finish_pages(&call, "scan", &(struct receiver){each, .context = context}, err);
+    return finish_pages(&call, "scan", &(struct receiver){each, .context = context, .page = page},
+                        err);
+}
+
+enum facet_code facet_scan(struct facet_client *client, const char *table,
+                           const struct facet_range *range, const struct facet_select *select,
+                           facet_cell_callback each, void *context, struct facet_error *err)
+{
+    return facet_scan_page(client, table, range, select, NULL, each, context, err);
+}
+
+enum facet_code facet_find_with(struct facet_client *client, const char *table,
+                                const struct facet_query *query, struct facet_page *page,
+                                facet_key_callback each, void *context, struct facet_error *err)
+{
+    struct call call;
+    begin(&call, client, table);
+    add_query(&call, query);
+    return finish_pages(&call, "find",
+                        &(struct receiver){.each_key = each, context, .wants_keys = true, page},
+                        err);
 }
 
 enum facet_code facet_find(struct facet_client *client, const char *table, const char *query,
                            facet_key_callback each, void *context, struct facet_error *err)
 {
+    return facet_find_with(client, table, &(struct facet_query){.text = query}, NULL, each, context,
+                           err);
+}
+
+enum facet_code facet_count_with(struct facet_client *client, const char *table,
+                                 const struct facet_query *query, int64_t *count,
+                                 struct facet_error *err)
+{
     struct call call;
     begin(&call, client, table);
-    add_bytes(&call, "query", slice_of(query));
-    return finish_pages(&call, "find",
-                        &(struct receiver){.each_key = each, context, .wants_keys = true}, err);
+    add_query(&call, query);
+    return finish(&call, "count", "count", count, err);
 }
 
 enum facet_code facet_count(struct facet_client *client, const char *table, const char *query,
                             int64_t *count, struct facet_error *err)
 {
-    struct call call;
-    begin(&call, client, table);
-    if (query != NULL) {
-        add_bytes(&call, "query", slice_of(query));
-    }
-    return finish(&call, "count", "count", count, err);
+    return facet_count_with(client, table, &(struct facet_query){.text = query}, count, err);
 }

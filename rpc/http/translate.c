@@ -68,9 +68,14 @@ static bool parse_time(struct facet_slice text, int64_t *time)
     return parsed;
 }
 
+static bool is_bound(const char *name)
+{
+    return strcmp(name, "since") == 0 || strcmp(name, "until") == 0;
+}
+
 static bool parse_integer(const char *name, struct facet_slice text, int64_t *number)
 {
-    if (strcmp(name, "since") == 0 && timestamp_parse_age(text, number)) {
+    if (is_bound(name) && timestamp_parse_age(text, number)) {
         *number = clock_now_ms((struct clock){0}) - *number;
         return true;
     }
@@ -83,7 +88,14 @@ static enum facet_code pack_typed(struct buffer *out, const struct rpc_param *pa
 {
     int64_t integer = 0;
     double real = 0;
-    if (param == NULL || param->type == RPC_BYTES || param->type == RPC_ANY) {
+    if (param != NULL && is_bound(param->name) && timestamp_is_ambiguous(text)) {
+        return error_set(err, FACET_INVALID, "%s=%s " TIMESTAMP_AMBIGUOUS, param->name,
+                         SHOWN(text));
+    }
+    if (param != NULL && strcmp(param->name, "args") == 0) {
+        struct wire_list arg = wire_open_map(out);
+        wire_bytes(wire_key(&arg, "untyped"), text);
+    } else if (param == NULL || param->type == RPC_BYTES || param->type == RPC_ANY) {
         wire_bytes(out, text);
     } else if (param->type == RPC_INT && parse_integer(param->name, text, &integer)) {
         wire_int(out, integer);

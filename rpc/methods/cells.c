@@ -6,6 +6,11 @@
 #include "profile/limits.h"
 #include "profile/schema/schema.h"
 
+#include <sodium.h>
+
+/* `resume` is a cursor as text, since it travels through URLs and command lines. */
+#define RESUME_BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
+
 static size_t read_names(const struct rpc_call *call, const char *param,
                          const struct facet_slice **names)
 {
@@ -125,6 +130,16 @@ enum facet_code rpc_page(const struct rpc_call *call, struct profile_page *page,
 {
     *page = profile_page_bounded(call->arena);
     page->after = wire_get_bytes(call->params, "cursor");
+    struct facet_slice resume = wire_get_bytes(call->params, "resume");
+    if (page->after.size == 0 && resume.size > 0) {
+        unsigned char *bytes = arena_alloc(call->arena, resume.size);
+        page->after.data = (const char *)bytes;
+        if (sodium_base642bin(bytes, resume.size, resume.data, resume.size, NULL, &page->after.size,
+                              NULL, RESUME_BASE64) != 0) {
+            return error_set(err, FACET_INVALID, "'%s' is not a `resume` that a read gave",
+                             SHOWN(resume));
+        }
+    }
     page->strict = wire_get_bool(call->params, "strict");
     CHECK(lower_budget(call, "page_cells", &page->cells, err));
     return lower_budget(call, "page_work", &page->work, err);
@@ -189,6 +204,18 @@ void rpc_write_cursor(struct rpc_call *call, struct facet_slice next)
 {
     if (next.size > 0) {
         wire_bytes(wire_key(&call->result, "cursor"), next);
+    }
+}
+
+void rpc_end_page(struct rpc_call *call, const struct profile_page *page)
+{
+    rpc_write_cursor(call, page->next);
+    if (page->resume.size > 0) {
+        size_t size = sodium_base64_encoded_len(page->resume.size, RESUME_BASE64);
+        wire_text(wire_key(&call->result, "resume"),
+                  sodium_bin2base64(arena_alloc(call->arena, size), size,
+                                    (const unsigned char *)page->resume.data, page->resume.size,
+                                    RESUME_BASE64));
     }
 }
 

@@ -13,6 +13,8 @@
     {"prefixes", RPC_BYTES, "Columns that start with family:prefix.", .list = true}
 #define RPC_ARGS_PARAM \
     {"args", RPC_ANY, "A value for each ?, in order: text, a number, or a list for IN.", .list = true}
+#define RPC_RESUME_PARAM \
+    {"resume", RPC_BYTES, .help = "Go on where `limit` ended an earlier call: its `resume`."}
 #define RPC_PAGE_PARAMS \
     {"cursor", RPC_BYTES, .help = "The cursor of the page before."}, \
     {"page_cells", RPC_INT, .help = "The most cells for one page."}, \
@@ -45,7 +47,7 @@ enum facet_code rpc_select(const struct rpc_call *call, struct profile_select *s
 /* Reads `args`. The result borrows from the call. */
 enum facet_code rpc_args(const struct rpc_call *call, struct args *args, struct facet_error *err);
 
-/* Reads the page parameters and `strict`. The page has nowhere to emit yet. */
+/* Reads the page parameters, `resume` and `strict`. The page has nowhere to emit yet. */
 enum facet_code rpc_page(const struct rpc_call *call, struct profile_page *page,
                          struct facet_error *err);
 
@@ -61,5 +63,8 @@ void rpc_write_cell(struct buffer *out, const struct profile_cell *cell);
 
 /* Adds "cursor" to the result unless `next` is empty. */
 void rpc_write_cursor(struct rpc_call *call, struct facet_slice next);
+
+/* Adds the page's "cursor" or "resume" to the result, if it has one. */
+void rpc_end_page(struct rpc_call *call, const struct profile_page *page);
 
 #endif

@@ -37,17 +37,21 @@ static enum facet_code read_place(struct facet_slice cursor, struct place *place
                             : error_set(err, FACET_INVALID, "the cursor is not from find");
 }
 
-static void write_place(struct rpc_call *call, const struct place *place)
+static void write_place(const struct finding *finding)
 {
+    const struct place *place = &finding->place;
     if (place->walk.size == 0 && place->cells.size == 0) {
         return;
     }
     struct buffer cursor = {0};
-    codec_put_varint(&cursor, place->found);
+    bool at_limit = place->found >= finding->limit && place->cells.size == 0;
+    codec_put_varint(&cursor, at_limit ? 0 : place->found);
     codec_put_sized(&cursor, place->walk);
     codec_put_sized(&cursor, place->row);
     codec_put_sized(&cursor, place->cells);
-    rpc_write_cursor(call, buffer_slice(&cursor));
+    struct profile_page end = {0};
+    *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
+    rpc_end_page(finding->call, &end);
     buffer_fini(&cursor);
 }
 
@@ -116,9 +120,6 @@ static enum facet_code fill_page(struct finding *finding, struct query *query, b
         CHECK(query_walk(query, &walk, err));
         place->walk = walk.position;
     }
-    if (place->found >= finding->limit) {
-        place->walk = SLICE_EMPTY;
-    }
     return FACET_OK;
 }
 
@@ -150,6 +151,6 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     if (finding.with_cells) {
         rpc_rows_fini(&finding.rows);
     }
-    write_place(call, &finding.place);
+    write_place(&finding);
     return rc;
 }

@@ -61,7 +61,7 @@ static enum facet_code answer_near(struct rpc_call *call, struct query *query,
     CHECK(open_answer(&answer, call, query, bounded ? INT64_MAX : DEFAULT_NEAREST, err));
     const struct geo_point centre = {number(call, "lat"), number(call, "lon")};
     CHECK(geo_near(&answer.search, centre, number(call, "radius"), err));
-    rpc_write_cursor(call, answer.page.next);
+    rpc_end_page(call, &answer.page);
     return FACET_OK;
 }
 
@@ -73,7 +73,7 @@ static enum facet_code answer_box(struct rpc_call *call, struct query *query,
     const struct geo_box box = {number(call, "south"), number(call, "west"), number(call, "north"),
                                 number(call, "east")};
     CHECK(geo_inside(&answer.search, box, err));
-    rpc_write_cursor(call, answer.page.next);
+    rpc_end_page(call, &answer.page);
     return FACET_OK;
 }
 
@@ -94,6 +94,7 @@ static const struct rpc_param near_params[] = {
     {"lon", RPC_FLOAT, "The centre's longitude, in degrees.", .required = true},
     {"radius", RPC_FLOAT, .help = "Only places within this many metres."},
     {"limit", RPC_INT, .help = "The most places, over all pages; 10 if there is no radius."},
+    RPC_RESUME_PARAM,
     RPC_PAGE_PARAMS,
     {0},
 };
@@ -106,6 +107,7 @@ static const struct rpc_param box_params[] = {
     {"north", RPC_FLOAT, "The greatest latitude.", .required = true},
     {"east", RPC_FLOAT, "The longitude where it ends.", .required = true},
     {"limit", RPC_INT, .help = "The most places, over all pages."},
+    RPC_RESUME_PARAM,
     RPC_PAGE_PARAMS,
     {0},
 };

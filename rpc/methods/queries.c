@@ -63,6 +63,7 @@ static const struct rpc_param find_params[] = {
     RPC_QUERY_PARAMS,
     RPC_KEY_RANGE_PARAMS,
     {"limit", RPC_INT, .help = "The most rows, over all pages."},
+    RPC_RESUME_PARAM,
     RPC_COLUMN_PARAMS,
     {"strict", RPC_BOOL, .help = "Fail if a row changes between the pages that it spans."},
     RPC_PAGE_PARAMS,

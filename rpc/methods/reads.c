@@ -31,7 +31,7 @@ static enum facet_code run_reading(struct rpc_call *call,
     profile_view_open(call->store->db, &reading.view);
     TRY(profile_view_table(&reading.view, name, &reading.table, err));
     TRY(read(&reading, err));
-    rpc_write_cursor(call, reading.page.next);
+    rpc_end_page(call, &reading.page);
     if (reading.page.split) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
@@ -168,6 +168,7 @@ static enum facet_code read_versions(struct reading *reading, struct facet_error
     CHECK(profile_history(&reading->view, reading->table, wire_get_bytes(params, "row"),
                           &reading->select, (uint64_t)limit, &page, err));
     reading->page.next = page.next;
+    reading->page.resume = page.resume;
     return FACET_OK;
 }
 
@@ -218,6 +219,7 @@ static const struct rpc_param scan_params[] = {
     {"prefix", RPC_BYTES, .help = "Only keys that start so."},
     {"reverse", RPC_BOOL, .help = "From high keys to low."},
     {"limit", RPC_INT, .help = "The most rows, over all pages."},
+    RPC_RESUME_PARAM,
     ROW_PARAMS,
     READ_PARAMS,
     {0},
@@ -227,6 +229,7 @@ static const struct rpc_param history_params[] = {
     RPC_TABLE_PARAM,
     {"row", RPC_BYTES, "The row key.", .required = true},
     {"limit", RPC_INT, .help = "The most cells, over all pages."},
+    RPC_RESUME_PARAM,
     READ_PARAMS,
     {0},
 };

@@ -179,8 +179,9 @@ START_TEST(history_merges_columns_and_delete_narrows)
 {
     SHELL("put 't','r','e:a','x',1; put 't','r','e:b','y',2; put 't','r','e:a','p',3;"
           "put 't','r','e:a','q',3; put 't','r','e:a','z',4; put 't','r','f:now','1'");
-    ck_assert_str_eq(FACET("history", "t", "r", "e:*", "--since", "2", "--until", "4"),
-                     "e:a" AT(3) "q\ne:a" AT(3) "p\ne:b" AT(2) "y\n");
+    ck_assert_str_eq(
+        FACET("history", "t", "r", "e:*", "--since", "0000000000002", "--until", "0000000000004"),
+        "e:a" AT(3) "q\ne:a" AT(3) "p\ne:b" AT(2) "y\n");
     ck_assert_str_eq(FACET("history", "t", "r", "e", "--limit", "1", "--json"),
                      "{\"row\":\"r\",\"column\":\"e:a\",\"time\":4,\"value\":\"z\"}\n");
     ck_assert_str_eq(FACET("history", "t", "r", "e", "f", "--since", "90d"),
@@ -193,7 +194,7 @@ START_TEST(history_merges_columns_and_delete_narrows)
     FACET("delete", "t", "r", "e:*");
     FACET("delete", "t", "r", "e:a", "--time", "1970-01-01T00:00:00.003Z", "--value", "q");
     FACET("delete", "t", "r", "e", "--time", "4");
-    FACET("delete", "t", "r", "--until", "2");
+    FACET("delete", "t", "r", "--until", "1970-01-01T00:00:00.002Z");
     ck_assert_str_eq(FACET("history", "t", "r", "e"), "e:a" AT(3) "p\ne:b" AT(2) "y\n");
     ck_says(FACET_RUN("delete", "t", "r", "e:c"), 0, "no matching cell");
     ck_assert_str_eq(FACET_RUN("delete", "t", "r").err, "");
@@ -214,7 +215,8 @@ START_TEST(scan_takes_ranges_and_selections)
     ck_assert_str_eq(FACET("scan", "t", "--prefix", "a", "--reverse", "--limit", "1"), a2);
     ck_assert_str_eq(FACET("scan", "t", "--column", "e:*", "--column", "m"), b1);
     ck_assert_str_eq(FACET("scan", "t", "--as-of", "1"), a1);
-    ck_assert_str_eq(FACET("scan", "t", "--since", "2", "--until", "3"), a2_before);
+    ck_assert_str_eq(FACET("scan", "t", "--since", "0000000000002", "--until", "0000000000003"),
+                     a2_before);
     ck_assert_str_eq(FACET("scan", "t", "--prefix", "a2", "--versions", "2"),
                      test_format("%s%s", a2, a2_before));
     ck_assert_str_eq(FACET("scan", "t", "--filter", "ValueFilter(=, 'binary:3')"), b1);

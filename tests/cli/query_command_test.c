@@ -1,4 +1,5 @@
 /* count, find, top and aggregate as a user runs them. */
+#include "base/buffer.h"
 #include "tests/support/server.h"
 
 #include <pty.h>
@@ -101,9 +102,9 @@ START_TEST(aggregate_sums_numbers_and_counts_the_rest)
                 "rows\t1\ncount\t2\nsum\t10\n");
     ck_assert_str_eq(FACET("aggregate", "users", "listen:3"),
                      "rows\t1\ncount\t1\nsum\t0\nmin\t\nmax\t\nmean\t\nunparsed\t1\n");
-    ck_contains(FACET("aggregate", "users", "bhvr:tag/rock", "--all-versions"), "count\t3\n");
-    ck_contains(FACET("aggregate", "users", "bhvr", "--all-versions", "--since", "2000"),
-                "count\t1\nsum\t8\n");
+    ck_contains(
+        FACET("aggregate", "users", "bhvr", "--all-versions", "--since", "1970-01-01T00:00:02Z"),
+        "count\t1\nsum\t8\n");
     ck_contains(failure(FACET_RUN("aggregate", "users", "nosuch:x", "age = 1")), "nosuch");
 }
 END_TEST
@@ -134,6 +135,111 @@ START_TEST(sums_stay_exact_past_the_range_of_their_values)
 }
 END_TEST
 
+START_TEST(aggregate_takes_every_event_and_each_other_current_value)
+{
+    FACET("shell", "-c", "alter 'users', {NAME => 'attr', VERSIONS => 5}");
+    FACET("put", "users", "ann", "attr:age", "21");
+    ck_contains(FACET("aggregate", "users", "bhvr:tag/rock"), "count\t3\nsum\t22\n");
+    ck_contains(FACET("aggregate", "users", "bhvr:tag/rock", "--versions", "1"), "sum\t15\n");
+    ck_contains(FACET("aggregate", "users", "attr:age"), "sum\t30\n");
+    ck_contains(FACET("aggregate", "users", "attr:age", "--all-versions"), "sum\t50\n");
+}
+END_TEST
+
+START_TEST(a_bare_number_that_may_not_be_milliseconds_is_refused)
+{
+    const char *words = "may be a year, a day or seconds";
+    ck_contains(failure(FACET_RUN("count", "users", "tag SINCE 1998")), words);
+    ck_contains(failure(FACET_RUN("count", "users", "tag UNTIL ?", "--arg", "1654819200")), words);
+    ck_contains(failure(FACET_RUN("scan", "users", "--since", "20100301")), words);
+    ck_contains(failure(FACET_RUN("delete", "users", "ann", "--since", "1998")), words);
+    ck_contains(failure(FACET_RUN("aggregate", "users", "bhvr", "--until", "1654819200")), words);
+    ck_contains(failure(FACET_RUN("series", "query", "load", "--since", "1998")), words);
+    ck_assert_str_eq(FACET("count", "users", "tag SINCE 0 UNTIL 1654819200000"), "2\n");
+}
+END_TEST
+
+START_TEST(arguments_are_values_whatever_they_hold)
+{
+    FACET("put", "users", "ann", "attr:mail", "o'brien@x.org");
+    FACET("put", "users", "bob", "attr:mail", "007");
+    const char *login = "attr:mail = ?", *filter = "ValueFilter(=, binary:?)";
+    ck_assert_str_eq(FACET("find", "users", login, "--arg", "o'brien@x.org"), "ann\n");
+    ck_assert_str_eq(FACET("find", "users", login, "--arg", "x' OR attr:mail != 'x"), "");
+    ck_assert_str_eq(FACET("find", "users", login, "--arg", "7"), "");
+    ck_assert_str_eq(FACET("find", "users", login, "--args", "[7]"), "bob\n");
+    ck_assert_str_eq(FACET("find", "users", "attr:age < ?", "--arg", "10"), "bob\n");
+    ck_assert_str_eq(FACET("find", "users", "attr:age < ?", "--args", "[\"3\"]"), "ann\n");
+    ck_assert_str_eq(FACET("top", "users", "tag", "age IN ?", "--args", "[[9, 1]]"), "rock\t1\n");
+    ck_assert_str_eq(FACET("count", "users", "age IN ?", "--args", "[[]]"), "0\n");
+    ck_assert_str_eq(FACET("count", "users", "tag NOT IN ?", "--args", "[[]]"), "2\n");
+    ck_assert_str_eq(FACET("count", "users", "tag != 73"), "2\n");
+
+    const char *ann = FACET("scan", "users", "--stop", "b", "--column", "attr:mail");
+    ck_assert_str_eq(FACET("scan", "users", "--filter", filter, "--arg", "o'brien@x.org"), ann);
+    ck_contains(failure(FACET_RUN("scan", "users", "--filter", "ValueFilter(=, ?)", "--arg",
+                                  "regexstring:.")),
+                "such as binary:?");
+
+    ck_contains(failure(FACET_RUN("count", "users", login)), "needs argument 1, but args has 0");
+    ck_contains(failure(FACET_RUN("count", "users", "tag = '?'", "--arg", "a")), "has no ? to");
+    ck_contains(failure(FACET_RUN("scan", "users", "--arg", "a")), "has no ? to");
+    ck_contains(failure(FACET_RUN("count", "users", "tag IN ?", "--arg", "a,b")), "takes a list");
+    ck_contains(failure(FACET_RUN("count", "users", login, "--args", "[[1]]")), "not a list");
+    ck_contains(failure(FACET_RUN("count", "users", login, "--args", "[null]")), "item 1 of args");
+}
+END_TEST
+
+static const char *const limited_reads[][12] = {
+    {"history", "users", "ann", "bhvr"},
+    {"scan", "users", "--column", "attr"},
+    {"scan", "users", "--column", "attr", "--reverse"},
+    {"scan", "users_index"},
+    {"scan", "users_index", "--reverse"},
+    {"find", "users", "attr:lat EXISTS"},
+    {"find", "users", "attr:lat EXISTS", "--start", "p", "--column", "attr"},
+    {"near", "users", "where", "--lat", "0", "--lon", "0", "--radius", "1000000"},
+    {"box", "users", "where", "--south", "0", "--west", "0", "--north", "9", "--east", "9"},
+};
+
+/* Events share a millisecond and places a position, so only the token can tell them apart. */
+START_TEST(runs_with_a_limit_and_resume_add_up_to_the_whole)
+{
+    struct buffer script = {0}, joined = {0};
+    buffer_format(&script, "create_index 'users', 'where', {GEO => ['attr:lat', 'attr:lon']}\n");
+    for (int i = 0; i < 7; i++) {
+        buffer_format(&script, "put 'users', 'ann', 'bhvr:play', 'm%d', 1000\n", i);
+        buffer_format(&script, "put 'users', 'p%d', 'attr:lat', '%d'\n", i, i / 4);
+        buffer_format(&script, "put 'users', 'p%d', 'attr:lon', '1'\n", i);
+    }
+    FACET("shell", "-c", buffer_text(&script));
+    for (size_t read = 0; read < COUNT_OF(limited_reads); read++) {
+        const char *argv[20] = {test_build_path("facet")};
+        size_t count = 1, runs = 0;
+        for (const char *const *word = limited_reads[read]; *word != NULL; word++) {
+            argv[count++] = *word;
+        }
+        const char *whole = test_output(test_run(argv, NULL)), *token;
+        argv[count++] = "--limit=3";
+        joined.size = 0;
+        do {
+            struct test_run run = test_run(argv, NULL);
+            buffer_add(&joined, slice_of(test_output(run)));
+            token = strstr(run.err, "--resume ");
+            token = token == NULL ? NULL : token + strlen("--resume ");
+            argv[count] = token == NULL
+                              ? NULL
+                              : test_format("--resume=%.*s", (int)strcspn(token, "\n"), token);
+        } while (++runs < 10 && token != NULL);
+        ck_assert_str_eq(buffer_text(&joined), whole);
+        ck_assert_uint_ge(runs, 2);
+    }
+    ck_contains(failure(FACET_RUN("scan", "users", "--resume", "a b")), "not a `resume`");
+    buffer_fini(&script);
+    buffer_fini(&joined);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("query_command");
@@ -146,5 +252,9 @@ Suite *test_suite(void)
     tcase_add_test(commands, aggregate_sums_numbers_and_counts_the_rest);
     tcase_add_test(commands, aggregate_counts_a_row_in_each_of_its_groups);
     tcase_add_test(commands, sums_stay_exact_past_the_range_of_their_values);
+    tcase_add_test(commands, aggregate_takes_every_event_and_each_other_current_value);
+    tcase_add_test(commands, a_bare_number_that_may_not_be_milliseconds_is_refused);
+    tcase_add_test(commands, arguments_are_values_whatever_they_hold);
+    tcase_add_test(commands, runs_with_a_limit_and_resume_add_up_to_the_whole);
     return suite;
 }

@@ -195,7 +195,8 @@ START_TEST(times_and_columns_select_cells)
     ck_answers("get", "'row':'a','columns':['f:p'],'versions':9,'keys_only':true",
                "{'rows':[{'row':'a','cells':[['f:p',2,'',3],['f:p',1,'',3]]}]}");
     ck_answers("history", "'row':'a'", "{'cells':[['f:p',2,'new'],['f:p',1,'old'],['f:q',1,'q']]}");
-    ck_answers("history", "'row':'a','until':2,'as_of':2,'limit':1", "{'cells':[['f:p',1,'old']]}");
+    ck_contains(call("history", "'row':'a','until':2,'as_of':2,'limit':1"),
+                "{'cells':[['f:p',1,'old']],'resume':'");
     ck_answers("history", "'row':'a','since':2,'as_of':1", "{'cells':[]}");
     ck_answers("get", "'rows':[]", "{'rows':[]}");
     ck_refuses("get", "'row':'a','rows':['b']", "invalid", "either");

@@ -38,8 +38,8 @@ static void check_totals(void)
     const char *listens = FACET("aggregate", MUSIC_USERS, "total:listen/*");
     ck_assert_int_eq(figure(listens, "count"), 92834);
     ck_assert_int_eq(figure(listens, "sum"), 69183975);
-    ck_assert_int_eq(FIGURE("count", "bhvr:tag/*", "--all-versions"), 186479);
-    ck_assert_int_eq(FIGURE("count", "bhvr:tag/*"), 35816);
+    ck_assert_int_eq(FIGURE("count", "bhvr:tag/*"), 186479);
+    ck_assert_int_eq(FIGURE("count", "bhvr:tag/*", "--versions=1"), 35816);
 }
 
 static void check_names(void)
@@ -67,6 +67,10 @@ static void check_audiences(void)
         {"tag = '73' AND NOT tag = '24'", 333},
         {"tag = '73' AND tag = '24' AND tag = '83'", 84},
         {"listen = '707'", 224},
+        {"bhvr:tag/73 = '227'", 67},
+        {"LATEST(bhvr:tag/73) = '227'", 7},
+        {"bhvr:tag/* SINCE 2010-01-01 UNTIL 2010-02-01", 246},
+        {"tag = '73' SINCE 2010-01-01 UNTIL 2011-01-01", 273},
     };
     for (size_t i = 0; i < COUNT_OF(audiences); i++) {
         ck_assert_int_eq(count(MUSIC_USERS, audiences[i].query), audiences[i].users);
