@@ -14,6 +14,12 @@ int64_t clock_now_ms(struct clock clock)
     return clock.now_ms != NULL ? clock.now_ms(clock.context) : read_us(CLOCK_REALTIME) / 1000;
 }
 
+int64_t clock_uptime_ms(struct clock clock)
+{
+    return clock.uptime_ms != NULL ? clock.uptime_ms(clock.context)
+                                   : read_us(CLOCK_BOOTTIME) / 1000;
+}
+
 int64_t clock_steady_us(void)
 {
     return read_us(CLOCK_MONOTONIC);

@@ -10,10 +10,16 @@
 struct clock {
     int64_t (*now_ms)(void *context);
     void *context;
+    /* A test that leaves these out has a clock that never leaps: its time passes. */
+    int64_t (*uptime_ms)(void *context);
+    const char *boot_id;
 };
 
 /* Milliseconds since 1970, UTC. */
 int64_t clock_now_ms(struct clock clock);
+
+/* Milliseconds since the machine started, the time that it slept included. Never set. */
+int64_t clock_uptime_ms(struct clock clock);
 
 /* For durations: microseconds from an arbitrary start, never set back. */
 int64_t clock_steady_us(void);

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/cluster/cluster.h"
+#include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
 
 #include <unistd.h>
@@ -167,7 +168,8 @@ static enum facet_code load_catalog(struct profile_db *db, struct facet_error *e
     }
     struct profile_view view;
     profile_view_open(db, &view);
-    struct profile_cursor cursor = profile_cursor_open(&view, &db->meta, &(struct engine_range){0});
+    struct profile_cursor cursor = profile_cursor_open(
+        &view, &db->meta, &(struct engine_range){.stop.row = SLICE(META_MERGE_PREFIX)});
     struct engine_entry entry;
     while (rc == FACET_OK && profile_cursor_next(&cursor, &entry)) {
         if (slice_is(entry.row, META_NEXT_SPACE)) {
@@ -202,6 +204,7 @@ static struct profile_db *new_db(struct engine *engine, const struct profile_opt
         pthread_mutex_init(locks[i], NULL);
     }
     pthread_cond_init(&db->sync_ended, NULL);
+    pthread_rwlock_init(&db->tidy_lock, NULL);
     row_locks_init(&db->row_locks);
     return db;
 }
@@ -214,6 +217,7 @@ enum facet_code profile_open(struct engine *engine, const struct profile_options
     TRY(engine->ops->space_open(engine, META_SPACE_ID, ENGINE_FLAT, true, &db->meta.stored, err));
     TRY(load_catalog(db, err));
     engine->ops->destroy_unopened(engine);
+    TRY(clock_guard_open(db, err));
     if (!engine->read_only) {
         if (engine->sharing == NULL) {
             upkeep_resume_alters(db);
@@ -240,6 +244,7 @@ void profile_close(struct profile_db *db)
         db->engine->ops->space_close(db->engine, db->meta.stored, false);
     }
     db->engine->ops->close(db->engine);
+    clock_guard_close(db);
     free(db->observers);
     free(db);
 }

@@ -10,6 +10,10 @@
 #define META_SPACE_ID 0
 #define META_TABLE_PREFIX "table/"
 #define META_NEXT_SPACE "next_space"
+#define META_CLOCK "clock"
+#define META_DROPPED_PREFIX "dropped/" /* The names of dropped tables, for erasure. */
+/* Sorts last, so that a start need not read these many keys. */
+#define META_MERGE_PREFIX "~merge/"
 
 /* What views share. Every commit publishes a new one. */
 struct profile_moment {
@@ -27,6 +31,7 @@ struct profile_moment {
 struct profile_db {
     struct engine *engine;
     struct clock clock;
+    struct clock_guard *clock_guard;
     bool skip_sync;
     struct profile_observer *observers;
     size_t observer_count;
@@ -51,6 +56,7 @@ struct profile_db {
     pthread_cond_t sync_ended;
 
     struct sweeper *sweeper;
+    pthread_rwlock_t tidy_lock; /* Shared by flushes and compactions, which hold spaces open. */
 
     /* On a shared engine: */
     pthread_mutex_t adopt_lock;

@@ -2,67 +2,16 @@
 #include "base/clock.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
-#include "cli/import/lines.h"
+#include "cli/import/keys.h"
 #include "cli/output.h"
 #include "profile/limits.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
-struct keys {
-    struct facet_slice *items;
-    size_t count;
-};
-
-static enum facet_code add_line(struct cli *cli, struct facet_slice text, struct keys *keys,
-                                struct facet_error *err)
+static void print_receipt(const char *table, const struct keys *keys, const msgpack_object *result)
 {
-    struct facet_slice bare = line_trim(text);
-    if (bare.size == 0) {
-        return FACET_OK;
-    }
-    /* Guessing could erase the wrong row, or give a receipt for one that stays. */
-    if (bare.size != text.size) {
-        return error_set(err, FACET_INVALID,
-                         "the key has a blank at one end; remove it, or write it as \\x20");
-    }
-    CHECK(line_check_encoding(text, err));
-    CHECK(limit_check("the count of rows", keys->count + 1, "max_erase_rows", MAX_ERASE_ROWS, err));
-    struct facet_slice key = output_unescape(&cli->arena, arena_copy(&cli->arena, text));
-    *ARENA_PUSH(&cli->arena, keys->items, keys->count) = key;
-    return limit_check_row(key, err);
-}
-
-static enum facet_code read_keys(struct cli *cli, const char *path, struct keys *keys,
-                                 struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    struct lines *lines = NULL;
-    struct line line;
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    if (file == NULL) {
-        return error_set(err, FACET_INVALID, "cannot open %s: %s", path, strerror(errno));
-    }
-    TRY(lines_open(file, cli_value(cli, "encoding"), &lines, err));
-    while (rc == FACET_OK && (rc = lines_next(lines, &line, err)) == FACET_OK && line.number > 0) {
-        if ((rc = add_line(cli, line.text, keys, err)) != FACET_OK) {
-            error_wrap(err, "line %" PRIu64, line.number);
-        }
-        lines_forget(lines);
-    }
-    lines_close(lines);
-out:
-    if (rc != FACET_OK) {
-        error_wrap(err, "%s", path);
-    }
-    if (file != stdin) {
-        fclose(file);
-    }
-    return rc;
-}
-
-static void print_receipt(const char *table, const struct keys *keys, msgpack_object_array versions)
-{
+    msgpack_object_array versions = wire_get_array(result, "versions");
+    int64_t merged = wire_get_int(result, "merged", 0);
     struct buffer text = {0};
     buffer_format(&text, "Erased from table '%s' at %s:\n", table,
                   timestamp_format(clock_now_ms((struct clock){0})).text);
@@ -76,15 +25,20 @@ static void print_receipt(const char *table, const struct keys *keys, msgpack_ob
             buffer_format(&text, ": %" PRId64 " version%s\n", count, count == 1 ? "" : "s");
         }
     }
+    if (merged > 0) {
+        buffer_format(&text, "  and %" PRId64 " key%s merged into them, up to the merge\n", merged,
+                      merged == 1 ? "" : "s");
+    }
     buffer_add(
         &text,
         SLICE("Gone from the data directory, for every key above:\n"
               "  the row, its history, blobs, index entries and row number\n"
-              "  its change-feed records, which are now markers without a key\n"
+              "  its change-feed records, which are now markers with a salted digest of the key\n"
               "  their bytes in table files, blob files, write-ahead log and manifest\n"
               "Not reached:\n"
               "  backups, snapshots, exports, and what clients have already read\n"
               "  mentions in other rows, and rows with this key in other tables\n"
+              "  keys that release 1 merged into it, since it kept no list of merges\n"
               "  the server's memory and log, and disk blocks that the file system freed\n"));
     output_write(buffer_slice(&text));
     buffer_fini(&text);
@@ -98,7 +52,7 @@ static enum facet_code run_erase(struct cli *cli, struct facet_error *err)
         *ARENA_PUSH(&cli->arena, keys.items, keys.count) = key;
     }
     if (cli_switch(cli, "file")) {
-        CHECK(read_keys(cli, cli_value(cli, "file"), &keys, err));
+        CHECK(keys_read(cli, cli_value(cli, "file"), MAX_ERASE_ROWS, &keys, err));
     }
     if (keys.count == 0) {
         return cli_misuse(cli, err, "there is no row to erase");
@@ -111,7 +65,7 @@ static enum facet_code run_erase(struct cli *cli, struct facet_error *err)
     }
     const msgpack_object *result = NULL;
     CHECK(cli_call(cli, "erase", &params, &result, err));
-    print_receipt(cli->arguments[0], &keys, wire_get_array(result, "versions"));
+    print_receipt(cli->arguments[0], &keys, result);
     return FACET_OK;
 }
 
@@ -128,7 +82,8 @@ const struct cli_command cli_erase_commands[] = {
     {"erase", "TABLE (ROW... | --file PATH)",
      "Delete rows and remove their bytes from the data directory. It waits, then prints a receipt "
      "that also says what it cannot reach. Each call rewrites the table's files, so give it many "
-     "keys at once. A row that was deleted earlier can be erased too.",
+     "keys at once. A row that was deleted earlier can be erased too, and so can one of a dropped "
+     "table.",
      "facet erase music_user_bhvr_attr 12 133", erase_options, .min_arguments = 1,
      .max_arguments = SIZE_MAX, .run = run_erase, .patient = true},
     {0},

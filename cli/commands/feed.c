@@ -1,14 +1,18 @@
 /* The change feed: watch, and feed enable, disable and status. */
+#include "base/digest.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/timestamp.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
+#include "cli/import/keys.h"
 #include "cli/output.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
+#include <sodium.h>
 
 enum {
     POLL_MS = 100,
@@ -125,12 +129,12 @@ static void add_times(struct grid *grid, const msgpack_object *change)
 }
 
 /* `change` is NULL for the marker of an erased record. */
-static void print_line(struct grid *grid, const msgpack_object *record,
+static void print_line(struct grid *grid, const msgpack_object *record, struct facet_slice row,
                        const msgpack_object *change)
 {
     grid_bytes(grid, wire_get_bytes(record, "cursor"));
     grid_bytes(grid, change != NULL ? wire_get_bytes(change, "op") : SLICE("erased"));
-    grid_bytes(grid, wire_get_bytes(record, "row"));
+    grid_bytes(grid, row);
     grid_bytes(grid, wire_get_bytes(change, "column"));
     add_times(grid, change);
     grid_bytes(grid, wire_get_bytes(change, "value"));
@@ -142,20 +146,63 @@ struct watcher {
     struct buffer after;
     bool has_cursor, answered, lost;
     int64_t records_left;
+
+    struct keys held;
+    /* For one page: the salts that were tried, and the digests of the markers to their keys. */
+    struct arena arena;
+    struct map salts, erased;
+    struct facet_slice unknown; /* Stays empty. */
 };
+
+/* One erasure uses one salt, so the held keys are hashed once for all its markers in a page. */
+static void match_markers(struct watcher *watcher, msgpack_object_array records)
+{
+    arena_reset(&watcher->arena);
+    watcher->salts = watcher->erased = (struct map){0};
+    for (uint32_t i = 0; i < records.size; i++) {
+        struct facet_slice digest = wire_get_bytes(&records.ptr[i], "digest");
+        if (digest.size > 0) {
+            map_claim(&watcher->erased, &watcher->arena, digest)->value = &watcher->unknown;
+        }
+    }
+    for (uint32_t i = 0; i < records.size; i++) {
+        struct facet_slice salt = wire_get_bytes(&records.ptr[i], "salt");
+        struct key_digest digest;
+        if (salt.size == 0 || map_find(&watcher->salts, salt) != NULL ||
+            sodium_hex2bin(digest.salt, sizeof(digest.salt), salt.data, salt.size, NULL, NULL,
+                           NULL) != 0) {
+            continue;
+        }
+        map_claim(&watcher->salts, &watcher->arena, salt)->value = watcher;
+        for (size_t k = 0; k < watcher->held.count; k++) {
+            digest_key(&digest, watcher->held.items[k]);
+            struct digest_text hex = digest_hex(digest.hash, sizeof(digest.hash));
+            if (map_find(&watcher->erased, slice_of(hex.text)) != NULL) {
+                map_claim(&watcher->erased, &watcher->arena, slice_of(hex.text))->value =
+                    &watcher->held.items[k];
+            }
+        }
+    }
+}
 
 static void print_record(struct watcher *watcher, const msgpack_object *record)
 {
     msgpack_object_array changes = wire_get_array(record, "changes");
+    const struct facet_slice *held = map_find(&watcher->erased, wire_get_bytes(record, "digest"));
+    struct facet_slice row = held != NULL ? *held : wire_get_bytes(record, "row");
     if (watcher->grid == NULL) {
-        cells_json_line(json_of(record));
+        json_t *json = json_of(record);
+        if (held != NULL && row.size > 0) {
+            cells_json_bytes(json, "row", "row_base64", row);
+        }
+        cells_json_line(json);
         return;
     }
     if (changes.size == 0) {
-        print_line(watcher->grid, record, NULL);
+        print_line(watcher->grid, record, row, NULL);
     }
     for (uint32_t i = 0; i < changes.size; i++) {
-        print_line(watcher->grid, record, &changes.ptr[i]);
+        print_line(watcher->grid, record, row, &changes.ptr[i]);
     }
 }
 
@@ -174,6 +221,7 @@ static enum facet_code print_page(struct watcher *watcher, bool *more, struct fa
         output_note("reconnected");
     }
     msgpack_object_array records = wire_get_array(result, "records");
+    match_markers(watcher, records);
     for (uint32_t i = 0; i < records.size; i++) {
         print_record(watcher, &records.ptr[i]);
     }
@@ -226,6 +274,9 @@ static enum facet_code run_watch(struct cli *cli, struct facet_error *err)
     if (after != NULL && cli_switch(cli, "oldest")) {
         return cli_misuse(cli, err, "give --after or --oldest, not both");
     }
+    if (cli_switch(cli, "keys")) {
+        CHECK(keys_read(cli, cli_value(cli, "keys"), SIZE_MAX, &watcher.held, err));
+    }
     buffer_add(&watcher.after, after != NULL ? slice_of(after) : SLICE_EMPTY);
     watcher.grid = cli_switch(cli, "json") ? NULL : grid_open(headings, COUNT_OF(headings));
 
@@ -240,6 +291,7 @@ static enum facet_code run_watch(struct cli *cli, struct facet_error *err)
         rc = FACET_OK;
     }
     buffer_fini(&watcher.after);
+    arena_fini(&watcher.arena);
     return rc;
 }
 
@@ -248,12 +300,18 @@ static const struct cli_option watch_options[] = {
     {"oldest", .help = "Begin with the oldest record that is kept."},
     {"once", .help = "Stop at the end of the feed instead of waiting for more."},
     {"limit", "RECORDS", .help = "Stop after this many records."},
+    {"keys", "PATH",
+     .help = "A file of the row keys that you hold, one a line. The marker of an erasure then "
+             "shows its key, if it is one of them."},
+    {"encoding", "NAME", .help = "That file's encoding, if it is not UTF-8."},
     {"json", .help = "Print one JSON object for each record."},
     {0},
 };
 
 static const struct cli_option enable_options[] = {
-    {"retention", "AGE", .help = "How long a record is kept, such as 12h; 7d by default."},
+    {"retention", "AGE",
+     .help = "How long a record is kept, such as 12h. Left out, a feed keeps its own, and a new "
+             "one gets 7d."},
     {0},
 };
 

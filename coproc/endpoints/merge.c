@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
+#include "profile/maintenance/merge_log.h"
 #include "profile/write/column.h"
 
 #include <float.h>
@@ -338,6 +339,7 @@ static enum facet_code stage_merge(struct profile_txn *txn, void *context, struc
     TRY(end_column(&merger, err));
     TRY(check_refusals(&merger, err));
     TRY(delete_source(source, err));
+    TRY(merge_log_add(source, merger.target, err));
 out:
     buffer_fini(&merger.refusals);
     return rc;

@@ -40,6 +40,10 @@ static enum facet_code define_feed(const struct profile_table *table,
 {
     (void)table, (void)err;
     int64_t retention_seconds = *(const int64_t *)context;
+    if (retention_seconds == FEED_RETENTION_UNSAID) {
+        retention_seconds = present != NULL ? attached_feed(present).retention_seconds
+                                            : DEFAULT_FEED_RETENTION_SECONDS;
+    }
     next->remove = retention_seconds == 0;
     next->spaces[0] = present != NULL ? next->spaces[0] : PROFILE_NEW_SPACE;
     json_object_set_new(next->config, RETENTION, json_integer(retention_seconds));
@@ -50,11 +54,13 @@ enum facet_code feed_enable(struct profile_db *db, struct facet_slice table,
                             int64_t retention_seconds, struct facet_error *err)
 {
     CHECK(profile_refuse_on_cluster(db, "a change feed", "its commits have no one order", err));
-    if (retention_seconds < 1) {
-        return error_set(err, FACET_INVALID, "the retention must be at least 1 second");
+    if (retention_seconds != FEED_RETENTION_UNSAID) {
+        if (retention_seconds < 1) {
+            return error_set(err, FACET_INVALID, "the retention must be at least 1 second");
+        }
+        CHECK(limit_check("the retention in seconds", (uint64_t)retention_seconds,
+                          "max_feed_retention_seconds", MAX_FEED_RETENTION_SECONDS, err));
     }
-    CHECK(limit_check("the retention in seconds", (uint64_t)retention_seconds,
-                      "max_feed_retention_seconds", MAX_FEED_RETENTION_SECONDS, err));
     return profile_update_attachment(db, table, FEED_KIND, SLICE(FEED_KIND), define_feed,
                                      &retention_seconds, err);
 }
@@ -97,6 +103,22 @@ static void place_record(struct profile_txn *txn, uint64_t commit, void *context
     profile_txn_put(txn, pending->records, feed_key(position, &key), pending->value);
 }
 
+enum facet_code feed_append(struct profile_txn *txn, const struct feed *feed,
+                            struct facet_slice value, struct facet_error *err)
+{
+    struct arena *arena = profile_txn_arena(txn);
+    CHECK(load_counter(profile_txn_view(txn), feed, err));
+    struct pending *pending = ARENA_NEW(arena, struct pending, 1);
+    *pending = (struct pending){feed->records, arena_copy(arena, value)};
+    profile_txn_defer(txn, PROFILE_ORDERED, place_record, pending);
+    return FACET_OK;
+}
+
+static struct profile_log_end log_end(const struct profile_attachment *attachment)
+{
+    return (struct profile_log_end){attachment->spaces[0]->id, attachment->spaces[0]->counter};
+}
+
 static size_t end_of_record(const struct profile_edit *edit, size_t first)
 {
     size_t end = first, bytes = 0;
@@ -111,11 +133,10 @@ static enum facet_code stage_records(void *context, const struct profile_attachm
 {
     (void)context;
     const struct profile_view *view = profile_txn_view(edit->txn);
-    struct arena *arena = profile_txn_arena(edit->txn);
+    enum facet_code rc = FACET_OK;
     struct feed feed = {.records = attachment->spaces[0]};
-    CHECK(load_counter(view, &feed, err));
     struct buffer value = {0};
-    for (size_t step = 0; step < edit->step_count;) {
+    for (size_t step = 0; rc == FACET_OK && step < edit->step_count;) {
         size_t end = end_of_record(edit, step);
         unsigned last_flags = edit->record.number == 0 ? FEED_ROW_GONE : 0;
         value.size = 0;
@@ -124,12 +145,10 @@ static enum facet_code stage_records(void *context, const struct profile_attachm
         for (; step < end; step++) {
             feed_put_change(&value, &edit->steps[step]);
         }
-        struct pending *pending = ARENA_NEW(arena, struct pending, 1);
-        *pending = (struct pending){feed.records, arena_copy(arena, buffer_slice(&value))};
-        profile_txn_defer(edit->txn, PROFILE_ORDERED, place_record, pending);
+        rc = feed_append(edit->txn, &feed, buffer_slice(&value), err);
     }
     buffer_fini(&value);
-    return FACET_OK;
+    return rc;
 }
 
 /* Retention */
@@ -143,11 +162,11 @@ static enum facet_code stage_trim(struct profile_txn *txn, void *name, struct fa
         !feed_of(table, &feed)) {
         return FACET_OK;
     }
-    uint64_t floor = 0, last = 0;
+    uint64_t floor = 0, kept_from = 0, last = 0;
+    int64_t as_of = view->now - view->now % (TRIM_SECONDS * INT64_C(1000));
     CHECK(feed_read_floor(view, &feed, &floor, err));
-    CHECK(feed_last_before(
-        view, &feed, feed_kept_from(&feed, view->now - view->now % (TRIM_SECONDS * INT64_C(1000))),
-        &last, err));
+    CHECK(feed_kept_from(view, &feed, as_of, &kept_from, err));
+    CHECK(feed_last_before(view, &feed, kept_from, &last, err));
     if (last > floor) {
         struct feed_key first, second;
         profile_txn_delete_range(txn, feed.records, feed_key(1, &first),
@@ -184,5 +203,6 @@ struct profile_observer feed_observer(void)
                                      .open = check_stored,
                                      .stage = stage_records,
                                      .sweep = trim,
+                                     .log_end = log_end,
                                      .erase = feed_forget_rows};
 }

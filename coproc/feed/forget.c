@@ -1,62 +1,83 @@
 #include "coproc/feed/forget.h"
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "coproc/feed/record.h"
 #include "profile/read/read.h"
 
+#include <sodium.h>
+
 enum {
-    MARKERS_A_COMMIT = 1000
+    MARKERS_A_COMMIT = 256
+};
+
+struct forgotten {
+    struct key_digest digest;
+    uint64_t before; /* Its records from this position on are of a later life, and stay. */
+    bool reborn;     /* The pass has yet to reach the record that removed the row. */
+    bool reused;     /* A later life has records. */
 };
 
 struct forgetting {
     struct arena arena;
-    struct map rows; /* To a bool: the pass has yet to reach the record that removed the row. */
+    struct buffer value;
+    struct map rows; /* To a struct forgotten. */
     struct feed feed;
+
+    /* For the next commit: */
     struct marker {
         uint64_t position;
         int64_t time;
+        const struct forgotten *row;
     } markers[MARKERS_A_COMMIT];
+    struct profile_row_name names[MARKERS_A_COMMIT];
     size_t waiting;
 };
 
+/* One salt for all, so that a consumer hashes its keys once for the whole erasure. */
 static enum facet_code list_rows(const struct profile_view *view, const struct profile_table *table,
-                                 const struct facet_slice *rows, size_t count,
+                                 const struct profile_erased *rows, size_t count,
                                  struct forgetting *pass, struct facet_error *err)
 {
-    bool *reborn = ARENA_NEW(&pass->arena, bool, count);
+    struct forgotten *all = ARENA_NEW(&pass->arena, struct forgotten, count);
+    struct key_digest digest;
+    randombytes_buf(digest.salt, sizeof(digest.salt));
     for (size_t i = 0; i < count; i++) {
-        struct profile_row row;
-        CHECK(profile_get_row(view, table, rows[i], &pass->arena, &row, err));
-        reborn[i] = row.number != 0;
-        map_claim(&pass->rows, &pass->arena, rows[i])->value = &reborn[i];
+        digest_key(&digest, rows[i].row);
+        all[i] = (struct forgotten){digest, .before = UINT64_MAX};
+        if (rows[i].merged) {
+            /* A feed that began after the merge holds only later lives. */
+            all[i].before = rows[i].end.space == pass->feed.records->id ? rows[i].end.position : 0;
+        } else {
+            struct profile_row row;
+            CHECK(profile_get_row(view, table, rows[i].row, &pass->arena, &row, err));
+            all[i].reborn = row.number != 0;
+        }
+        map_claim(&pass->rows, &pass->arena, rows[i].row)->value = &all[i];
     }
     return FACET_OK;
+}
+
+static struct facet_slice encode_marker(struct forgetting *pass, int64_t time,
+                                        const struct forgotten *row)
+{
+    pass->value.size = 0;
+    feed_put_header(&pass->value, time, 0, SLICE_EMPTY);
+    buffer_add(&pass->value, slice_make(&row->digest, sizeof(row->digest)));
+    return buffer_slice(&pass->value);
 }
 
 /* A marker may land under a floor that has risen meanwhile. No read looks there, and the next trim
  * removes it. */
-static enum facet_code stage_markers(struct profile_txn *txn, void *context,
-                                     struct facet_error *err)
+static enum facet_code overwrite(struct profile_txn *txn, void *context, struct facet_error *err)
 {
     (void)err;
-    const struct forgetting *pass = context;
-    struct buffer value = {0};
-    for (size_t i = 0; i < pass->waiting; i++) {
+    struct forgetting *pass = context;
+    for (const struct marker *at = pass->markers; at < pass->markers + pass->waiting; at++) {
         struct feed_key key;
-        value.size = 0;
-        feed_put_header(&value, pass->markers[i].time, 0, SLICE_EMPTY);
-        profile_txn_put(txn, pass->feed.records, feed_key(pass->markers[i].position, &key),
-                        buffer_slice(&value));
+        profile_txn_put(txn, pass->feed.records, feed_key(at->position, &key),
+                        encode_marker(pass, at->time, at->row));
     }
-    buffer_fini(&value);
-    return FACET_OK;
-}
-
-static enum facet_code commit_markers(struct profile_db *db, struct forgetting *pass,
-                                      struct facet_error *err)
-{
-    CHECK(profile_transact(db, NULL, 0, stage_markers, pass, err));
-    pass->waiting = 0;
     return FACET_OK;
 }
 
@@ -69,24 +90,52 @@ static enum facet_code mark_records(const struct profile_view *view, struct forg
     for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
         struct feed_record record;
         TRY(feed_record_read(&entry, &record, err));
-        bool *reborn = map_find(&pass->rows, record.row);
-        if (reborn == NULL || (*reborn && (record.flags & FEED_ROW_GONE) == 0)) {
+        struct forgotten *row = map_find(&pass->rows, record.row);
+        if (row == NULL) {
             continue;
         }
-        *reborn = false;
-        pass->markers[pass->waiting++] = (struct marker){record.position, record.time};
+        if (record.position >= row->before ||
+            (row->reborn && (record.flags & FEED_ROW_GONE) == 0)) {
+            row->reused = true;
+            continue;
+        }
+        row->reborn = false;
+        pass->markers[pass->waiting++] = (struct marker){record.position, record.time, row};
         if (pass->waiting == MARKERS_A_COMMIT) {
-            TRY(commit_markers(view->db, pass, err));
+            TRY(profile_transact(view->db, NULL, 0, overwrite, pass, err));
+            pass->waiting = 0;
         }
     }
-    TRY(commit_markers(view->db, pass, err));
+    TRY(profile_transact(view->db, NULL, 0, overwrite, pass, err));
 out:
     return profile_cursor_close(&cursor, rc, err);
 }
 
+/* A consumer drops the row at a marker, so none may follow the records of a later life. */
+static enum facet_code append(struct profile_txn *txn, void *context, struct facet_error *err)
+{
+    struct forgetting *pass = context;
+    const struct profile_view *view = profile_txn_view(txn);
+    const struct profile_table *table = NULL;
+    struct feed feed;
+    if (profile_view_definition(view, pass->names[0].table, &table, err) != FACET_OK ||
+        !feed_of(table, &feed)) {
+        return FACET_OK;
+    }
+    for (size_t i = 0; i < pass->waiting; i++) {
+        const struct forgotten *row = map_find(&pass->rows, pass->names[i].row);
+        struct profile_row now;
+        CHECK(profile_get_row(view, table, pass->names[i].row, profile_txn_arena(txn), &now, err));
+        if (now.number == 0 && !row->reused) {
+            CHECK(feed_append(txn, &feed, encode_marker(pass, view->now, row), err));
+        }
+    }
+    return FACET_OK;
+}
+
 enum facet_code feed_forget_rows(void *context, const struct profile_attachment *attachment,
                                  const struct profile_view *view, const struct profile_table *table,
-                                 const struct facet_slice *rows, size_t count,
+                                 const struct profile_erased *rows, size_t count,
                                  struct facet_error *err)
 {
     (void)context;
@@ -94,7 +143,15 @@ enum facet_code feed_forget_rows(void *context, const struct profile_attachment 
     struct forgetting pass = {.feed.records = attachment->spaces[0]};
     TRY(list_rows(view, table, rows, count, &pass, err));
     TRY(mark_records(view, &pass, err));
+    for (size_t done = 0; done < count; done += pass.waiting) {
+        pass.waiting = count - done < MARKERS_A_COMMIT ? count - done : MARKERS_A_COMMIT;
+        for (size_t i = 0; i < pass.waiting; i++) {
+            pass.names[i] = (struct profile_row_name){table->name, rows[done + i].row};
+        }
+        TRY(profile_transact(view->db, pass.names, pass.waiting, append, &pass, err));
+    }
 out:
     arena_fini(&pass.arena);
+    buffer_fini(&pass.value);
     return rc;
 }

@@ -5,10 +5,11 @@
 #include "coproc/feed/feed.h"
 
 /* The feed's `erase` (see struct profile_observer): overwrites the rows' records with markers that
- * hold only a time. If a row has been written again since, those later records stay. */
+ * hold a time and a salted digest of the key, and adds one more at the end for consumers that have
+ * read them all. If a row has been written again since, those later records stay. */
 enum facet_code feed_forget_rows(void *context, const struct profile_attachment *attachment,
                                  const struct profile_view *view, const struct profile_table *table,
-                                 const struct facet_slice *rows, size_t count,
+                                 const struct profile_erased *rows, size_t count,
                                  struct facet_error *err);
 
 #endif

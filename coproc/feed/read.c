@@ -57,19 +57,19 @@ static enum facet_code check_position(const struct profile_view *view, const str
 }
 
 static enum facet_code find_start(const struct profile_view *view, const struct feed *feed,
-                                  const struct feed_page *page, uint64_t *position,
-                                  struct facet_error *err)
+                                  const struct feed_page *page, uint64_t kept_from,
+                                  uint64_t *position, struct facet_error *err)
 {
     if (page->after.size == 0) {
-        uint64_t limit = page->oldest ? feed_kept_from(feed, view->now) : UINT64_MAX;
-        return feed_last_before(view, feed, limit, position, err);
+        return feed_last_before(view, feed, page->oldest ? kept_from : UINT64_MAX, position, err);
     }
     CHECK(parse_cursor(feed, page->after, position, err));
     return check_position(view, feed, *position, err);
 }
 
 static enum facet_code emit_records(const struct profile_view *view, const struct feed *feed,
-                                    uint64_t after, struct feed_page *page, struct facet_error *err)
+                                    uint64_t after, uint64_t kept_from, struct feed_page *page,
+                                    struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct profile_cursor cursor = feed_cursor_open(view, feed, after, UINT64_MAX, false);
@@ -78,7 +78,7 @@ static enum facet_code emit_records(const struct profile_view *view, const struc
     for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
         struct feed_record record;
         TRY(feed_record_read(&entry, &record, err));
-        if (record.position < feed_kept_from(feed, view->now)) {
+        if (record.position < kept_from) {
             TRY(fell_behind(feed, err));
         }
         if (page->records <= 0 || page->bytes <= 0) {
@@ -97,15 +97,16 @@ static enum facet_code read_page(const struct profile_view *view, struct facet_s
 {
     const struct profile_table *table = NULL;
     struct feed feed;
-    uint64_t after = 0;
+    uint64_t after = 0, kept_from = 0;
     CHECK(profile_view_table(view, name, &table, err));
     if (!feed_of(table, &feed)) {
         return error_set(err, FACET_NOT_FOUND,
                          "table '%s' has no change feed; 'facet feed enable' starts one",
                          SHOWN(name));
     }
-    CHECK(find_start(view, &feed, page, &after, err));
-    return emit_records(view, &feed, after, page, err);
+    CHECK(feed_kept_from(view, &feed, view->now, &kept_from, err));
+    CHECK(find_start(view, &feed, page, kept_from, &after, err));
+    return emit_records(view, &feed, after, kept_from, page, err);
 }
 
 enum facet_code feed_read(struct profile_db *db, struct facet_slice table, struct feed_page *page,

@@ -23,11 +23,6 @@ uint64_t feed_position_at(int64_t time_ms)
     return time_ms > 0 ? (uint64_t)time_ms * POSITIONS_A_MILLISECOND : 1;
 }
 
-uint64_t feed_kept_from(const struct feed *feed, int64_t now)
-{
-    return feed_position_at(now - feed->retention_seconds * 1000 + 1);
-}
-
 struct facet_slice feed_key(uint64_t position, struct feed_key *key)
 {
     uint64_t ordered = htobe64(position);
@@ -144,4 +139,39 @@ enum facet_code feed_last_before(const struct profile_view *view, const struct f
     enum facet_code rc =
         profile_cursor_next(&cursor, &last) ? read_position(last.row, position, err) : FACET_OK;
     return profile_cursor_close(&cursor, rc, err);
+}
+
+/* Leaves the record zeroed if there is none, and gives only its position and time. */
+static enum facet_code first_after(const struct profile_view *view, const struct feed *feed,
+                                   uint64_t after, struct feed_record *record,
+                                   struct facet_error *err)
+{
+    struct profile_cursor cursor = feed_cursor_open(view, feed, after, UINT64_MAX, false);
+    struct engine_entry entry;
+    *record = (struct feed_record){0};
+    enum facet_code rc =
+        profile_cursor_next(&cursor, &entry) ? feed_record_read(&entry, record, err) : FACET_OK;
+    return profile_cursor_close(&cursor, rc, err);
+}
+
+/* Positions are in the future only after the store has followed a clock that was wrong. They then
+ * hold the records dated by that clock, and after them those dated rightly. So a search by halves
+ * finds the last one whose own time is past retention, and all before it are older still. */
+enum facet_code feed_kept_from(const struct profile_view *view, const struct feed *feed,
+                               int64_t as_of, uint64_t *position, struct facet_error *err)
+{
+    int64_t last_expired = as_of - feed->retention_seconds * 1000;
+    *position = feed_position_at(last_expired + 1);
+    uint64_t low = feed_position_at(view->now + 1) - 1, high = UINT64_MAX - 1;
+    for (uint64_t probe = low; low < high; probe = low + (high - low) / 2) {
+        struct feed_record record;
+        CHECK(first_after(view, feed, probe, &record, err));
+        if (record.position == 0 || (record.time > last_expired && record.time <= view->now)) {
+            high = probe;
+        } else {
+            low = record.position;
+            *position = record.time <= last_expired ? record.position + 1 : *position;
+        }
+    }
+    return FACET_OK;
 }

@@ -18,7 +18,7 @@ struct feed_record {
     int64_t time;
     unsigned flags;
     struct facet_slice row;     /* Empty in the marker of an erased record. */
-    struct facet_slice changes; /* For feed_next_change. */
+    struct facet_slice changes; /* For feed_next_change. In a marker, a struct key_digest. */
 };
 
 /* As struct profile_step. */
@@ -33,8 +33,9 @@ struct feed_change {
 /* The least position of that millisecond; never 0. */
 uint64_t feed_position_at(int64_t time_ms);
 
-/* The least position that retention still keeps. */
-uint64_t feed_kept_from(const struct feed *feed, int64_t now);
+/* The least position that retention keeps at `as_of`, which is no later than the view's time. */
+enum facet_code feed_kept_from(const struct profile_view *view, const struct feed *feed,
+                               int64_t as_of, uint64_t *position, struct facet_error *err);
 
 struct feed_key {
     char bytes[sizeof(uint64_t)];
@@ -43,7 +44,8 @@ struct feed_key {
 /* The result points into `key`. */
 struct facet_slice feed_key(uint64_t position, struct feed_key *key);
 
-/* A stored value is a header and then changes. A marker is a header with no row. */
+/* A stored value is a header and then changes. A marker is a header with no row, and then the
+ * digest of that row, unless release 1 wrote it. */
 void feed_put_header(struct buffer *out, int64_t time, unsigned flags, struct facet_slice row);
 void feed_put_change(struct buffer *out, const struct profile_step *step);
 

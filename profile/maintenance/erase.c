@@ -1,13 +1,13 @@
 #include "profile/maintenance/erase.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "profile/db_private.h"
 #include "profile/limits.h"
+#include "profile/maintenance/merge_log.h"
 #include "profile/maintenance/storage.h"
 #include "profile/write/column.h"
 #include "profile/write/txn_private.h"
-
-#include <stdlib.h>
 
 enum {
     ROWS_A_COMMIT = 256,
@@ -88,42 +88,106 @@ static enum facet_code delete_rows(struct profile_db *db, struct facet_slice tab
     return FACET_OK;
 }
 
-static int compare_rows(const void *a, const void *b)
+/* What an erasure reaches: the rows that were named, and those that were merged into them. */
+struct reach {
+    struct arena arena;
+    struct map by_name; /* To a struct reached_table. */
+    struct reached_table {
+        struct facet_slice name;
+        struct map keys;
+        struct profile_erased *rows;
+        size_t count;
+    } * *tables;
+    size_t table_count;
+    uint64_t merged;
+    struct facet_slice *merges; /* The entries of the merge log that name those rows. */
+    size_t merge_count;
+};
+
+static bool reaches(const struct reach *reach, struct profile_row_name name)
 {
-    return slice_compare(*(const struct facet_slice *)a, *(const struct facet_slice *)b);
+    const struct reached_table *table = map_find(&reach->by_name, name.table);
+    return table != NULL && map_find(&table->keys, name.row) != NULL;
 }
 
-static enum facet_code tell_observers(struct profile_db *db, struct facet_slice name,
-                                      const struct facet_slice *rows, size_t count,
-                                      struct facet_error *err)
+static void add_row(struct reach *reach, struct facet_slice name, struct profile_erased row)
 {
-    enum facet_code rc = FACET_OK;
-    struct arena arena = {0};
-    struct facet_slice *sorted = ARENA_NEW(&arena, struct facet_slice, count);
-    memcpy(sorted, rows, count * sizeof(*rows));
-    qsort(sorted, count, sizeof(*sorted), compare_rows);
-    size_t distinct = 1;
-    for (size_t i = 1; i < count; i++) {
-        if (!slice_equal(sorted[i], sorted[distinct - 1])) {
-            sorted[distinct++] = sorted[i];
-        }
+    struct map_slot *slot = map_claim(&reach->by_name, &reach->arena, name);
+    if (slot->value == NULL) {
+        struct reached_table *added = ARENA_NEW(&reach->arena, struct reached_table, 1);
+        added->name = arena_copy(&reach->arena, name);
+        slot->value = *ARENA_PUSH(&reach->arena, reach->tables, reach->table_count) = added;
     }
-    struct profile_view view;
+    struct reached_table *table = slot->value;
+    slot = map_claim(&table->keys, &reach->arena, row.row);
+    if (slot->value == NULL) {
+        slot->value = table;
+        row.row = slot->key;
+        *ARENA_PUSH(&reach->arena, table->rows, table->count) = row;
+        reach->merged += row.merged;
+    }
+}
+
+/* Newest first, so a key joins at its last merge that matters. What was merged into it after that
+ * has been passed by then, and is someone else's. */
+static void follow_merge(void *context, const struct merge_log_entry *entry)
+{
+    struct reach *reach = context;
+    if (reaches(reach, entry->target)) {
+        add_row(reach, entry->source.table,
+                (struct profile_erased){entry->source.row, .merged = true, .end = entry->end});
+    }
+    if (reaches(reach, entry->source)) {
+        *ARENA_PUSH(&reach->arena, reach->merges, reach->merge_count) =
+            arena_copy(&reach->arena, entry->key);
+    }
+}
+
+static enum facet_code tell_observers(const struct profile_view *view,
+                                      const struct reached_table *reached, struct facet_error *err)
+{
     const struct profile_table *table = NULL;
-    profile_view_open(db, &view);
-    TRY(profile_view_definition(&view, name, &table, err));
+    if (profile_view_definition(view, reached->name, &table, err) != FACET_OK) {
+        return FACET_OK; /* Dropped. */
+    }
     for (size_t i = 0; i < table->attachment_count; i++) {
         const struct profile_attachment *attachment = &table->attachments[i];
         const struct profile_observer *observer = attachment->observer;
         if (observer->erase != NULL) {
-            TRY(observer->erase(observer->context, attachment, &view, table, sorted, distinct,
-                                err));
+            CHECK(observer->erase(observer->context, attachment, view, table, reached->rows,
+                                  reached->count, err));
         }
     }
-out:
+    return FACET_OK;
+}
+
+static enum facet_code remove_mentions(struct jobs *jobs, struct reach *reach,
+                                       struct facet_error *err)
+{
+    struct profile_view view;
+    profile_view_open(jobs_db(jobs), &view);
+    enum facet_code rc = merge_log_visit(&view, follow_merge, reach, err);
+    for (size_t i = 0; rc == FACET_OK && i < reach->table_count; i++) {
+        rc = tell_observers(&view, reach->tables[i], err);
+    }
     profile_view_close(&view);
-    arena_fini(&arena);
+    /* The named table too, for a job that began before the rows were gone. */
+    for (size_t i = 0; rc == FACET_OK && i < reach->table_count; i++) {
+        rc = jobs_forget_table(jobs, reach->tables[i]->name, err);
+    }
     return rc;
+}
+
+/* Oldest first, so that after a failure the entries that are left can still be found. */
+static enum facet_code delete_merges(struct profile_txn *txn, void *context,
+                                     struct facet_error *err)
+{
+    (void)err;
+    const struct reach *reach = context;
+    for (size_t i = 1; i <= ROWS_A_COMMIT && i <= reach->merge_count; i++) {
+        profile_txn_delete(txn, &txn->view.db->meta, reach->merges[reach->merge_count - i]);
+    }
+    return FACET_OK;
 }
 
 static enum facet_code outwait_views(struct profile_db *db, struct facet_error *err)
@@ -134,18 +198,49 @@ static enum facet_code outwait_views(struct profile_db *db, struct facet_error *
                            VIEW_PATIENCE_SECONDS);
 }
 
-static enum facet_code remove_bytes(struct profile_db *db, struct facet_slice table,
+static enum facet_code remove_bytes(struct profile_db *db, struct reach *reach,
                                     struct facet_error *err)
 {
     struct engine *engine = db->engine;
     /* Compaction keeps whatever an open view can see. */
     CHECK(outwait_views(db, err));
-    CHECK(profile_compact_table(db, table, err));
+    for (size_t i = 0; i < reach->table_count; i++) {
+        enum facet_code rc = profile_compact_table(db, reach->tables[i]->name, err);
+        CHECK(rc == FACET_NOT_FOUND ? FACET_OK : rc);
+    }
+    /* Only now, since a second attempt needs them to find the tables above. */
+    while (reach->merge_count > 0) {
+        CHECK(profile_transact(db, NULL, 0, delete_merges, reach, err));
+        reach->merge_count -=
+            reach->merge_count < ROWS_A_COMMIT ? reach->merge_count : ROWS_A_COMMIT;
+    }
+    CHECK(outwait_views(db, err));
     /* The table's earlier definitions hold the checkpoints of its jobs. */
     CHECK(engine->ops->compact(engine, db->meta.stored, err));
-    /* A cursor keeps the files that it began with. */
+    /* A cursor keeps the files that it began with, and a compaction the spaces dropped since. */
     CHECK(outwait_views(db, err));
+    pthread_rwlock_wrlock(&db->tidy_lock);
+    pthread_rwlock_unlock(&db->tidy_lock);
     return engine->ops->scrub(engine, err);
+}
+
+/* A name that no table ever had is a mistake, and must get no receipt. */
+static enum facet_code check_dropped(struct profile_db *db, struct facet_slice name,
+                                     struct arena *arena, struct facet_error *err)
+{
+    struct profile_view view;
+    struct facet_slice found = {0};
+    struct engine_key key = {.row = arena_join(arena, SLICE(META_DROPPED_PREFIX), name)};
+    profile_view_open(db, &view);
+    enum facet_code rc = profile_view_get(&view, &db->meta, key, arena, &found, err);
+    profile_view_close(&view);
+    if (rc != FACET_OK || found.data != NULL) {
+        return rc;
+    }
+    /* Release 1 did not note the names of the tables that it dropped. */
+    CHECK(remove_bytes(db, &(struct reach){0}, err));
+    return error_set(err, FACET_NOT_FOUND,
+                     "unknown table '%s'; if it was dropped, its files are gone now", SHOWN(name));
 }
 
 static enum facet_code check_rows(const struct facet_slice *rows, size_t count,
@@ -162,24 +257,29 @@ static enum facet_code check_rows(const struct facet_slice *rows, size_t count,
 }
 
 enum facet_code profile_erase(struct jobs *jobs, struct facet_slice table,
-                              const struct facet_slice *rows, size_t count, uint64_t *versions,
-                              struct facet_error *err)
+                              const struct facet_slice *rows, size_t count,
+                              struct erase_report *report, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
     struct profile_db *db = jobs_db(jobs);
     CHECK(profile_refuse_on_cluster(
         db, "erase", "it keeps files and logs that Facet cannot rewrite; use delete", err));
     CHECK(check_rows(rows, count, err));
-    memset(versions, 0, count * sizeof(*versions));
+    memset(report->versions, 0, count * sizeof(*report->versions));
     CHECK(jobs_forget_table(jobs, table, err));
-    CHECK(delete_rows(db, table, rows, count, versions, err));
-    TRY(tell_observers(db, table, rows, count, err));
-    /* Again, for a job that began before the rows were gone. */
-    TRY(jobs_forget_table(jobs, table, err));
-    TRY(remove_bytes(db, table, err));
-out:
+
+    struct reach reach = {0};
+    enum facet_code rc = delete_rows(db, table, rows, count, report->versions, err);
+    TRY(rc == FACET_NOT_FOUND ? check_dropped(db, table, &reach.arena, err) : rc);
+    for (size_t i = 0; i < count; i++) {
+        add_row(&reach, table, (struct profile_erased){.row = rows[i]});
+    }
+    rc = remove_mentions(jobs, &reach, err);
+    rc = rc == FACET_OK ? remove_bytes(db, &reach, err) : rc;
     if (rc != FACET_OK) {
         error_wrap(err, "the rows are deleted, but their bytes stay until they are erased again");
     }
+    report->merged = reach.merged;
+out:
+    arena_fini(&reach.arena);
     return rc;
 }

@@ -4,11 +4,15 @@
 
 #include "profile/jobs/job.h"
 
-/* Works on a disabled table too, and on rows that were deleted earlier or never existed, so after
- * a failure it can be repeated. Sets versions[i] to the count of live versions that rows[i] had.
- * The calling thread must have no view open. */
+struct erase_report {
+    uint64_t *versions; /* The caller's array: for each row, how many live versions it had. */
+    uint64_t merged;    /* The further keys that had been merged into them. */
+};
+
+/* Works on a disabled or dropped table too, and on rows that were deleted earlier or never existed,
+ * so after a failure it can be repeated. The calling thread must have no view open. */
 enum facet_code profile_erase(struct jobs *jobs, struct facet_slice table,
-                              const struct facet_slice *rows, size_t count, uint64_t *versions,
-                              struct facet_error *err);
+                              const struct facet_slice *rows, size_t count,
+                              struct erase_report *report, struct facet_error *err);
 
 #endif

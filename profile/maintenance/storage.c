@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/db_private.h"
+#include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
 
 static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool compact,
@@ -13,15 +14,17 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
         profile_refuse_on_cluster(db, compact ? "compact" : "flush", "use HBase's own shell", err));
     /* An open view would keep alive the very garbage that is to go, so only the table is held. */
     const struct profile_table *table = NULL;
+    struct arena arena = {0};
     struct profile_view view;
+    pthread_rwlock_rdlock(&db->tidy_lock);
     profile_view_open(db, &view);
     enum facet_code rc = profile_view_definition(&view, name, &table, err);
     struct catalog *held = rc == FACET_OK ? catalog_with(NULL, name, table) : NULL;
     profile_view_close(&view);
-    CHECK(rc);
+    TRY(rc);
 
-    struct arena arena = {0};
-    for (size_t i = 0; compact && i < table->family_count; i++) {
+    bool sweep = compact && clock_guard_warning(db) == NULL;
+    for (size_t i = 0; sweep && i < table->family_count; i++) {
         TRY(upkeep_family(db, name, table->families[i].name, UPKEEP_DUE, err));
     }
     const struct engine_ops *ops = db->engine->ops;
@@ -35,6 +38,7 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
 out:
     arena_fini(&arena);
     catalog_release(db, held);
+    pthread_rwlock_unlock(&db->tidy_lock);
     return rc;
 }
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "profile/cluster/cluster.h"
+#include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
 
 struct sweeper {
@@ -46,7 +47,8 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
 
     /* One table's trouble must not keep the others from being swept. */
     enum facet_code first = db->engine->ops->tend(db->engine, err);
-    for (size_t i = 0; i < count; i++) {
+    clock_guard_save(db);
+    for (size_t i = 0; i < count && clock_guard_warning(db) == NULL; i++) {
         struct facet_error failure;
         const struct profile_observer *observer = targets[i].observer;
         enum facet_code rc =

@@ -79,6 +79,19 @@ enum facet_code profile_edit_column(struct profile_edit *edit, struct facet_slic
 enum facet_code profile_edit_value(struct profile_edit *edit, const struct profile_column *column,
                                    struct profile_version *version, struct facet_error *err);
 
+/* How far an attachment that logs commits has got: its space's id, and the next position there. */
+struct profile_log_end {
+    uint64_t space, position;
+};
+
+struct profile_erased {
+    struct facet_slice row;
+    /* It was merged into an erased row. The key may be someone else's by now, so only what came
+     * before `end` goes. */
+    bool merged;
+    struct profile_log_end end;
+};
+
 /* One kind of attachment. Any callback may be NULL. A failure leaves nothing written. */
 struct profile_observer {
     const char *kind;
@@ -112,12 +125,17 @@ struct profile_observer {
     enum facet_code (*sweep)(void *context, struct profile_db *db, struct facet_slice table,
                              struct facet_error *err);
 
-    /* Once `rows` (ascending, distinct) have been erased, which `view` sees: removes what the
+    /* Once `rows` (distinct) have been erased, which `view` sees: removes what the
      * attachment's spaces still say of them, in transactions of its own. The rows may have been
      * deleted long before, or never have existed. The spaces' files are rewritten afterwards. */
     enum facet_code (*erase)(void *context, const struct profile_attachment *attachment,
                              const struct profile_view *view, const struct profile_table *table,
-                             const struct facet_slice *rows, size_t count, struct facet_error *err);
+                             const struct profile_erased *rows, size_t count,
+                             struct facet_error *err);
+
+    /* In the phase PROFILE_ORDERED, after the commit's own records. One attachment of a table at
+     * most has this. */
+    struct profile_log_end (*log_end)(const struct profile_attachment *attachment);
 };
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "index/bitmaps.h"
 #include "profile/engine/sharing.h"
+#include "profile/maintenance/clock_guard.h"
 
 #include <inttypes.h>
 #include <sys/statvfs.h>
@@ -33,7 +34,13 @@ HTTP_PAGE(http_health)
         reply->status = 503;
         return error_set(err, FACET_IO, "%s; see the server's log", trouble);
     }
-    buffer_add(&reply->body, SLICE("{\"status\":\"ok\"}\n"));
+    /* Still 200: the server answers rightly, and a balancer must not set it aside. */
+    const char *warning = clock_guard_warning(service->store->db);
+    buffer_add(&reply->body, SLICE("{\"status\":\"ok\""));
+    if (warning != NULL) {
+        buffer_format(&reply->body, ",\"warning\":\"%s\"", warning);
+    }
+    buffer_add(&reply->body, SLICE("}\n"));
     return FACET_OK;
 }
 

@@ -14,12 +14,14 @@ static enum facet_code erase(struct rpc_call *call, struct facet_error *err)
     for (uint32_t i = 0; i < keys.size; i++) {
         rows[i] = wire_as_bytes(&keys.ptr[i]);
     }
-    CHECK(profile_erase(call->store->jobs, table, rows, keys.size, versions, err));
+    struct erase_report report = {.versions = versions};
+    CHECK(profile_erase(call->store->jobs, table, rows, keys.size, &report, err));
     struct buffer *out = wire_key(&call->result, "versions");
     wire_array(out, keys.size);
     for (uint32_t i = 0; i < keys.size; i++) {
         wire_int(out, (int64_t)versions[i]);
     }
+    wire_int(wire_key(&call->result, "merged"), (int64_t)report.merged);
     return FACET_OK;
 }
 

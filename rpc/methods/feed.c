@@ -1,11 +1,11 @@
 /* The methods of the change feed; docs/guides/feed.md describes them. */
+#include "base/digest.h"
 #include "base/error.h"
 #include "coproc/feed/read.h"
 #include "profile/limits.h"
 #include "rpc/methods/cells.h"
 
 enum {
-    DEFAULT_RETENTION_SECONDS = 7 * 24 * 3600,
     /* Roughly what a record or a change adds to a reply beside its stored bytes. With this charge
      * a page also stays within the items that one message may have. */
     ITEM_BYTES = 64,
@@ -14,7 +14,7 @@ enum {
 static enum facet_code run_enable(struct rpc_call *call, struct facet_error *err)
 {
     return feed_enable(call->store->db, wire_get_bytes(call->params, "table"),
-                       wire_get_int(call->params, "retention", DEFAULT_RETENTION_SECONDS), err);
+                       wire_get_int(call->params, "retention", FEED_RETENTION_UNSAID), err);
 }
 
 static enum facet_code run_disable(struct rpc_call *call, struct facet_error *err)
@@ -75,7 +75,13 @@ static enum facet_code write_record(struct feed_page *page, const struct feed_re
     page->records--;
     page->bytes -= ITEM_BYTES + (int64_t)(record->row.size + record->changes.size);
     if (record->row.size == 0) {
+        page->bytes -= ITEM_BYTES;
         wire_bool(wire_key(&map, "erased"), true);
+        if (record->changes.size == sizeof(struct key_digest)) {
+            const struct key_digest *key = (const void *)record->changes.data;
+            wire_text(wire_key(&map, "salt"), digest_hex(key->salt, sizeof(key->salt)).text);
+            wire_text(wire_key(&map, "digest"), digest_hex(key->hash, sizeof(key->hash)).text);
+        }
         return FACET_OK;
     }
     wire_bytes(wire_key(&map, "row"), record->row);
@@ -120,7 +126,9 @@ static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
 
 static const struct rpc_param enable_params[] = {
     RPC_TABLE_PARAM,
-    {"retention", RPC_INT, .help = "How many seconds a record is kept; 7 days by default."},
+    {"retention", RPC_INT,
+     .help = "How many seconds a record is kept. Left out, a feed keeps its own, and a new one "
+             "gets 7 days."},
     {0},
 };
 

@@ -4,6 +4,8 @@
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 
+#include <sodium.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static int peer;
@@ -172,6 +174,14 @@ START_TEST(a_cursor_of_another_history_is_refused)
 }
 END_TEST
 
+START_TEST(enabling_again_keeps_the_retention_unless_it_is_given)
+{
+    peer_call(peer, "enable_feed", "{'table':'t','retention':7776000}");
+    peer_call(peer, "enable_feed", "{'table':'t'}");
+    ck_contains(peer_call(peer, "describe_feed", "{'table':'t'}"), "'retention':7776000");
+}
+END_TEST
+
 START_TEST(order_survives_a_restart_with_the_clock_set_back)
 {
     fixture_put("t", "a", "f:a", "1");
@@ -195,9 +205,102 @@ START_TEST(erased_rows_leave_markers_and_cursors_stay_good)
     fixture_delete("t", "deleted", "");
     ck_contains(peer_call(peer, "erase", "{'table':'t','rows':['gone','deleted']}"), "result");
     fixture_put("t", "gone", "f:a", "anew");
-    ck_assert_str_eq(rows_of(watch(start)), "- kept - - - gone");
+    ck_assert_str_eq(rows_of(watch(start)), "- kept - - - - - gone");
     ck_assert_ptr_null(strstr(watch(start), "secret"));
-    ck_assert_str_eq(rows_of(watch(after_gone)), "kept - - - gone");
+    ck_assert_str_eq(rows_of(watch(after_gone)), "kept - - - - - gone");
+}
+END_TEST
+
+/* How many markers in the reply stand for the key. */
+static int markers_of(const char *reply, const char *key)
+{
+    int count = 0;
+    for (const char *at = reply; (at = strstr(at, "'salt':'")) != NULL;) {
+        unsigned char salted[16 + 32], hash[crypto_hash_sha256_BYTES];
+        char hex[2 * sizeof(hash) + 1];
+        at += strlen("'salt':'");
+        ck_assert_int_eq(sodium_hex2bin(salted, 16, at, 32, NULL, NULL, NULL), 0);
+        snprintf((char *)salted + 16, sizeof(salted) - 16, "%s", key);
+        crypto_hash_sha256(hash, salted, 16 + strlen(key));
+        const char *digest =
+            test_format("','digest':'%s'", sodium_bin2hex(hex, sizeof(hex), hash, sizeof(hash)));
+        count += strncmp(at + 32, digest, strlen(digest)) == 0;
+    }
+    return count;
+}
+
+START_TEST(a_consumer_recognises_an_erasure_wherever_it_is_in_the_feed)
+{
+    fixture_put("t", "ann", "f:a", "1");
+    const char *before_the_delete = end_of_feed();
+    fixture_delete("t", "ann", "");
+    const char *at_the_end = end_of_feed();
+    peer_call(peer, "erase", "{'table':'t','rows':['ann']}");
+    ck_assert_int_eq(markers_of(watch(before_the_delete), "ann"), 2);
+    ck_assert_int_eq(markers_of(watch(at_the_end), "ann"), 1);
+    ck_assert_int_eq(markers_of(watch(start), "bob"), 0);
+}
+END_TEST
+
+static void merge(const char *row, const char *into_table, const char *into_row)
+{
+    const char *params = test_format("{'table':'t','row':'%s','into_table':'%s','into_row':'%s'}",
+                                     row, into_table, into_row);
+    ck_contains(peer_call(peer, "merge", params), "result");
+}
+
+START_TEST(of_a_merged_key_erasure_takes_what_came_before_the_merge_and_no_more)
+{
+    fixture_create("users", "f");
+    fixture_put("t", "phone", "f:a", "ann's");
+    merge("phone", "t", "pc");
+    merge("pc", "users", "ann");
+    /* In the same millisecond, the keys pass to someone else. */
+    fixture_put("t", "tv", "f:a", "bob's");
+    merge("tv", "t", "pc");
+    merge("pc", "users", "bob");
+    merge("tv", "users", "ann"); /* There is no such row, so nothing of it becomes hers. */
+    fixture_put("t", "pc", "f:a", "cy's");
+    const char *at_the_end = end_of_feed();
+
+    ck_contains(peer_call(peer, "erase", "{'table':'users','rows':['ann']}"), "'merged':2");
+    ck_assert_str_eq(rows_of(watch(start)), "- - - - tv tv pc pc pc -");
+    ck_assert_ptr_null(strstr(watch(start), "ann"));
+    ck_assert_int_eq(markers_of(watch(at_the_end), "phone"), 1);
+    ck_assert_str_eq(fixture_get("t", "pc"), "f:a=cy's");
+
+    ck_contains(peer_call(peer, "erase", "{'table':'users','rows':['bob']}"), "'merged':2");
+    ck_assert_str_eq(rows_of(watch(start)), "- - - - - - - - pc - -");
+}
+END_TEST
+
+START_TEST(a_feed_that_began_after_the_merge_keeps_the_records_of_the_key)
+{
+    fixture_put("t", "pc", "f:a", "ann's");
+    merge("pc", "t", "ann");
+    peer_call(peer, "disable_feed", "{'table':'t'}");
+    peer_call(peer, "enable_feed", "{'table':'t'}");
+    fixture_put("t", "pc", "f:a", "bob's");
+    peer_call(peer, "erase", "{'table':'t','rows':['ann']}");
+    ck_assert_str_eq(rows_of(watch_oldest()), "pc - -");
+}
+END_TEST
+
+START_TEST(records_pass_retention_although_a_wrong_clock_left_positions_in_the_future)
+{
+    struct facet_error err;
+    fx.now += INT64_C(400) * 86400000;
+    fixture_put("t", "ahead", "f:a", "1");
+    fx.now = FIXTURE_START_MS;
+    for (int i = 0; i < 9; i++, fx.now += 20000) {
+        fixture_put("t", test_format("%d", i), "f:a", "1");
+    }
+    ck_assert_str_eq(rows_of(watch_oldest()), "5 6 7 8");
+    ck_contains(watch(start), "fallen behind");
+    fx.now += 1000000;
+    ck_ok(profile_sweep(fx.db, &err));
+    peer_call(peer, "enable_feed", "{'table':'t','retention':99999}");
+    ck_assert_str_eq(rows_of(watch_oldest()), "");
 }
 END_TEST
 
@@ -210,7 +313,8 @@ START_TEST(a_row_written_again_during_its_erasure_keeps_its_new_records)
     struct profile_view view;
     profile_view_open(fx.db, &view);
     const struct profile_table *table = view.tables[0];
-    ck_ok(feed_observer().erase(NULL, &table->attachments[0], &view, table, &SLICE("r"), 1, &err));
+    ck_ok(feed_observer().erase(NULL, &table->attachments[0], &view, table,
+                                &(struct profile_erased){.row = SLICE("r")}, 1, &err));
     profile_view_close(&view);
     ck_assert_str_eq(rows_of(watch(start)), "- - r");
 }
@@ -362,6 +466,12 @@ Suite *test_suite(void)
     tcase_add_test(feed, a_cursor_of_another_history_is_refused);
     tcase_add_test(feed, order_survives_a_restart_with_the_clock_set_back);
     tcase_add_test(feed, erased_rows_leave_markers_and_cursors_stay_good);
+    tcase_add_test(feed, enabling_again_keeps_the_retention_unless_it_is_given);
+    tcase_add_test(feed, a_consumer_recognises_an_erasure_wherever_it_is_in_the_feed);
+    tcase_add_test(feed, of_a_merged_key_erasure_takes_what_came_before_the_merge_and_no_more);
+    tcase_add_test(feed, a_feed_that_began_after_the_merge_keeps_the_records_of_the_key);
+    tcase_add_test(feed,
+                   records_pass_retention_although_a_wrong_clock_left_positions_in_the_future);
     tcase_add_test(feed, a_row_written_again_during_its_erasure_keeps_its_new_records);
     tcase_add_test(feed, applying_the_records_makes_a_copy_while_writers_race);
     tcase_add_test(feed, a_large_commit_comes_in_several_records_and_pages);

@@ -1,4 +1,5 @@
 /* Erasure, judged by searching every file of the data directory for planted secrets. */
+#include "coproc/endpoints/merge.h"
 #include "coproc/feed/feed.h"
 #include "profile/maintenance/erase.h"
 #include "profile/maintenance/storage.h"
@@ -134,7 +135,8 @@ static void setup(void)
 static enum facet_code erase(const char *row, uint64_t *versions, struct facet_error *failure)
 {
     struct facet_slice key = slice_of(row);
-    return profile_erase(fx.store->jobs, SLICE("t"), &key, 1, versions, failure);
+    return profile_erase(fx.store->jobs, SLICE("t"), &key, 1,
+                         &(struct erase_report){.versions = versions}, failure);
 }
 
 static void expect_only_the_other_row(void)
@@ -185,6 +187,36 @@ START_TEST(no_file_holds_what_was_erased)
     expect_no_secret();
     ck_ok(profile_set_disabled(fx.db, SLICE("t"), false, &err));
     expect_only_the_other_row();
+}
+END_TEST
+
+enum source_history {
+    SOURCE_AS_IT_WAS,
+    SOURCE_DROPPED,
+    SOURCE_NAMED, /* The key itself is erased, from a list of merges that holds it. */
+    SOURCE_HISTORIES
+};
+
+START_TEST(no_file_holds_a_key_that_was_merged_in)
+{
+    struct merge_request request = {.source = {SLICE("t"), slice_of(secrets[KEY])},
+                                    .target = {SLICE("users"), SLICE("ann")}};
+    struct erase_report report = {.versions = &(uint64_t){0}};
+    fixture_create("users", "a, e events=1, m");
+    ck_ok(merge_rows(fx.db, &request, &(struct merge_report){0}, &err));
+    ck_ok(profile_flush_table(fx.db, SLICE("t"), &err));
+    fixture_reopen();
+    if (_i == SOURCE_NAMED) {
+        ck_ok(erase(secrets[KEY], report.versions, &err));
+        ck_assert_str_eq(files_with(KEY), "");
+        return;
+    }
+    if (_i == SOURCE_DROPPED) {
+        ck_ok(profile_drop_table(fx.db, SLICE("t"), &err));
+    }
+    ck_ok(profile_erase(fx.store->jobs, SLICE("users"), &SLICE("ann"), 1, &report, &err));
+    ck_assert_uint_eq(report.merged, 1);
+    (_i == SOURCE_DROPPED ? expect_no_secret : expect_only_the_other_row)();
 }
 END_TEST
 
@@ -244,7 +276,8 @@ START_TEST(a_row_too_wide_for_one_commit_goes_in_several)
     struct facet_slice rows[] = {SLICE("wide"), SLICE("none"), slice_of(secrets[KEY]),
                                  SLICE("wide")};
     uint64_t versions[COUNT_OF(rows)], commits = fx.tap.calls[TAP_COMMIT];
-    ck_ok(profile_erase(fx.store->jobs, SLICE("t"), rows, COUNT_OF(rows), versions, &err));
+    ck_ok(profile_erase(fx.store->jobs, SLICE("t"), rows, COUNT_OF(rows),
+                        &(struct erase_report){.versions = versions}, &err));
     ck_assert_uint_ge(fx.tap.calls[TAP_COMMIT], commits + 2);
     ck_assert(versions[0] == COLUMNS && versions[1] == 0 && versions[2] == 1207);
     expect_only_the_other_row();
@@ -275,6 +308,13 @@ START_TEST(the_receipt_names_each_key_and_what_is_not_reached)
     const char *feed = FACET("watch", "users", "--oldest", "--limit", "3");
     ck_contains(feed, "erased");
     ck_assert_msg(strstr(feed, "ann") == NULL && strstr(feed, "bo b") == NULL, "%s", feed);
+
+    keys = test_write_file("held", SLICE("cy\nbo b\n"));
+    feed = FACET("watch", "users", "--oldest", "--once", "--keys", keys);
+    ck_contains(feed, "erased\tbo b\t");
+    ck_assert_msg(strstr(feed, "ann") == NULL && strstr(feed, "cy") == NULL, "%s", feed);
+    ck_contains(FACET("watch", "users", "--oldest", "--once", "--json", "--keys", keys),
+                "\"row\":\"bo b\"");
 }
 END_TEST
 
@@ -389,6 +429,7 @@ Suite *test_suite(void)
     TCase *bytes = test_case(suite, "bytes");
     tcase_add_checked_fixture(bytes, setup, fixture_close);
     tcase_add_loop_test(bytes, no_file_holds_what_was_erased, 0, HISTORIES);
+    tcase_add_loop_test(bytes, no_file_holds_a_key_that_was_merged_in, 0, SOURCE_HISTORIES);
     tcase_add_test(bytes, erasure_outwaits_a_reader_and_goes_on_beside_a_writer);
     tcase_add_test(bytes, a_row_too_wide_for_one_commit_goes_in_several);
     tcase_add_test(bytes, a_job_that_noted_the_row_must_end_first_and_is_then_forgotten);

@@ -36,7 +36,7 @@ void storage_release(void)
     held_kind = broken_kind = -1;
 }
 
-static void stop_serving(void)
+void doors_stop_serving(void)
 {
     http_door_close(doors.http);
     rpc_server_close(doors.rpc);
@@ -53,7 +53,7 @@ static void stop_serving(void)
 void doors_reopen(const char *const *settings)
 {
     struct facet_error err;
-    stop_serving();
+    doors_stop_serving();
     for (; *settings != NULL; settings += 2) {
         ck_ok(rpc_config_set(&doors.config, settings[0], settings[1], &err));
     }
@@ -75,7 +75,7 @@ void doors_open(void)
 void doors_close(void)
 {
     storage_release();
-    stop_serving();
+    doors_stop_serving();
     rpc_config_fini(&doors.config);
     fixture_close();
 }

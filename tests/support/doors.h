@@ -22,6 +22,9 @@ extern struct test_doors doors;
 void doors_open(void);
 void doors_close(void);
 
+/* Leaves the fixture open, so that its store can be reopened before the doors are. */
+void doors_stop_serving(void);
+
 /* Closes the doors and opens them again with more keys and values, ending in NULL. */
 #define DOORS_REOPEN(...) doors_reopen((const char *[]){__VA_ARGS__, NULL})
 void doors_reopen(const char *const *settings);

@@ -13,7 +13,16 @@ struct fixture fx;
 static int64_t read_clock(void *context)
 {
     (void)context;
-    return fx.now;
+    return fx.now + fx.clock_error;
+}
+
+static const char *boot_id;
+static _Atomic int64_t booted_at;
+
+static int64_t read_uptime(void *context)
+{
+    (void)context;
+    return fx.now - booted_at;
 }
 
 static void open_store(void)
@@ -31,6 +40,9 @@ static void open_store(void)
         engine = tap_wrap(&fx.tap, engine);
     }
     struct store_options options = {.clock.now_ms = read_clock, .bitmap_bytes = fx.bitmap_bytes};
+    if (boot_id != NULL) {
+        options.clock = (struct clock){read_clock, .uptime_ms = read_uptime, .boot_id = boot_id};
+    }
     ck_ok(store_open(engine, &options, &fx.store, &err));
     fx.db = fx.store->db;
 }
@@ -38,6 +50,8 @@ static void open_store(void)
 void fixture_open(void)
 {
     fx.now = FIXTURE_START_MS;
+    fx.clock_error = 0;
+    boot_id = NULL;
     fx.bitmap_bytes = 16 << 20;
     open_store();
     if (cluster_is_given()) {
@@ -58,6 +72,15 @@ void fixture_close(void)
 void fixture_reopen(void)
 {
     store_close(fx.store);
+    open_store();
+}
+
+void fixture_boot(void)
+{
+    static int boots;
+    store_close(fx.store);
+    boot_id = test_format("boot %d", ++boots);
+    booted_at = fx.now;
     open_store();
 }
 

@@ -17,6 +17,8 @@ struct fixture {
     struct store *twin;  /* On HBase: another server's, with the same tables. */
     struct tap tap;      /* Stands between the store and RocksDB. */
     _Atomic int64_t now; /* Frozen until the test moves it. No sweeper runs by itself. */
+    /* Once the machine has been booted, its wall clock reads `now` plus this, and so can leap. */
+    _Atomic int64_t clock_error;
     size_t bitmap_bytes; /* Applies at the next reopen. */
     struct arena arena;
 };
@@ -28,6 +30,9 @@ void fixture_open(void);
 void fixture_close(void);
 
 void fixture_reopen(void);
+
+/* Reopens the store as after a boot of the machine, which has a steady clock from then on. */
+void fixture_boot(void);
 
 /* Swaps the store and its twin, if it has one. */
 void fixture_switch(void);

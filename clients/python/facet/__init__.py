@@ -22,6 +22,7 @@ from facet.errors import (
     UnavailableError,
     UnsupportedError,
 )
+from facet.feed import erased_keys
 from facet.rows import Cell, Row
 from facet.table import Table
 
@@ -56,4 +57,5 @@ __all__ = [
     "TimedOutError",
     "UnavailableError",
     "UnsupportedError",
+    "erased_keys",
 ]

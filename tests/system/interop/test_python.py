@@ -188,3 +188,14 @@ def test_every_code_and_every_repeated_method_is_known_to_both_sides(client):
     for code in map(int, codes):
         assert type(facet.errors.from_reply({"code": code, "message": ""})).code == code
     assert READS <= set(client.call("info")["methods"])
+
+
+def test_a_consumer_finds_its_erased_keys_by_their_digests(table):
+    table.call("enable_feed")
+    for key in ("ann", "bob", b"\xff"):
+        table.put(key, {"f:n": 1})
+    table.call("erase", rows=["ann"])
+    table.call("erase", rows=[b"\xff"])
+    records = table.call("watch", oldest=True)["records"]
+    erased = facet.erased_keys(records, ["ann", "bob", b"\xff"])
+    assert [erased.get(record.get("digest")) for record in records[:3]] == ["ann", None, b"\xff"]

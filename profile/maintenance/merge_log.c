@@ -1,0 +1,106 @@
+/* An entry in the meta space:
+ *     key    META_MERGE_PREFIX | u64 number
+ *     value  source table | source row | target table | target row (each sized)
+ *            | varint space | varint position (the end of the source table's log; 0 without one) */
+#include "profile/maintenance/merge_log.h"
+
+#include "base/error.h"
+#include "profile/db_private.h"
+#include "profile/write/txn_private.h"
+
+static struct profile_cursor open_newest_first(const struct profile_view *view)
+{
+    return profile_cursor_open(
+        view, &view->db->meta,
+        &(struct engine_range){.start.row = SLICE(META_MERGE_PREFIX), .reverse = true});
+}
+
+/* The meta space's counter is the next number, once a merge has loaded it. */
+static enum facet_code load_counter(const struct profile_view *view, struct facet_error *err)
+{
+    uint64_t unloaded = 0, last = 0;
+    if (view->db->meta.counter != unloaded) {
+        return FACET_OK;
+    }
+    struct profile_cursor cursor = open_newest_first(view);
+    struct engine_entry entry;
+    if (profile_cursor_next(&cursor, &entry)) {
+        last = decode_u64(
+            &(struct decoder){.rest = slice_after(entry.row, strlen(META_MERGE_PREFIX))});
+    }
+    CHECK(profile_cursor_close(&cursor, FACET_OK, err));
+    atomic_compare_exchange_strong(&view->db->meta.counter, &unloaded, last + 1);
+    return FACET_OK;
+}
+
+struct pending {
+    const struct profile_edit *source, *target;
+};
+
+static void stage_entry(struct profile_txn *txn, uint64_t commit, void *context)
+{
+    (void)commit;
+    const struct pending *merge = context;
+    const struct profile_table *table = merge->source->table;
+    struct profile_log_end end = {0};
+    for (size_t i = 0; i < table->attachment_count; i++) {
+        if (table->attachments[i].observer->log_end != NULL) {
+            end = table->attachments[i].observer->log_end(&table->attachments[i]);
+        }
+    }
+    struct profile_space *meta = &txn->view.db->meta;
+    buffer_add(&txn->key, SLICE(META_MERGE_PREFIX));
+    codec_put_u64(&txn->key, meta->counter++);
+    codec_put_sized(&txn->value, table->name);
+    codec_put_sized(&txn->value, merge->source->row);
+    codec_put_sized(&txn->value, merge->target->table->name);
+    codec_put_sized(&txn->value, merge->target->row);
+    codec_put_varint(&txn->value, end.space);
+    codec_put_varint(&txn->value, end.position);
+    txn_stage(txn, ENGINE_PUT, meta,
+              (struct engine_entry){.row = txn_keep(txn, &txn->key),
+                                    .value = txn_keep(txn, &txn->value)});
+}
+
+/* Deferring once more puts the entry behind the records that observers place for this commit. */
+static void go_last(struct profile_txn *txn, uint64_t commit, void *context)
+{
+    (void)commit;
+    profile_txn_defer(txn, PROFILE_ORDERED, stage_entry, context);
+}
+
+enum facet_code merge_log_add(struct profile_edit *source, const struct profile_edit *target,
+                              struct facet_error *err)
+{
+    if (source->stored.number != 0) {
+        CHECK(load_counter(&source->txn->view, err));
+        struct pending *merge = ARENA_NEW(&source->txn->arena, struct pending, 1);
+        *merge = (struct pending){source, target};
+        profile_txn_defer(source->txn, PROFILE_ORDERED, go_last, merge);
+    }
+    return FACET_OK;
+}
+
+enum facet_code merge_log_visit(const struct profile_view *view,
+                                void (*visit)(void *context, const struct merge_log_entry *entry),
+                                void *context, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct profile_cursor cursor = open_newest_first(view);
+    for (struct engine_entry stored; profile_cursor_next(&cursor, &stored);) {
+        struct decoder in = {.rest = stored.value};
+        struct merge_log_entry entry = {.key = stored.row};
+        entry.source.table = decode_sized(&in);
+        entry.source.row = decode_sized(&in);
+        entry.target.table = decode_sized(&in);
+        entry.target.row = decode_sized(&in);
+        entry.end.space = decode_varint(&in);
+        entry.end.position = decode_varint(&in);
+        if (!decode_done(&in)) {
+            TRY(error_set(err, FACET_CORRUPT, "the list of merges is damaged"));
+        }
+        visit(context, &entry);
+    }
+out:
+    return profile_cursor_close(&cursor, rc, err);
+}

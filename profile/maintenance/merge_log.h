@@ -1,0 +1,23 @@
+/* The store's list of merges, in commit order, so that erasing a row also reaches what is left of
+ * the rows that were merged into it. */
+#ifndef PROFILE_MAINTENANCE_MERGE_LOG_H
+#define PROFILE_MAINTENANCE_MERGE_LOG_H
+
+#include "profile/write/edit.h"
+
+/* Adds an entry in the merge's own commit, unless the source is a row that does not exist. */
+enum facet_code merge_log_add(struct profile_edit *source, const struct profile_edit *target,
+                              struct facet_error *err);
+
+struct merge_log_entry {
+    struct facet_slice key; /* In the meta space. */
+    struct profile_row_name source, target;
+    struct profile_log_end end; /* Of the source table's log, just after the merge. */
+};
+
+/* Shows every entry, newest first. Each is valid during the call. */
+enum facet_code merge_log_visit(const struct profile_view *view,
+                                void (*visit)(void *context, const struct merge_log_entry *entry),
+                                void *context, struct facet_error *err);
+
+#endif
