@@ -18,34 +18,46 @@ enum {
 
 #define NO_TIME INT64_MAX
 
-/* Replaces the samples by their changes per second. The first has none, and goes. */
+/* The change per second, or NaN for none. */
+static series_number rate_between(struct series_sample before, struct series_sample now,
+                                  const struct series_rate *rate)
+{
+    series_number change = now.value - before.value;
+    series_number span_ms = (series_number)(now.time_ms - before.time_ms);
+    if (!(rate->counter && change < 0)) {
+        return change * 1000 / span_ms;
+    }
+    change += (series_number)(rate->counter_max > 0 ? rate->counter_max : INT64_MAX);
+    change = change * 1000 / span_ms;
+    bool was_reset = rate->reset_value > 0 && change > (series_number)rate->reset_value;
+    return rate->drop_resets ? NAN : was_reset ? 0 : change;
+}
+
+/* Replaces the samples by their rates. The first has none, and goes. */
 static void take_rate(struct buffer *buffer, const struct series_rate *rate)
 {
-    struct series_sample *samples = series_samples(buffer), before = {NO_TIME, NAN};
+    struct series_sample *samples = series_samples(buffer);
     size_t count = series_sample_count(buffer), kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct series_sample now = samples[i];
-        series_number change = now.value - before.value;
-        bool fell = rate->counter && change < 0;
-        if (fell) {
-            change += (series_number)(rate->counter_max > 0 ? rate->counter_max : INT64_MAX);
+    for (size_t i = 1; i < count; i++) {
+        series_number value = rate_between(samples[i - 1], samples[i], rate);
+        if (!isnan(value)) {
+            samples[kept++] = (struct series_sample){samples[i].time_ms, value};
         }
-        change = change * 1000 / ((series_number)now.time_ms - (series_number)before.time_ms);
-        if (rate->counter && rate->reset_value > 0 && change > (series_number)rate->reset_value) {
-            change = 0;
-        }
-        if (i > 0 && !(fell && rate->drop_resets)) {
-            samples[kept++] = (struct series_sample){now.time_ms, change};
-        }
-        before = isnan(now.value) ? before : now;
     }
     buffer->size = kept * sizeof(*samples);
+}
+
+/* With a fill policy, every bucket that starts before the end has a sample. */
+static bool is_filled(const struct series_query *query)
+{
+    return query->downsample.fill != SERIES_FILL_NONE && query->downsample.interval_ms > 0;
 }
 
 /* Where a walk over time stands in one series: `next` is its first sample not yet passed. */
 struct reading {
     const struct series_sample *samples;
     size_t count, next;
+    struct series_sample filled; /* The last bucket passed, for the rate of a filled series. */
 };
 
 /* The series' part in the result at `time_ms`, or NaN for none. Moves past that time. */
@@ -59,13 +71,31 @@ static series_number value_at(struct reading *reading, const struct series_query
     if (query->downsample.fill != SERIES_FILL_NONE) {
         return query->downsample.fill == SERIES_FILL_ZERO ? 0 : NAN;
     }
-    if (query->aggregator->reach != SERIES_INTERPOLATES || reading->next == 0 || !more) {
+    if (reading->next == 0 || !more) {
         return NAN;
     }
     const struct series_sample *after = &reading->samples[reading->next], *before = after - 1;
+    /* OpenTSDB holds a rate until the next one, whatever the aggregator. */
+    if (query->rate.wanted) {
+        return before->value;
+    }
+    if (query->aggregator->reach != SERIES_INTERPOLATES) {
+        return NAN;
+    }
     return before->value + (after->value - before->value) *
                                (series_number)(time_ms - before->time_ms) /
                                (series_number)(after->time_ms - before->time_ms);
+}
+
+/* The fills are not held in memory, so the rates of a filled series are taken on the way. */
+static series_number part_at(struct reading *reading, const struct series_query *query,
+                             int64_t time_ms)
+{
+    struct series_sample before = reading->filled;
+    reading->filled = (struct series_sample){time_ms, value_at(reading, query, time_ms)};
+    return query->rate.wanted && is_filled(query)
+               ? rate_between(before, reading->filled, &query->rate)
+               : reading->filled.value;
 }
 
 static int64_t next_sample_time(const struct reading *readings, size_t count)
@@ -82,7 +112,7 @@ static int64_t next_sample_time(const struct reading *readings, size_t count)
 static struct reading read_from(const struct series_line *line, int64_t time_ms)
 {
     struct reading reading = {series_samples(&line->samples), series_sample_count(&line->samples),
-                              0};
+                              .filled = {-1, NAN}};
     while (reading.next < reading.count && reading.samples[reading.next].time_ms < time_ms) {
         reading.next++;
     }
@@ -110,11 +140,10 @@ static enum facet_code combine(struct series_request *request, const struct seri
     for (size_t i = 0; i < count; i++) {
         readings[i] = read_from(group->lines[i], first_ms);
     }
-    /* With a fill policy, every bucket that starts before the end has a sample. */
     int64_t interval_ms = query->downsample.interval_ms;
-    bool fills = query->downsample.fill != SERIES_FILL_NONE && interval_ms > 0;
+    bool fills = is_filled(query);
     int64_t bucket_ms = fills ? request->start_ms - request->start_ms % interval_ms : NO_TIME;
-    for (;;) {
+    for (bool first = true;; first = false) {
         int64_t time_ms = next_sample_time(readings, count);
         if (bucket_ms < request->end_ms) {
             time_ms = bucket_ms;
@@ -127,12 +156,16 @@ static enum facet_code combine(struct series_request *request, const struct seri
         CHECK(series_charge(&request->returned, 1, "max_series_points", MAX_SERIES_POINTS, err));
         struct series_fold fold = {.function = query->aggregator->function};
         for (size_t i = 0; i < count; i++) {
-            series_number value = value_at(&readings[i], query, time_ms);
+            series_number value = part_at(&readings[i], query, time_ms);
             if (!isnan(value)) {
                 series_fold_add(&fold, value);
             }
         }
-        series_add_sample(out, time_ms, fold.count > 0 ? series_fold_result(&fold) : NAN);
+        /* A rate's first bucket has none, and only the policies nan and null show a gap. */
+        bool gap = fold.count == 0 && query->downsample.fill == SERIES_FILL_ZERO;
+        if (!(fills && query->rate.wanted && (first || gap))) {
+            series_add_sample(out, time_ms, fold.count > 0 ? series_fold_result(&fold) : NAN);
+        }
     }
 }
 
@@ -229,18 +262,14 @@ enum facet_code series_answer(struct series_request *request, const struct serie
         if (first_ms > found.last_ms) {
             continue;
         }
-        if (query->rate.wanted && query->rate.counter) {
+        if (query->rate.wanted && !is_filled(query)) {
             for (size_t i = 0; i < group.line_count; i++) {
                 take_rate(&group.lines[i]->samples, &query->rate);
             }
-            first_ms++; /* As with other rates, the first time has none. */
         }
         samples.size = 0;
         TRY(series_charge(&request->groups, 1, "max_series_results", MAX_SERIES_RESULTS, err));
         TRY(combine(request, query, &group, first_ms, found.last_ms, &samples, err));
-        if (query->rate.wanted && !query->rate.counter) {
-            take_rate(&samples, &query->rate);
-        }
         find_shared_tags(&group);
         group.samples = series_samples(&samples);
         group.sample_count = series_sample_count(&samples);

@@ -13,7 +13,7 @@
 enum {
     MAX_SERIES_MATCHED = 100000,
     MAX_SERIES_POINTS_HELD = 4000000,
-    SAMPLES_BEFORE_RANGE = 2, /* A counter's rate needs both. */
+    SAMPLES_BEFORE_RANGE = 2, /* A rate needs both. */
 };
 
 struct gathering {
@@ -23,6 +23,7 @@ struct gathering {
     int64_t interval_ms; /* 0: the whole range. */
     enum series_function function;
     int64_t from_ms, to_ms; /* The range with its margins; both inclusive. */
+    bool whole_buckets;     /* Also those that the range cuts. */
 
     struct map names[SERIES_KINDS]; /* Ids to slices. */
     struct map verdicts;            /* Tags' ids to their line, or to `passed_over`. */
@@ -193,7 +194,7 @@ static enum facet_code take_cell(void *context, const struct profile_cell *cell,
     int64_t bucket_ms = bucket_of(gathering, time_ms);
     bool in_margin =
         bucket_ms < gathering->found->first_ms || bucket_ms > gathering->found->last_ms;
-    if (in_margin
+    if (in_margin || gathering->whole_buckets
             ? time_ms >= gathering->from_ms && time_ms <= gathering->to_ms
             : time_ms >= gathering->request->start_ms && time_ms <= gathering->request->end_ms) {
         series_add_sample(&gathering->points, time_ms,
@@ -230,18 +231,23 @@ static enum facet_code scan_hours(struct gathering *gathering, struct series_id 
 }
 
 /* A series that reports at other moments than the rest would drop out of a sum at both ends of the
- * range, so whole buckets are read for an hour around it. */
+ * range, so whole buckets are read for an hour around it. A rate needs them for its first time, and
+ * a part of a bucket would distort it. */
 static void set_range(struct gathering *gathering, const struct series_query *query)
 {
     int64_t start_ms = gathering->request->start_ms, end_ms = gathering->request->end_ms;
     int64_t interval_ms = gathering->interval_ms;
     gathering->found->first_ms = bucket_of(gathering, start_ms);
     gathering->found->last_ms = bucket_of(gathering, end_ms);
-    if (query->aggregator->reach == SERIES_INTERPOLATES &&
+    gathering->whole_buckets = query->rate.wanted && interval_ms > 0;
+    if ((query->aggregator->reach == SERIES_INTERPOLATES || query->rate.wanted) &&
         query->downsample.fill == SERIES_FILL_NONE && interval_ms > 0 &&
         interval_ms <= SERIES_HOUR_MS) {
         start_ms = start_ms < SERIES_HOUR_MS ? 0 : bucket_of(gathering, start_ms - SERIES_HOUR_MS);
         end_ms = bucket_of(gathering, end_ms + SERIES_HOUR_MS) + interval_ms - 1;
+    } else if (gathering->whole_buckets) {
+        start_ms = gathering->found->first_ms;
+        end_ms = gathering->found->last_ms + (interval_ms - 1);
     }
     gathering->from_ms = start_ms;
     gathering->to_ms = end_ms;

@@ -195,7 +195,17 @@ static const struct {
     {"avg:10s-sum-zero:m&end=60", "{0:5,10:2,20:10,30:8,40:12.5,50:2.5,60:1}"},
     {"sum:rate:m{k=b}", "{20:0.5,40:-0.5}"},
     {"sum:rate:30s-sum:m&end=59", "{30:0.4}"},
-    {"sum:rate:10s-sum-null:m{k=b}&end=40", "{10:null,20:0.5,30:null,40:-0.5}"},
+    {"sum:rate:10s-sum-null:m{k=b}&end=40", "{10:null,20:null,30:null,40:null}"},
+    {"sum:rate:10s-sum-zero:m{k=b}&end=41", "{10:-1,20:2,30:-2,40:1}"},
+    {"sum:rate:10s-sum-null:m&end=60", "{10:null,20:null,30:null,40:-0.1,50:-1,60:-0.3}"},
+    {"sum:rate{dropcounter}:10s-sum-zero:m{k=b}&end=41", "{20:2,40:1}"},
+    /* A series joins with its second point, holds each rate, and leaves after its last. */
+    {"sum:rate:m", "{20:0.5,30:1.1,40:-0.6,50:-1,60:-0.3}"},
+    {"zimsum:rate:m&end=30", "{20:0.5,30:1.1}"},
+    {"max:rate:m&end=40", "{20:0.5,30:0.6,40:-0.1}"},
+    {"sum:rate:30s-sum:m&end=35", "{30:0.4}"},
+    {"sum:rate{counter,100,1}:20s-max-zero:m{k=a}&end=41", "{20:0.6,40:0}"},
+    {"sum:rate{counter,100,1}:10s-sum-zero:m{k=b}&end=21", "{10:0,20:2}"},
     {"sum:rate{counter,100}:m{k=b}", "{20:0.5,40:4.5}"},
     {"sum:rate{counter,100,4}:m{k=b}", "{20:0.5,40:0}"},
     {"sum:rate{counter,,4}:m{k=b}", "{20:0.5,40:0}"},
@@ -221,8 +231,8 @@ static const struct {
     {"sum:5s-max:m&start=7200&end=7220", "{}[k]{7200:140,7210:250,7220:360}"},
     {"sum:20s-sum:m&start=7200&end=7209", "{}[k]{7200:150}"},
     {"sum:m&start=7210&end=7210", "{}[k]{7210:250}"},
-    {"sum:rate:m&start=7200&end=7220", "{}[k]{7210:11,7220:11}"},
-    {"sum:rate{counter}:m&start=7199&end=7220", "{}[k]{7210:11,7220:11}"},
+    {"sum:rate:m&start=7200&end=7220", "{}[k]{7200:11,7210:11,7220:11}"},
+    {"sum:rate{counter}:m&start=7199&end=7220", "{}[k]{7200:11,7210:11,7220:11}"},
     {"sum:m{k=*}&start=7205&end=7215", "{k:b}[]{7210:50}"},
     {"zimsum:m&start=7200&end=7220", "{}[k]{7200:100,7210:50,7220:300}"},
     {"sum:m&start=7201&end=7209", ""},
@@ -289,7 +299,7 @@ START_TEST(filters_select_and_group)
         digest(post("/api/query", "{'start':1,'queries':[{'aggregator':'none','metric':'m','rate':"
                                   "true,'rateOptions':{'counter':true,'counterMax':10,'resetValue':"
                                   "4},'explicitTags':true,'tags':{'host':'*'}}]}")),
-        "{host:web1}[]{3:2,5:0}");
+        "{host:web1}[]{3:2,5:5}");
 
     ck_assert_str_eq(get("/api/suggest?type=tagv&q=we").json, "['web1','web2','west']");
     ck_assert_str_eq(get("/api/suggest?type=tagv&max=2").json, "['DB.1','east']");
