@@ -7,7 +7,12 @@ enum {
     IN_MOB = 1,
     SCHEDULED = 2,
     HAS_OLDER = 4,
-    HAS_TIE = 8
+    HAS_TIE = 8,
+    HAS_RUN = 16
+};
+
+enum {
+    LEAST_STORED_RUN_MS = 32
 };
 
 static enum facet_code finish(const struct decoder *in, const char *what, struct facet_error *err)
@@ -59,17 +64,22 @@ static void decode_content(struct decoder *in, unsigned flags, struct profile_ve
     in->failed = in->failed || version->size > MAX_VALUE_BYTES;
 }
 
-/* flags | time | [count | newest time - oldest time] | [tie] | value or its size */
+/* flags | time | [count | newest time - oldest time] | [run] | [tie] | value or its size */
 void record_put_head(struct buffer *out, const struct profile_head *head)
 {
     const struct profile_version *newest = &head->newest;
+    bool has_run = head->run.until - head->run.from >= LEAST_STORED_RUN_MS;
     buffer_add_byte(out, (newest->in_mob ? IN_MOB : 0U) | (head->scheduled ? SCHEDULED : 0U) |
                              (head->count > 1 ? HAS_OLDER : 0U) |
-                             (newest->tie.size > 0 ? HAS_TIE : 0U));
+                             (newest->tie.size > 0 ? HAS_TIE : 0U) | (has_run ? HAS_RUN : 0U));
     codec_put_i64(out, newest->time);
     if (head->count > 1) {
         codec_put_varint(out, head->count);
         codec_put_varint(out, (uint64_t)newest->time - (uint64_t)head->oldest_time);
+    }
+    if (has_run) {
+        codec_put_i64(out, head->run.from);
+        codec_put_varint(out, (uint64_t)(head->run.until - head->run.from));
     }
     if (newest->tie.size > 0) {
         codec_put_sized(out, newest->tie);
@@ -90,9 +100,15 @@ enum facet_code record_head(struct facet_slice bytes, struct profile_head *head,
         head->oldest_time = (int64_t)((uint64_t)time - decode_varint(&in));
         in.failed = in.failed || head->count < 2 || head->oldest_time > time;
     }
+    if (flags & HAS_RUN) {
+        head->run.from = decode_i64(&in);
+        uint64_t length = decode_varint(&in);
+        in.failed |= length > head->count || length > INT64_MAX ||
+                     __builtin_add_overflow(head->run.from, length, &head->run.until);
+    }
     head->newest.tie = flags & HAS_TIE ? decode_sized(&in) : SLICE_EMPTY;
     decode_content(&in, flags, &head->newest);
-    in.failed = in.failed || flags >= 2 * HAS_TIE;
+    in.failed = in.failed || flags >= 2 * HAS_RUN;
     return finish(&in, "column", err);
 }
 

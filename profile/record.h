@@ -25,6 +25,11 @@ struct profile_head {
     uint64_t count; /* Stored versions, the newest included; 0: the column is absent. */
     int64_t oldest_time;
     bool scheduled; /* The expiry space has an entry for the oldest time. */
+    /* Every millisecond in [from, until) has an event, so an untimed put can skip them. A short run
+     * is not stored. */
+    struct profile_run {
+        int64_t from, until;
+    } run;
 };
 
 /* Decoders borrow from `bytes` and report FACET_CORRUPT. */

@@ -1,5 +1,6 @@
 /* The statements that read rows: get, scan, count and get_counter. */
 #include "base/map.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
@@ -228,16 +229,18 @@ static enum facet_code run_count(struct shell *shell, struct facet_error *err)
 static enum facet_code print_counter(void *context, const msgpack_object *result,
                                      struct facet_error *err)
 {
-    struct buffer *number = context;
+    bool *found = context;
     msgpack_object_array rows = wire_get_array(result, "rows");
     msgpack_object_array cells = wire_get_array(rows.size > 0 ? rows.ptr : NULL, "cells");
     if (cells.size > 0) {
         struct facet_slice value = cells_read(SLICE_EMPTY, cells.ptr).value;
-        if (formatter_apply(formatter_find(SLICE("toLong")), value, number, err) != FACET_OK) {
+        int64_t count = 0;
+        if (!number_parse_be64(value, &count)) {
             return error_set(err, FACET_INVALID, "the value '%s' is no 8-byte counter",
                              SHOWN(value));
         }
-        printf("COUNTER VALUE = %s\n", buffer_text(number));
+        printf("COUNTER VALUE = %" PRId64 "\n", count);
+        *found = true;
     }
     return FACET_OK;
 }
@@ -251,13 +254,12 @@ static enum facet_code run_get_counter(struct shell *shell, struct facet_error *
     CHECK(shell_column(shell, &shell->arguments[2], &column, err));
     wire_array(wire_key(&params, "columns"), 1);
     wire_bytes(params.out, column);
-    struct buffer number = {0};
-    enum facet_code rc = cli_pages(shell->cli, "get", &params, print_counter, &number, err);
-    if (rc == FACET_OK && number.size == 0) {
+    bool found = false;
+    CHECK(cli_pages(shell->cli, "get", &params, print_counter, &found, err));
+    if (!found) {
         output_note("no counter in column '%s' of that row", SHOWN(column));
     }
-    buffer_fini(&number);
-    return rc;
+    return FACET_OK;
 }
 
 static const struct shell_option scan_options[] = {

@@ -30,13 +30,19 @@ static enum facet_code pick_time(struct profile_edit *edit, struct profile_colum
     return FACET_OK;
 }
 
+/* Under a TTL the same value is news too: it lives on from now. */
+static bool needs_renewal(const struct profile_edit *edit, const struct profile_column *column)
+{
+    return column->family->ttl_seconds > 0 && column->head.newest.time < edit->txn->view.now;
+}
+
 static enum facet_code put(struct profile_edit *edit, const struct profile_change *change,
                            struct profile_outcome *outcome, struct facet_error *err)
 {
     struct profile_column *column = NULL;
     CHECK(check_value(change->value.size, err));
     CHECK(profile_edit_column(edit, change->column, &column, err));
-    if (change->if_changed && column->head.count > 0) {
+    if (change->if_changed && column->head.count > 0 && !needs_renewal(edit, column)) {
         bool same = false;
         CHECK(column_has_value(edit, column, &column->head.newest, change->value, &same, err));
         if (same) {
@@ -60,12 +66,15 @@ static enum facet_code read_counter(const struct profile_column *column, bool be
     if (column->head.count == 0) {
         return FACET_OK;
     }
-    if (be64 && stored.size == sizeof(uint64_t)) {
-        *value = (int64_t)decode_u64(&(struct decoder){.rest = stored});
+    if ((be64 ? number_parse_be64 : number_parse_int)(stored, value)) {
         return FACET_OK;
     }
-    if (!be64 && number_parse_int(stored, value)) {
-        return FACET_OK;
+    int64_t other = 0;
+    if ((be64 ? number_parse_int : number_parse_be64)(stored, &other)) {
+        return error_set(
+            err, FACET_INVALID,
+            "cannot increment '%s' with encoding %s: it holds %" PRId64 " in the encoding %s",
+            SHOWN(column->name), be64 ? "be64" : "text", other, be64 ? "text" : "be64");
     }
     return error_set(err, FACET_INVALID, "cannot increment '%s': its value '%s' is not %s",
                      SHOWN(column->name), SHOWN(stored),

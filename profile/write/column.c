@@ -13,7 +13,6 @@ enum facet_code column_start(struct profile_edit *edit, struct profile_column *c
                              struct facet_error *err)
 {
     column->work = ARENA_NEW(&edit->txn->arena, struct column_work, 1);
-    column->work->used_until = INT64_MIN;
     column->head = column->stored;
     int64_t live_from = profile_family_live_from(column->family, edit->txn->view.now);
     if (column->head.count > 0 && column->head.oldest_time < live_from) {

@@ -54,7 +54,7 @@ enum facet_code column_trim(struct profile_edit *edit, struct profile_column *co
 
 /* column_events.c */
 
-/* The first millisecond from now at which the column has no event. */
+/* The first millisecond from now at which the column has no event and would keep one. */
 enum facet_code column_free_time(struct profile_edit *edit, struct profile_column *column,
                                  int64_t *time, struct facet_error *err);
 

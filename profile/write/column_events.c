@@ -1,28 +1,54 @@
 /* Placing an event among the others of its column. */
 #include "base/error.h"
+#include "base/text.h"
 #include "profile/write/column.h"
 #include "profile/write/older.h"
 #include "profile/write/txn_private.h"
 
+static bool in_run(const struct profile_head *head, int64_t time)
+{
+    return time >= head->run.from && time < head->run.until;
+}
+
+/* Moves *time on while it has an event, but no further than the start of the known run. */
+static enum facet_code pass_events(struct profile_edit *edit, struct profile_column *column,
+                                   int64_t *time, struct facet_error *err)
+{
+    const struct profile_head *head = &column->head;
+    if (head->count == 0 || head->newest.time < *time) {
+        return FACET_OK;
+    }
+    struct profile_version version;
+    struct older_walk walk = older_walk_open(edit, column, *time, INT64_MAX - 1, true);
+    while (!in_run(head, *time) && older_walk_next(&walk, &version, err) && version.time <= *time) {
+        *time = version.time + 1;
+    }
+    CHECK(older_walk_close(&walk, FACET_OK, err));
+    if (head->newest.time == *time && __builtin_add_overflow(*time, 1, time)) {
+        return error_set(err, FACET_INVALID,
+                         "column '%s' has a version at the last possible time; give a time",
+                         SHOWN(column->name));
+    }
+    return FACET_OK;
+}
+
 enum facet_code column_free_time(struct profile_edit *edit, struct profile_column *column,
                                  int64_t *time, struct facet_error *err)
 {
-    const struct profile_head *head = &column->head;
-    struct column_work *work = column->work;
-    int64_t now = edit->txn->view.now;
-    /* With VERSIONS, an event that was pushed out may have left an earlier millisecond free. */
-    bool resumes = work->used_until > now && column->family->versions == PROFILE_UNLIMITED_VERSIONS;
-    *time = resumes ? work->used_until : now;
-    if (head->count > 0 && head->newest.time >= *time) {
-        struct profile_version version;
-        struct older_walk walk = older_walk_open(edit, column, *time, INT64_MAX, true);
-        while (older_walk_next(&walk, &version, err) && version.time <= *time) {
-            *time = version.time + 1;
-        }
-        CHECK(older_walk_close(&walk, FACET_OK, err));
-        *time += head->newest.time == *time;
+    struct profile_head *head = &column->head;
+    int64_t from = edit->txn->view.now;
+    /* A full column would drop an event that is older than all it has. */
+    if (head->count >= (uint64_t)column->family->versions && head->oldest_time > from) {
+        from = head->oldest_time;
     }
-    work->used_until = *time;
+    *time = from;
+    do {
+        *time = in_run(head, *time) ? head->run.until : *time;
+        CHECK(pass_events(edit, column, time, err));
+    } while (in_run(head, *time));
+    if (*time >= head->run.until || *time - from > head->run.until - head->run.from) {
+        head->run = (struct profile_run){from, *time};
+    }
     return FACET_OK;
 }
 

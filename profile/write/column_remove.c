@@ -23,8 +23,8 @@ struct doomed {
 static void doom(struct profile_edit *edit, struct doomed *doomed,
                  const struct profile_version *version)
 {
+    doomed->last_time = version->time;
     if (++doomed->count > MAX_LISTED && !doomed->scattered) {
-        doomed->last_time = version->time;
         buffer_set(&doomed->last_tie, version->tie);
         return;
     }
@@ -32,6 +32,18 @@ static void doom(struct profile_edit *edit, struct doomed *doomed,
         (struct profile_version){.time = version->time,
                                  .tie = arena_copy(&edit->txn->arena, version->tie),
                                  .in_mob = version->in_mob};
+}
+
+/* Versions went between these two times, both included. The longer side of the run stays. */
+static void cut_run(struct profile_run *run, int64_t one, int64_t other)
+{
+    int64_t first = one < other ? one : other, last = one < other ? other : one;
+    if (last < run->from || first >= run->until) {
+        return;
+    }
+    struct profile_run before = {run->from, first > run->from ? first : run->from};
+    struct profile_run after = {last < run->until ? last + 1 : run->until, run->until};
+    *run = before.until - before.from > after.until - after.from ? before : after;
 }
 
 /* Ends the walk and, unless it failed, removes what it picked. */
@@ -50,6 +62,9 @@ static enum facet_code remove_doomed(struct profile_edit *edit, struct profile_c
             older_remove(edit, column, &doomed->listed[i]);
             column_remove_blob(edit, column, &doomed->listed[i]);
         }
+    }
+    if (doomed->listed_count > 0) {
+        cut_run(&column->head.run, doomed->listed[0].time, doomed->last_time);
     }
     column->head.count -= doomed->count;
     column->work->changed |= doomed->count > 0;
@@ -77,6 +92,7 @@ static enum facet_code remove_newest(struct profile_edit *edit, struct profile_c
 {
     struct profile_head *head = &column->head;
     column_remove_blob(edit, column, &head->newest);
+    cut_run(&head->run, head->newest.time, head->newest.time);
     column->work->changed = true;
     if (--head->count == 0) {
         *head = (struct profile_head){0};
@@ -177,7 +193,6 @@ enum facet_code column_delete(struct profile_edit *edit, struct profile_column *
         oldest.time = head->oldest_time;
     }
     head->oldest_time = oldest.time;
-    column->work->used_until = INT64_MIN;
     edit_add_step(edit, step);
     *removed = true;
     return FACET_OK;

@@ -10,7 +10,6 @@ struct column_work {
     struct staged_versions staged; /* Each overrides the stored version. */
     struct removed_run *runs;      /* Stretches of stored versions that a range delete covers. */
     size_t run_count;
-    int64_t used_until; /* Every millisecond from now up to this one has an event. */
     bool changed;
 };
 

@@ -83,6 +83,17 @@ START_TEST(events_need_a_time_and_all_stay)
 }
 END_TEST
 
+START_TEST(importing_a_value_again_renews_it_only_under_a_ttl)
+{
+    start_with("create 't', {NAME => 'f', TTL => 2000000000}, 'g';"
+               "put 't', '1', 'f:v', 'same', 1500000000000; put 't', '1', 'g:v', 'same', 5");
+    check_run(IMPORT("k,v\n1,same\n", "--row={k}", "--family=g"), 0, "= 0 stored + 1 skipped");
+    check_run(IMPORT("k,v\n1,same\n", "--row={k}", "--family=f"), 0, "= 1 stored");
+    FACET("shell", "-c", "alter 't', NAME => 'f', TTL => 3600");
+    ck_assert_str_eq(stored(false), "1 f:v=same;1 g:v=same;");
+}
+END_TEST
+
 START_TEST(versions_that_are_too_old_are_accounted_for)
 {
     start_with("create 't', {NAME => 'f', VERSIONS => 1}");
@@ -327,6 +338,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(files, NULL, server_stop);
     tcase_add_test(files, fields_become_cells_and_a_second_import_changes_nothing);
     tcase_add_test(files, events_need_a_time_and_all_stay);
+    tcase_add_test(files, importing_a_value_again_renews_it_only_under_a_ttl);
     tcase_add_test(files, versions_that_are_too_old_are_accounted_for);
     tcase_add_test(files, a_bad_line_stops_the_run_unless_it_is_skipped);
     tcase_add_test(files, lines_apply_in_order_across_batches);

@@ -141,6 +141,19 @@ START_TEST(get_scan_and_count_take_their_options)
 }
 END_TEST
 
+START_TEST(text_of_eight_bytes_is_no_counter)
+{
+    SHELL("create 't', 'f'; put 't','r','f:n',10000009; put 't','r','f:w','password';"
+          "incr 't','r','f:b',7");
+    ck_contains(FACET_RUN("shell", "-c", "incr 't','r','f:n'").err,
+                "holds 10000009 in the encoding text");
+    ck_contains(FACET_RUN("shell", "-c", "incr 't','r','f:w'").err, "is not a counter of 8 bytes");
+    ck_contains(FACET_RUN("shell", "-c", "get_counter 't','r','f:n'").err, "is no 8-byte counter");
+    ck_contains(FACET_RUN("increment", "t", "r", "f:b").err, "holds 7 in the encoding be64");
+    ck_assert_str_eq(FACET("increment", "t", "r", "f:n"), "10000010\n");
+}
+END_TEST
+
 START_TEST(counters_are_eight_bytes_and_formatters_show_them)
 {
     ck_assert_str_eq(SHELL("create 't', 'f'; incr 't','r','f:n'; incr 't','r','f:n',-3\n"
@@ -296,6 +309,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, tables_are_listed_disabled_and_emptied);
     tcase_add_test(tests, a_put_that_is_too_old_says_so);
     tcase_add_test(tests, get_scan_and_count_take_their_options);
+    tcase_add_test(tests, text_of_eight_bytes_is_no_counter);
     tcase_add_test(tests, counters_are_eight_bytes_and_formatters_show_them);
     tcase_add_test(tests, delete_takes_one_version_and_deleteall_takes_more);
     tcase_add_test(tests, deleteall_by_prefix_goes_past_one_page);

@@ -67,8 +67,8 @@ START_TEST(a_column_that_claims_missing_spaces_can_be_replaced)
     struct buffer record = {0};
     fixture_create("t", "f versions=1");
     fixture_put_at("t", "r", "f:q", "old", 5);
-    record_put_head(&record,
-                    &(struct profile_head){{.time = 5, .in_mob = true, .size = 3}, 1, 5, true});
+    record_put_head(&record, &(struct profile_head){
+                                 {.time = 5, .in_mob = true, .size = 3}, 1, 5, .scheduled = true});
     profile_view_open(fx.db, &view);
     ck_ok(profile_view_table(&view, SLICE("t"), &table, &err));
     struct engine *engine = profile_engine(fx.db);

@@ -33,9 +33,10 @@ END_TEST
 START_TEST(a_head_round_trips_and_no_truncation_passes_for_it)
 {
     const struct profile_head heads[] = {
-        {inline_version, 1, inline_version.time, false},
-        {inline_version, 2, -3, true},
-        {mob_event, 70000, INT64_MIN, true},
+        {inline_version, 1, inline_version.time, .scheduled = false},
+        {inline_version, 2, -3, .scheduled = true},
+        {mob_event, 70000, INT64_MIN, .scheduled = true},
+        {mob_event, 70000, INT64_MIN, .run = {-900, -100}},
     };
     struct profile_head head = heads[_i], got;
     record_put_head(&out, &head);
@@ -43,6 +44,7 @@ START_TEST(a_head_round_trips_and_no_truncation_passes_for_it)
     expect_version(&got.newest, &head.newest);
     ck_assert(got.count == head.count && got.oldest_time == head.oldest_time &&
               got.scheduled == head.scheduled);
+    ck_assert(got.run.from == head.run.from && got.run.until == head.run.until);
     /* An inline value runs to the end of the record. */
     for (size_t size = 0; size < out.size - head.newest.value.size; size++) {
         ck_assert_int_eq(record_head(slice_make(out.data, size), &got, &err), FACET_CORRUPT);
@@ -140,7 +142,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("record");
     TCase *records = test_case(suite, "records");
     tcase_add_test(records, a_row_round_trips_and_every_truncation_is_corrupt);
-    tcase_add_loop_test(records, a_head_round_trips_and_no_truncation_passes_for_it, 0, 3);
+    tcase_add_loop_test(records, a_head_round_trips_and_no_truncation_passes_for_it, 0, 4);
     tcase_add_loop_test(records, a_version_round_trips, 0, 2);
     tcase_add_test(records, version_keys_go_by_qualifier_then_newest_then_greatest_value);
     tcase_add_loop_test(records, there_is_always_a_rank_between_two_others, 0, 5);

@@ -155,18 +155,36 @@ static bool store(struct model *model, struct model_cell cell, struct profile_ou
     return !slice_equal(cell.column, model->int_column) || model_parse_int(cell.value, &number);
 }
 
+/* NULL unless the column has all the versions that it may keep. */
+static const struct model_cell *last_of_full_column(const struct model *model,
+                                                    const struct model_cell *newest)
+{
+    if (newest == NULL ||
+        newest->family->versions > model->cells.items + model->cells.count - newest) {
+        return NULL;
+    }
+    const struct model_cell *last = newest + newest->family->versions - 1;
+    return is_at(last, newest->row, newest->column) ? last : NULL;
+}
+
 static bool put(struct model *model, struct model_cell cell, const struct profile_change *change,
                 struct profile_outcome *outcome)
 {
     const struct model_cell *newest = newest_of(model, cell.row, cell.column);
-    if (change->if_changed && newest != NULL && slice_equal(newest->value, cell.value)) {
+    if (change->if_changed && newest != NULL && slice_equal(newest->value, cell.value) &&
+        (cell.family->ttl_seconds == 0 || newest->time >= model->now)) {
         outcome->effect = PROFILE_UNCHANGED;
         return true;
     }
     if (change->timed) {
         cell.time = change->time;
     } else if (cell.family->events) {
+        const struct model_cell *last = last_of_full_column(model, newest);
+        cell.time = last != NULL && last->time > cell.time ? last->time : cell.time;
         while (rival_of(model, &cell, true) != NULL) {
+            if (cell.time == INT64_MAX) {
+                return false;
+            }
             cell.time++;
         }
     } else if (newest != NULL && newest->time >= cell.time) {
@@ -186,8 +204,14 @@ static bool increment(struct model *model, const struct model_cell *old,
         if (old->value.size != 8) {
             return false;
         }
+        bool is_text = true;
         for (size_t i = 0; i < 8; i++) {
-            number = (int64_t)((uint64_t)number << 8 | (unsigned char)old->value.data[i]);
+            unsigned char byte = (unsigned char)old->value.data[i];
+            number = (int64_t)((uint64_t)number << 8 | byte);
+            is_text = is_text && byte >= ' ' && byte < 0x80;
+        }
+        if (is_text) {
+            return false;
         }
     } else if (old != NULL && !model_parse_int(old->value, &number)) {
         return false;
