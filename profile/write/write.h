@@ -20,7 +20,7 @@ struct profile_change {
     int64_t time, max_time;
     bool timed; /* Put: at `time`. Delete: only versions in [time, max_time]. */
 
-    bool if_changed;  /* Put: do nothing if the value equals the current one. */
+    bool if_changed;  /* Put: skip a value that is current, unless a TTL needs renewing. */
     bool match_value; /* Delete: only versions with this value. */
     bool newest_only; /* Delete: only the newest of a column's matching versions. */
 
