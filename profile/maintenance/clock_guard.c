@@ -98,9 +98,9 @@ static void resume(struct clock_guard *guard, struct facet_slice saved)
     bool same_boot = guard->boot[0] != '\0' && memcmp(boot.data, guard->boot, boot.size) == 0;
     /* A start never sets the time ahead of the wall clock, so it ends the hold on a leap back. */
     if (same_boot && offset <= guard->offset + LEAP_MS) {
-        guard->former = guard->offset = offset;
+        guard->offset = guard->former = offset;
     } else if (leap > 0 && gap >= leap - LEAP_MS && gap < leap + HOLD_MS) {
-        guard->former = guard->offset -= leap;
+        guard->offset = guard->former = guard->offset - leap;
     } else if (gap < -LEAP_MS || gap > HOLD_MS) {
         log_line("the clock is %+" PRId64 " s from where it stood when the store last ran; in case "
                  "it is wrong, nothing is swept for an hour",
@@ -135,7 +135,7 @@ enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
     struct clock_guard *guard = db->clock_guard = memory_zeroed(1, sizeof(*guard));
     pthread_mutex_init(&guard->lock, NULL);
     guard->source = db->clock;
-    guard->former = guard->offset = clock_now_ms(db->clock) - clock_uptime_ms(db->clock);
+    guard->offset = guard->former = clock_now_ms(db->clock) - clock_uptime_ms(db->clock);
     if (db->clock.boot_id != NULL) {
         snprintf(guard->boot, sizeof(guard->boot), "%s", db->clock.boot_id);
     } else {
