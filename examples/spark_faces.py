@@ -86,7 +86,7 @@ def cluster(spark: SparkSession, snapshot_url: str, url: str) -> None:
 
 def print_members(table: facet.Table) -> None:
     for number, size in sorted(table.top("cluster", limit=PEOPLE)):
-        some = b", ".join(table.find(b"cluster = " + number, limit=3))
+        some = b", ".join(table.find("cluster = ?", [number], limit=3))
         print(f"cluster {number.decode()} has {size} faces: {some.decode()}, ...")
 
 

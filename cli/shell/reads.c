@@ -71,6 +71,22 @@ static enum facet_code add_times(struct reading *reading, struct facet_error *er
     return FACET_OK;
 }
 
+static enum facet_code add_args(struct reading *reading, struct facet_error *err)
+{
+    const struct shell_value *given = shell_option(reading->options, "ARGS");
+    if (given == NULL) {
+        return FACET_OK;
+    }
+    bool is_list = given->kind == SHELL_LIST;
+    struct wire_list args = wire_open_array(wire_key(&reading->params, "args"));
+    for (size_t i = 0; i < (is_list ? given->count : 1); i++) {
+        struct facet_slice bytes = SLICE_EMPTY;
+        CHECK(shell_bytes(reading->shell, is_list ? &given->items[i] : given, &bytes, err));
+        wire_bytes(wire_item(&args), bytes);
+    }
+    return FACET_OK;
+}
+
 /* The arguments from `first_column` on name columns, as the options do. */
 static enum facet_code add_selection(struct reading *reading, size_t first_column,
                                      struct facet_error *err)
@@ -88,6 +104,7 @@ static enum facet_code add_selection(struct reading *reading, size_t first_colum
     CHECK(shell_versions(shell, shell_option(options, "VERSIONS"), &versions, err));
     wire_int(wire_key(&reading->params, "versions"), versions == 0 ? INT64_MAX : versions);
     CHECK(shell_add_bytes(shell, shell_option(options, "FILTER"), &reading->params, "filter", err));
+    CHECK(add_args(reading, err));
 
     const struct shell_value *formatter = shell_option(options, "FORMATTER");
     reading->formatter = formatter == NULL ? NULL : formatter_find(formatter->text);
@@ -275,6 +292,7 @@ static const struct shell_option scan_options[] = {
     {.name = "TIMERANGE"},
     {.name = "TIMESTAMP"},
     {.name = "FILTER"},
+    {.name = "ARGS"},
     {.name = "FORMATTER"},
     {.name = "MAXLENGTH"},
     {"FORMATTER_CLASS", "Facet runs no Java code", "org.apache.hadoop.hbase.util.Bytes"},

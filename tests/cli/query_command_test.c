@@ -177,6 +177,9 @@ START_TEST(arguments_are_values_whatever_they_hold)
 
     const char *ann = FACET("scan", "users", "--stop", "b", "--column", "attr:mail");
     ck_assert_str_eq(FACET("scan", "users", "--filter", filter, "--arg", "o'brien@x.org"), ann);
+    const char *statement =
+        test_format("scan 'users', FILTER => '%s', ARGS => [\"o'brien@x.org\"]", filter);
+    ck_assert_str_eq(FACET("shell", "-c", statement), ann);
     ck_contains(failure(FACET_RUN("scan", "users", "--filter", "ValueFilter(=, ?)", "--arg",
                                   "regexstring:.")),
                 "such as binary:?");

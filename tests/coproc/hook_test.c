@@ -163,8 +163,8 @@ START_TEST(hooks_run_in_order_and_see_old_and_new)
                      "[f:age:1>2 f:note:f:age:>1>f:age:1>2][f:age:>1 f:note:>f:age:>1]");
     ck_contains(server_logged("probe saw r put f:age put f:note put f:late"), "leaving 2 ");
     ck_assert_str_eq(FACET("hook", "list", "t"),
-                     "probe\tprobe\t-1\tready\t\tread flood write\n"
-                     "a\tprobe\t2\tready\tinto=f:late\tread flood write\n");
+                     "probe\tprobe\t-1\tready\t\tread flood write having\n"
+                     "a\tprobe\t2\tready\tinto=f:late\tread flood write having\n");
 
     const char *script = SHELL("describe 't'");
     ck_contains(script, "attach_hook 't', 'a', {PLUGIN => 'probe', ORDER => 2, "
@@ -312,10 +312,11 @@ START_TEST(endpoints_read_any_table_and_write_none)
           "put 'u', 'r', 'e:a', 'four', 4; put 'u', 'r', 'e:a', 'five', 5;"
           "put 'u', 'r', 'e:b', 'stop', 3; put 'u', 'r', 'e:c', 'unread', 3");
     ck_assert_str_eq(FACET("hook", "call", "t", "probe", "read", "table=u"), "u\t four two stop\n");
+    ck_assert_str_eq(FACET("hook", "call", "t", "probe", "having", "value=two"), "two\t r\n");
     ck_says(FACET_RUN("hook", "call", "t", "probe", "read", "table=v"), 1, "unknown table 'v'");
     ck_says(FACET_RUN("hook", "call", "t", "probe", "write"), 1, "may not call `put` here");
     ck_says(FACET_RUN("hook", "call", "t", "probe", "flood"), 1, "max_page_cells is 20000");
-    ck_says(FACET_RUN("hook", "call", "t", "probe", "reed"), 1, "has read, flood, write");
+    ck_says(FACET_RUN("hook", "call", "t", "probe", "reed"), 1, "has read, flood, write, having");
 }
 END_TEST
 

@@ -23,6 +23,7 @@ from facet.errors import (
     UnsupportedError,
 )
 from facet.feed import erased_keys
+from facet.reading import Reading
 from facet.rows import Cell, Row
 from facet.table import Table
 
@@ -50,6 +51,7 @@ __all__ = [
     "NotFoundError",
     "Put",
     "ReadOnlyError",
+    "Reading",
     "RefusedError",
     "Row",
     "StorageError",

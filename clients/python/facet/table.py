@@ -7,9 +7,13 @@ from typing import Any, Literal, TypedDict, Unpack
 from facet.batch import Batch
 from facet.caller import Caller
 from facet.changes import Change, Condition, Encoding, Values, mutation, puts
+from facet.reading import Reading
 from facet.rows import Bytes, Cell, Row, whole_rows
 
 _KEYS_PER_GET = 1000
+
+_Value = Bytes | int | float
+Args = Sequence[_Value | Sequence[_Value]]  # One for each ?, in order; a list fills IN ?.
 
 
 class _Paging(TypedDict, total=False):
@@ -32,6 +36,7 @@ class _Selection(_Times, total=False):
     versions: int | None
     keys_only: bool
     filter: Bytes | None
+    args: Args | None
     strict: bool
 
 
@@ -40,6 +45,7 @@ class _Range(_Paging, total=False):
     stop: Bytes | None
     prefix: Bytes | None
     limit: int | None
+    resume: str | None
 
 
 class _Scan(_Selection, _Range, total=False):
@@ -80,35 +86,53 @@ class Table:
         while some := list(islice(keys, _KEYS_PER_GET)):
             yield from whole_rows(self.pages("get", rows=some, **selection))
 
-    def scan(self, **options: Unpack[_Scan]) -> Iterator[Row]:
-        return whole_rows(self.pages("scan", **options))
+    def scan(self, **options: Unpack[_Scan]) -> Reading[Row]:
+        return Reading(self.pages("scan", **options), whole_rows)
 
     def history(
-        self, row: Bytes, *, limit: int | None = None, **selection: Unpack[_Times]
-    ) -> Iterator[Cell]:
+        self,
+        row: Bytes,
+        *,
+        limit: int | None = None,
+        resume: str | None = None,
+        **selection: Unpack[_Times],
+    ) -> Reading[Cell]:
         """Every version of the selected columns, newest first."""
-        for page in self.pages("history", row=row, limit=limit, **selection):
-            yield from (Cell(*cell) for cell in page["cells"])
+        return Reading(
+            self.pages("history", row=row, limit=limit, resume=resume, **selection),
+            lambda pages: (Cell(*cell) for page in pages for cell in page["cells"]),
+        )
 
-    def count(self, query: Bytes | None = None) -> int:
-        return int(self.call("count", query=query)["count"])
+    def count(self, query: Bytes | None = None, args: Args | None = None) -> int:
+        return int(self.call("count", query=query, args=args)["count"])
 
-    def find(self, query: Bytes, **options: Unpack[_Range]) -> Iterator[bytes]:
+    def find(
+        self, query: Bytes, args: Args | None = None, **options: Unpack[_Range]
+    ) -> Reading[bytes]:
         """The keys of the rows that match."""
-        for page in self.pages("find", query=query, **options):
-            yield from page["keys"]
+        return Reading(
+            self.pages("find", query=query, args=args, **options),
+            lambda pages: (key for page in pages for key in page["keys"]),
+        )
 
-    def find_rows(self, query: Bytes, **options: Unpack[_FindRows]) -> Iterator[Row]:
+    def find_rows(
+        self, query: Bytes, args: Args | None = None, **options: Unpack[_FindRows]
+    ) -> Reading[Row]:
         """The rows that match, with all their columns unless some are chosen."""
         if options.get("columns") is None and options.get("prefixes") is None:
             options["columns"] = []
-        return whole_rows(self.pages("find", query=query, **options))
+        return Reading(self.pages("find", query=query, args=args, **options), whole_rows)
 
     def top(
-        self, index: str, query: Bytes | None = None, *, limit: int | None = None
+        self,
+        index: str,
+        query: Bytes | None = None,
+        args: Args | None = None,
+        *,
+        limit: int | None = None,
     ) -> list[tuple[bytes, int]]:
         """The index's commonest values among the rows that match, each with its count."""
-        result = self.call("top", index=index, query=query, limit=limit)
+        result = self.call("top", index=index, query=query, args=args, limit=limit)
         return [(value, count) for value, count in result["values"]]
 
     def put(self, row: Bytes, values: Values, time: int | None = None) -> None:

@@ -7,10 +7,11 @@ import {
   chooseTable,
   element,
   failure,
+  field,
   note,
   select,
 } from "./elements.js";
-import { quote, showBytes, showCount } from "./format.js";
+import { quote, readBytes, showBytes, showCount } from "./format.js";
 import { rowLinks } from "./profile.js";
 import { Server, take } from "./server.js";
 
@@ -24,9 +25,24 @@ function term(index, test, value) {
   return `${name} ${test} ${bare ? value.trim() : quote(value)}`;
 }
 
+function tokens(query) {
+  return query.match(/'[^']*'|"(?:\\.|[^"\\])*"|[()]|[^\s'"()=!<>,]+/g) ?? [];
+}
+
+// Keeps a field in `box` for each ? of the query, and returns what they hold.
+function argumentValues(box, query, saved, input) {
+  const count = tokens(query).filter((token) => token === "?").length;
+  while (box.children.length > count) box.lastChild.remove();
+  for (let at = box.children.length; at < count; at++) {
+    const control = element("input", { value: saved[`arg${at + 1}`], input });
+    box.append(field(`Argument ${at + 1}`, control));
+  }
+  return [...box.querySelectorAll("input")].map((each) => each.value);
+}
+
 function hasOuterOr(query) {
   let depth = 0;
-  for (const [token] of query.matchAll(/'[^']*'|"(?:\\.|[^"\\])*"|[()]|[^\s'"()=!<>,]+/g)) {
+  for (const token of tokens(query)) {
     depth += Number(token === "(") - Number(token === ")");
     if (depth === 0 && token.toUpperCase() === "OR") return true;
   }
@@ -89,8 +105,9 @@ function bars({ values, distinct }, narrow) {
   ];
 }
 
-async function answers(server, table, query, index, narrow) {
-  const asked = { table, query: query.trim() || undefined };
+async function answers(server, table, query, values, index, narrow) {
+  const args = values.map((value) => ({ untyped: readBytes(value) }));
+  const asked = { table, query: query.trim() || undefined, args };
   const [{ count }, all, keys, top] = await Promise.all([
     server.call("count", asked),
     server.call("count", { table }),
@@ -123,6 +140,7 @@ function builder(server, table, indexes, params) {
   );
   const box = () => element("div", { class: "answer" });
   const boxes = { total: box(), chart: box(), members: box() };
+  const argumentBox = element("form", { submit: (event) => event.preventDefault() });
   const problem = element("div", {});
   let asking = new AbortController();
   let pause;
@@ -130,7 +148,7 @@ function builder(server, table, indexes, params) {
   refresh();
   const form = indexes.length > 0 && conditionForm(server, table, indexes, add);
   return [
-    element("section", {}, boxes.total, query, problem, form),
+    element("section", {}, boxes.total, query, argumentBox, problem, form),
     element(
       "div",
       { class: "halves" },
@@ -154,16 +172,18 @@ function builder(server, table, indexes, params) {
     asking = new AbortController();
     const signal = AbortSignal.any([server.signal, asking.signal]);
     if (signal.aborted) return;
+    const values = argumentValues(argumentBox, query.value, params, input);
+    const saved = Object.fromEntries(values.map((value, at) => [`arg${at + 1}`, value]));
     history.replaceState(
       null,
       "",
-      address("audience", { table, query: query.value, by: by.value }),
+      address("audience", { table, query: query.value, by: by.value, ...saved }),
     );
     Object.values(boxes).forEach((each) => (each.ariaBusy = true));
     try {
       const narrow = (added) => add("AND", added);
       const index = indexes[by.selectedIndex];
-      const found = await answers(new Server(signal), table, query.value, index, narrow);
+      const found = await answers(new Server(signal), table, query.value, values, index, narrow);
       problem.replaceChildren();
       for (const [name, each] of Object.entries(boxes)) {
         each.replaceChildren(element("div", {}, found[name]));

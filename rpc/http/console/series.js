@@ -31,6 +31,9 @@ function lineName({ metric, tags }) {
 }
 
 async function showPlot(server, { metric, tags, start, end, combine, step, rate }) {
+  // The server would take a year or a day for seconds of 1970.
+  const unclear = [start, end].find((time) => /^(?!0$|\d{10}$|\d{13}$)\d+$/.test(time?.trim()));
+  if (unclear) throw new Error(`${unclear} may be a year or a day; write a date as 2014/02/14.`);
   const parts = [combine, step !== "none" && `${step}-avg`, rate && "rate", metric];
   const m = parts.filter(Boolean).join(":") + (tags ? `{${tags.replace(/[{}\s]/g, "")}}` : "");
   const search = new URLSearchParams({ m, start, ms: true, arrays: true, ...(end && { end }) });

@@ -116,6 +116,21 @@ static enum facet_code run_read(struct facet_hook_call *call)
     return call->host->reply(call, call->endpoint_arguments[0], text_of(&note));
 }
 
+static bool add_key(void *note, struct facet_slice row)
+{
+    add(note, " ", row);
+    return true;
+}
+
+/* The rows of table u in which e:a has had the value. */
+static enum facet_code run_having(struct facet_hook_call *call)
+{
+    const struct facet_arg value = {FACET_ARG_TEXT, .text = call->endpoint_arguments[0]};
+    struct note note = {0};
+    call->host->find_with(call, "u", &(struct facet_query){"e:a = ?", &value, 1}, add_key, &note);
+    return call->host->reply(call, value.text, text_of(&note));
+}
+
 static enum facet_code run_flood(struct facet_hook_call *call)
 {
     while (call->host->reply(call, call->arguments[DOES], call->arguments[INTO]) == FACET_OK) {
@@ -125,10 +140,13 @@ static enum facet_code run_flood(struct facet_hook_call *call)
 
 static const struct facet_parameter read_parameters[] = {{"table", NULL}, {0}};
 
+static const struct facet_parameter having_parameters[] = {{"value", NULL}, {0}};
+
 static const struct facet_endpoint endpoints[] = {
     {"read", run_read, read_parameters},
     {"flood", run_flood, NULL},
     {"write", write_note, NULL},
+    {"having", run_having, having_parameters},
     {0},
 };
 

@@ -182,6 +182,14 @@ def test_an_audience_is_counted_as_it_is_built(page, server, users):
     expect(count).to_have_text("20")
     expect(page.locator(".keys a")).to_have_count(20)
 
+    query.fill("tag = ? AND tag != '?'")
+    page.get_by_label("Argument 1").fill("x' OR tag = 'rock")
+    expect(count).to_have_text("0")
+    page.get_by_label("Argument 1").fill("jazz")
+    expect(count).to_have_text("40")
+    page.reload()
+    expect(count).to_have_text("40")
+
 
 @pytest.mark.parametrize(
     "stored, shown",

@@ -122,5 +122,8 @@ def _of_column(field: Field, test: str, values: Sequence[bytes]) -> Selection:
         return Selection()  # A value that does not parse is null too.
     positive = test.removeprefix("NOT ")
     literals = ", ".join(_quote(value) if is_bytes else value.decode() for value in values)
-    term = f"{_quote(field.column)} {positive} {f'({literals})' if positive == 'IN' else literals}"
+    subject = (
+        f"LATEST({_quote(field.column)})"  # A field holds only the newest of a column's events.
+    )
+    term = f"{subject} {positive} {f'({literals})' if positive == 'IN' else literals}"
     return Selection(query=term if test == positive else f"NOT {term}")

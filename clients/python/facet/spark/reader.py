@@ -29,6 +29,7 @@ class Task(InputPartition):
 class Reader(DataSourceReader):
     def __init__(self, options: Options, schema: StructType) -> None:
         self._options = options
+        self._args = json.loads(options.text("args") or "[]")  # For the option `query`.
         families = options.families()
         self._fields = [Field(each, options.text("family"), families) for each in schema]
 
@@ -47,11 +48,14 @@ class Reader(DataSourceReader):
     def _divide(self, table: Table, selection: Selection) -> list[Task]:
         listed = selection.ranges
         if len(listed) < _MIN_TASK_ROWS and all(each.is_one_key() for each in listed):
-            table.call("find", query=selection.query, stop=b"\0")  # Checks it; no key is so low.
+            # Checks the query; no key is so low.
+            table.call("find", query=selection.query, args=self._args, stop=b"\0")
             return [Task(selection)]
         span = Range(listed[0].start, listed[-1].stop).params()
         # A small answer comes straight from the indexes, while cutting it would visit every key.
-        first = table.call("find", query=selection.query, limit=_MIN_TASK_ROWS, **span)
+        first = table.call(
+            "find", query=selection.query, args=self._args, limit=_MIN_TASK_ROWS, **span
+        )
         parts = self._options.count("partitions")
         if parts is None and len(first["keys"]) < _MIN_TASK_ROWS and "cursor" not in first:
             return [Task(selection)]
@@ -71,11 +75,10 @@ class Reader(DataSourceReader):
     def _rows(self, table: Table, query: str, keys: Range) -> Iterator[Row]:
         """By `find`, since a scan leaves out the rows that have none of the chosen columns."""
         stored = [field for field in self._fields if not field.is_key]
+        asked = {"query": query, "args": self._args, **keys.params()}
         if not stored:
-            pages = table.pages("find", query=query, **keys.params())
+            pages = table.pages("find", **asked)
             return (Row(key, []) for page in pages for key in page["keys"])
         columns = [field.column for field in stored if not field.is_map]
         prefixes = [field.column for field in stored if field.is_map]
-        return whole_rows(
-            table.pages("find", query=query, columns=columns, prefixes=prefixes, **keys.params())
-        )
+        return whole_rows(table.pages("find", columns=columns, prefixes=prefixes, **asked))
