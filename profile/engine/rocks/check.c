@@ -9,7 +9,6 @@
 #include "profile/engine/rocks/journal.h"
 #include "profile/engine/rocks/private.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,6 +25,9 @@ struct walk {
     struct arena arena;
     struct map seen;
     struct buffer path;
+    bool with_tables; /* And blob files. */
+    bool manifest_is_sound;
+    uint64_t first_log;
 };
 
 static const char *path_of(struct walk *walk, const char *name)
@@ -65,26 +67,28 @@ static void check_file(struct walk *walk, const char *name, uint32_t crc32c)
 }
 
 /* The manifest also names files that have since been replaced. */
-static void check_new_files(void *walk, struct facet_slice record)
+static void take_record(void *context, struct facet_slice record)
 {
-    for (struct journal_file file; journal_next_file(&record, &file);) {
+    struct walk *walk = context;
+    for (struct journal_file file; journal_next_file(&record, &file, &walk->first_log);) {
         char name[32];
         snprintf(name, sizeof(name), "%06" PRIu64 ".%s", file.number, file.extension);
-        if (access(path_of(walk, name), F_OK) == 0) {
+        if (walk->with_tables && access(path_of(walk, name), F_OK) == 0) {
             check_file(walk, name, file.crc32c);
         }
     }
 }
 
-static void check_journal(struct walk *walk, const char *name, bool with_its_files)
+static bool check_journal(struct walk *walk, const char *name,
+                          void (*take)(void *, struct facet_slice))
 {
     struct facet_error err;
-    bool sound = journal_read(path_of(walk, name), with_its_files ? check_new_files : NULL, walk,
-                              &err) == FACET_OK;
+    bool sound = journal_read(path_of(walk, name), take, walk, &err) == FACET_OK;
     count_file(walk, name, sound ? NULL : err.message);
+    return sound;
 }
 
-static void check_manifest(struct walk *walk, bool with_its_files)
+static void check_manifest(struct walk *walk)
 {
     FILE *current = fopen(path_of(walk, "CURRENT"), "re");
     if (current == NULL) {
@@ -99,26 +103,28 @@ static void check_manifest(struct walk *walk, bool with_its_files)
                  size > (int)strlen("MANIFEST-");
     fclose(current);
     count_file(walk, "CURRENT", sound ? NULL : "does not name a manifest");
-    if (sound) {
-        check_journal(walk, name, with_its_files);
-    }
+    walk->manifest_is_sound = sound && check_journal(walk, name, take_record);
 }
 
-static int is_log(const struct dirent *entry)
+/* After the manifest, which says what is needed. A store that has marks always has a log. */
+static enum facet_code check_logs(struct walk *walk, struct facet_error *err)
 {
-    const char *rest = entry->d_name + strspn(entry->d_name, "0123456789");
-    return strcmp(rest, ".log") == 0;
-}
-
-static void check_logs(struct walk *walk)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(path_of(walk, ""), &entries, is_log, versionsort);
-    for (int i = 0; i < count; i++) {
-        check_journal(walk, entries[i]->d_name, false);
-        free(entries[i]);
+    struct rocks_log *logs = NULL;
+    size_t count = 0;
+    CHECK(rocks_list_logs(walk->directory, &walk->arena, &logs, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "%06" PRIu64 ".log", logs[i].number);
+        if (logs[i].present) {
+            check_journal(walk, name, NULL);
+        } else if (walk->manifest_is_sound &&
+                   (logs[i].number >= walk->first_log || i + 1 == count)) {
+            count_file(walk, name,
+                       "is missing, and with it acknowledged writes; restore a backup, or remove "
+                       "db/*" ROCKS_LOG_MARK " to go on without them");
+        }
     }
-    free(entries);
+    return FACET_OK;
 }
 
 static void keep_first_problem(void *context, const char *file, const char *problem)
@@ -134,8 +140,8 @@ enum facet_code rocks_check_journals(const char *directory, struct facet_error *
     struct rocks_check check = {keep_first_problem, .context = err};
     struct walk walk = {directory, .check = &check};
     err->code = FACET_OK;
-    check_manifest(&walk, false);
-    check_logs(&walk);
+    check_manifest(&walk);
+    check_logs(&walk, err);
     end_walk(&walk);
     return err->code;
 }
@@ -164,8 +170,9 @@ out:
 
 static enum facet_code check_store(struct walk *walk, struct facet_error *err)
 {
-    check_manifest(walk, true);
-    check_logs(walk);
+    walk->with_tables = true;
+    check_manifest(walk);
+    CHECK(check_logs(walk, err));
     return walk->check->damaged > 0 ? FACET_OK : read_everything(walk->directory, err);
 }
 

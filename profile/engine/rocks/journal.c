@@ -129,10 +129,11 @@ enum facet_code journal_read(const char *path, void (*take)(void *context, struc
 }
 
 /* A record of the manifest is a run of fields, each a tag and then parts, which these spell:
- *     v  a varint           s  sized bytes      n  the file's number      c  its checksum, sized
+ *     v  a varint           s  sized bytes      n  a file's number        c  its checksum, sized
  *     t  a table file's sized extras, each tagged, up to tag 1
  *     b  a blob file's, up to tag 0 */
 enum {
+    TAG_FIRST_LOG = 10,
     TAG_NEW_TABLE = 103,
     TAG_SKIPPABLE = 1 << 13,
     EXTRA_CHECKSUM = 7,
@@ -143,7 +144,7 @@ static const struct {
     const char *parts;
 } fields[] = {
     {1, "s"},   {2, "v"},        {3, "v"},      {4, "v"},
-    {5, "vs"},  {6, "vv"},       {9, "v"},      {10, "v"},
+    {5, "vs"},  {6, "vv"},       {9, "v"},      {TAG_FIRST_LOG, "n"},
     {200, "v"}, {201, "s"},      {202, ""},     {203, "v"},
     {300, "v"}, {400, "nvvscb"}, {401, "vvvb"}, {TAG_NEW_TABLE, "vnvssvvt"},
 };
@@ -174,7 +175,7 @@ static void read_part(struct decoder *in, char part, uint64_t *number, struct fa
     }
 }
 
-bool journal_next_file(struct facet_slice *record, struct journal_file *file)
+bool journal_next_file(struct facet_slice *record, struct journal_file *file, uint64_t *first_log)
 {
     struct decoder in = {.rest = *record};
     while (in.rest.size > 0 && !in.failed) {
@@ -186,6 +187,9 @@ bool journal_next_file(struct facet_slice *record, struct journal_file *file)
         struct facet_slice checksum = {0};
         for (; *parts != '\0'; parts++) {
             read_part(&in, *parts, &file->number, &checksum);
+        }
+        if (tag == TAG_FIRST_LOG && file->number > *first_log) {
+            *first_log = file->number;
         }
         if (checksum.size == sizeof(file->crc32c) && !in.failed) {
             file->extension = tag == TAG_NEW_TABLE ? "sst" : "blob";

@@ -1,5 +1,9 @@
-/* Reading RocksDB's journals: its write-ahead logs and its manifest. RocksDB itself takes damage in
- * one for the place where a crash ended it, and silently drops all that follows. */
+/* Reading RocksDB's journals: its write-ahead logs and its manifest.
+ *
+ * None of its recovery modes tells damage from a crash. kPointInTimeRecovery silently drops all
+ * that follows damage. kTolerateCorruptedTailRecords does so after a damaged size, and refuses the
+ * zeros that a power cut leaves. kAbsoluteConsistency refuses every unfinished record. And its C
+ * API gives no file's checksum, which only the manifest holds. */
 #ifndef PROFILE_ENGINE_ROCKS_JOURNAL_H
 #define PROFILE_ENGINE_ROCKS_JOURNAL_H
 
@@ -17,7 +21,8 @@ struct journal_file {
     uint32_t crc32c;
 };
 
-/* Takes the next such file that has a checksum off the front of a record. False at its end. */
-bool journal_next_file(struct facet_slice *record, struct journal_file *file);
+/* Takes the next such file that has a checksum off the front of a record. False at its end. On the
+ * way it raises *first_log, before which RocksDB needs no log. */
+bool journal_next_file(struct facet_slice *record, struct journal_file *file, uint64_t *first_log);
 
 #endif

@@ -10,6 +10,7 @@
 #include <rocksdb/c.h>
 
 #define ROCKS_SCRATCH_FILE "loading.sst"
+#define ROCKS_LOG_MARK ".needed"
 
 enum {
     /* The manifest names each file's first and last key, and only a new one forgets the files that
@@ -85,6 +86,18 @@ uint64_t rocks_background_failures(struct rocks *rocks);
 /* failed_sync.c: the errno that RocksDB is given for a sync's ENOSPC. */
 extern const int rocks_sync_without_space;
 
+/* log_marks.c */
+struct rocks_log {
+    uint64_t number;
+    bool present, marked;
+};
+
+/* The write-ahead logs of a data directory, and those of which only a mark is left; ascending. */
+enum facet_code rocks_list_logs(const char *directory, struct arena *arena, struct rocks_log **logs,
+                                size_t *count, struct facet_error *err);
+/* Brings the marks up to date. */
+enum facet_code rocks_mark_logs(struct rocks *rocks, struct facet_error *err);
+
 /* tuning.c */
 enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_bytes,
                                   struct facet_error *err);
@@ -148,7 +161,7 @@ enum facet_code rocks_backup(struct engine *engine, const char *directory, uint3
 enum facet_code rocks_backup_ids(const char *directory, struct arena *arena, uint32_t **ids,
                                  size_t *count, struct facet_error *err);
 
-/* check.c: names the first log or manifest that is damaged. */
+/* check.c: names the first log or manifest that is damaged or missing. */
 enum facet_code rocks_check_journals(const char *directory, struct facet_error *err);
 
 #endif

@@ -60,18 +60,17 @@ static enum facet_code set_collecting(struct rocks *rocks, struct engine_space *
 
 /* RocksDB collects blob files by age alone, so every compaction would copy the oldest ones even if
  * they held no garbage. It is allowed to from when a third is garbage until a quarter is. */
-enum facet_code rocks_tend(struct engine *engine, struct facet_error *err)
+static enum facet_code tend_blobs(struct rocks *rocks, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct rocks *rocks = rocks_of(engine);
-    if (engine->write_failure != NULL || pthread_mutex_trylock(&rocks->compact_lock) != 0) {
+    if (pthread_mutex_trylock(&rocks->compact_lock) != 0) {
         return FACET_OK;
     }
     pthread_mutex_lock(&rocks->spaces_lock);
     for (struct engine_space *space = rocks->spaces; space != NULL; space = space->next) {
         struct engine_space_stats stats = {0};
         if (space->layout == ENGINE_BLOB) {
-            rocks_space_stats(engine, space, &stats);
+            rocks_space_stats(&rocks->engine, space, &stats);
         }
         bool wanted = stats.blob_garbage_bytes > stats.blob_bytes / (space->collecting ? 4 : 3);
         if (wanted != space->collecting) {
@@ -82,6 +81,15 @@ out:
     pthread_mutex_unlock(&rocks->spaces_lock);
     pthread_mutex_unlock(&rocks->compact_lock);
     return rc;
+}
+
+enum facet_code rocks_tend(struct engine *engine, struct facet_error *err)
+{
+    if (engine->read_only || engine->write_failure != NULL) {
+        return FACET_OK;
+    }
+    CHECK(rocks_mark_logs(rocks_of(engine), err));
+    return tend_blobs(rocks_of(engine), err);
 }
 
 static void compact_all(struct rocks *rocks, struct engine_space *space, unsigned char bottom)

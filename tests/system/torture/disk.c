@@ -190,8 +190,8 @@ REPLACES ssize_t write(int file, const void *data, size_t size)
 
 REPLACES ssize_t pread(int file, void *data, size_t size, off_t offset)
 {
-    return is_watched(file) && is_chosen_on(file, "pread") ? go_wrong()
-                                                           : REAL(pread)(file, data, size, offset);
+    bool fails = is_watched(file) && (is_chosen_on(file, "pread") || --disk->reads_to_fault == 0);
+    return fails ? go_wrong() : REAL(pread)(file, data, size, offset);
 }
 
 /* Logs and the manifest are read through streams. */
@@ -233,6 +233,20 @@ REPLACES int ftruncate(int file, off_t size)
     return REAL(ftruncate)(file, size);
 }
 
+/* The names of the files in it are then durable, though not their bytes. */
+static void note_synced_folder(int folder)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        int64_t never = -1;
+        atomic_compare_exchange_strong(&disk_file(disk, entries[i]->d_ino)->synced_bytes, &never,
+                                       0);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
 /* Only takes note. The machine's power stays on, so a real sync would just cost time. */
 static int sync_file(int file)
 {
@@ -247,6 +261,9 @@ static int sync_file(int file)
         return -1;
     }
     usleep(SYNC_US);
+    if (S_ISDIR(status.st_mode)) {
+        note_synced_folder(file);
+    }
     int64_t synced = entry->synced_bytes;
     while (!entry->spoilt && synced < status.st_size &&
            !atomic_compare_exchange_weak(&entry->synced_bytes, &synced, status.st_size)) {
