@@ -19,7 +19,7 @@ enum {
 /* The store only appends to its files, so one number says what a power cut would leave of each. */
 struct disk_file {
     _Atomic uint64_t inode;
-    _Atomic int64_t synced_bytes; /* -1 until its first sync. */
+    _Atomic int64_t synced_bytes; /* -1 until it or its folder is synced. */
     _Atomic bool spoilt;          /* A sync failed. As in Linux, a later one does not mend that. */
 };
 
@@ -32,6 +32,8 @@ struct disk {
     char fault_name[64];        /* Which call that was, such as "write of 000012.log". */
     _Atomic bool
         fault_in_log; /* Instead, the next call that `fault_name` names, on a write-ahead log. */
+
+    _Atomic int64_t reads_to_fault; /* Of table and blob files. The one that makes it 0 fails. */
 
     _Atomic bool limited;
     _Atomic int64_t free_bytes; /* While limited. */

@@ -1,6 +1,9 @@
 #include "tests/system/torture/machine.h"
 
+#include "profile/engine/rocks/private.h"
+
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -49,6 +52,41 @@ void machine_plan_log_fault(const char *call, int error)
     snprintf(disk->fault_name, sizeof(disk->fault_name), "%s", call);
     disk->fault_errno = error;
     disk->fault_in_log = true;
+}
+
+void machine_plan_read_fault(int64_t read)
+{
+    disk->fault_errno = EIO;
+    disk->reads_to_fault = read;
+}
+
+bool machine_end_read_fault(void)
+{
+    return atomic_exchange(&disk->reads_to_fault, 0) <= 0;
+}
+
+void machine_split_files(void)
+{
+    struct facet_error err;
+    struct engine *engine = NULL;
+    ck_ok(rocks_open(&(struct rocks_options){disk->directory, .memory_bytes = 64 << 20}, &engine,
+                     &err));
+    struct rocks *rocks = rocks_of(engine);
+    int split = 0;
+    for (struct engine_space *space = rocks->spaces; space != NULL; space = space->next) {
+        char *message = NULL;
+        rocksdb_set_options_cf(rocks->db, space->handle, 1,
+                               (const char *[]){"target_file_size_base"}, (const char *[]){"2000"},
+                               &message);
+        ck_ok(rocks_outcome(message, &err));
+        ck_ok(engine->ops->compact(engine, space, &err));
+        char *files =
+            rocksdb_property_value_cf(rocks->db, space->handle, "rocksdb.num-files-at-level6");
+        split += strtol(files, NULL, 10) >= 3;
+        rocksdb_free(files);
+    }
+    ck_assert_int_ge(split, 5); /* Rows, their numbers, cells, history and an index. */
+    engine->ops->close(engine);
 }
 
 bool machine_end_fault(void)

@@ -22,6 +22,13 @@ void machine_plan_fault(int64_t call, int error);
 /* The next "write" or "sync" of a write-ahead log fails. */
 void machine_plan_log_fault(const char *call, int error);
 
+/* Read number `read` of table and blob files, counted from now, fails. */
+void machine_plan_read_fault(int64_t read);
+bool machine_end_read_fault(void);
+
+/* For a server that is stopped: rewrites its data as small files, so that levels have several. */
+void machine_split_files(void);
+
 /* Calls off the fault, and says whether it came. */
 bool machine_end_fault(void);
 

@@ -3,6 +3,7 @@
 #include "tests/support/outcome.h"
 #include "tests/system/torture/lanes.h"
 #include "tests/system/torture/machine.h"
+#include "tests/system/torture/questions.h"
 #include "tests/system/torture/shared_rows.h"
 
 #include <errno.h>
@@ -304,6 +305,39 @@ START_TEST(a_fault_at_each_call_of_a_recovery_loses_nothing)
 }
 END_TEST
 
+static void expect_right_answers(const char *occasion)
+{
+    for (size_t i = 0; i < QUESTION_COUNT; i++) {
+        ck_assert_msg(question_ask(i, occasion), "%s: a question failed with no fault", occasion);
+    }
+}
+
+/* A start empties the caches, and undoes what a compaction or a rebuild did to the files. */
+START_TEST(a_fault_at_each_read_gives_an_error_or_the_right_answer)
+{
+    random_state = (uint64_t)seed * 100 + 20 + (uint64_t)_i;
+    machine_init("");
+    machine_start();
+    questions_load();
+    int64_t faults = 0, felt = 0, read = 0;
+    for (bool came = true; came; faults += came) {
+        server_stop();
+        machine_split_files();
+        machine_start();
+        questions_rewrite_some();
+        machine_plan_read_fault(read = read == 0 ? 1 : next_call(read));
+        const char *occasion = test_format("question %d, fault at read %" PRId64, _i, read);
+        bool answered = question_ask((size_t)_i, occasion);
+        came = machine_end_read_fault();
+        ck_assert(answered || came);
+        felt += !answered;
+        expect_right_answers(occasion);
+    }
+    ck_assert_int_gt(felt, 0);
+    printf("%" PRId64 " failed reads, of which %" PRId64 " failed the call\n", faults, felt);
+}
+END_TEST
+
 START_TEST(shared_counters_come_out_exact)
 {
     begin("", 15);
@@ -342,6 +376,8 @@ START_TEST(a_log_that_goes_missing_is_seen)
     step_writers(1);
     server_kill();
     test_output(RUN_IN_SH("rm \"$1\"/db/*.log", server.data));
+    ck_says(machine_start_and_stop(), 1, ".log is missing");
+    test_output(RUN_IN_SH("rm \"$1\"/db/*.needed", server.data));
     expect_a_loss("acknowledged steps");
 }
 END_TEST
@@ -377,6 +413,9 @@ Suite *test_suite(void)
     tcase_add_test(full, a_failed_log_refuses_writes_until_a_restart);
     tcase_add_test(part(suite, "faults"), a_fault_at_each_call_of_the_work_loses_nothing);
     tcase_add_test(part(suite, "recovery"), a_fault_at_each_call_of_a_recovery_loses_nothing);
+    tcase_add_loop_test(part(suite, "reads"),
+                        a_fault_at_each_read_gives_an_error_or_the_right_answer, 0,
+                        QUESTION_COUNT + UPKEEP_COUNT);
     tcase_add_test(part(suite, "shared"), shared_counters_come_out_exact);
     TCase *controls = part(suite, "controls");
     tcase_add_test(controls, without_syncs_a_power_cut_is_seen_to_lose_writes);
