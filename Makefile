@@ -29,9 +29,17 @@ SONAME  := libfacet.so.1
 comma := ,
 BUILD := build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 
+# Debian 12 has llhttp only as sources, which are compiled where they lie.
+LLHTTP_LIBS := $(shell pkg-config --libs libllhttp 2>/dev/null)
+ifeq ($(LLHTTP_LIBS),)
+LLHTTP_PACKAGE := node-llhttp
+LLHTTP_FLAGS   := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
+LLHTTP_OBJECTS  = $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
+endif
+
 BUILD_PACKAGES := gcc libc6-dev pkg-config librocksdb-dev libnng-dev libmsgpack-dev \
 	libroaring-dev libjansson-dev libcsv-dev libinih-dev libedit-dev libxxhash-dev \
-	libsodium-dev libpcre2-dev libutf8proc-dev libssl-dev
+	libsodium-dev libpcre2-dev libutf8proc-dev libssl-dev zlib1g-dev $(LLHTTP_PACKAGE)
 TEST_PACKAGES := check openssl
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
@@ -40,7 +48,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wformat=2 \
 	$(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iinclude
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iinclude $(LLHTTP_FLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZER) -pthread -fPIC -fvisibility=hidden \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
@@ -49,7 +57,7 @@ LINK = $(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 MSGPACK = $(shell pkg-config --libs msgpack-c 2>/dev/null || pkg-config --libs msgpack)
 CLIENT_LIBS = $(MSGPACK) -lutf8proc -lssl -lcrypto
 LIBS = $(CLIENT_LIBS) -lnng $(ROCKSDB) -lroaring -ljansson -lcsv -linih -ledit -lxxhash -lsodium \
-	-lpcre2-8 -ldl -lm
+	-lpcre2-8 $(LLHTTP_LIBS) -lz -ldl -lm
 ROCKSDB = -lrocksdb
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -90,6 +98,11 @@ $(BUILD)/obj/%.o: %.c
 	@echo "CC $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
+$(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -w -c $< -o $@
+
 # The assembler embeds these, so the compiler's list of dependencies misses them.
 $(BUILD)/obj/rpc/http/console.o: $(wildcard rpc/http/console/*)
 
@@ -98,7 +111,7 @@ $(BUILD)/obj/profile/engine/%.o tidy/profile/engine/%: \
 	LANGUAGE += -DROCKSDB_MAJOR=$(firstword $(subst ., ,$(shell pkg-config --modversion rocksdb)))
 
 # Everything but main(), for the program, the tests and the benchmarks alike.
-$(BUILD)/product.a: $(call objects,$(PRODUCT))
+$(BUILD)/product.a: $(call objects,$(PRODUCT)) $(LLHTTP_OBJECTS)
 	@rm -f $@ && $(AR) qcsT $@ $^
 
 $(BUILD)/support.a: $(call objects,$(SUPPORT) $(FUZZ))

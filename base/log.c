@@ -4,8 +4,16 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char file_name[PATH_MAX]; /* Empty unless standard error is a file. */
 
 void log_line(const char *format, ...)
 {
@@ -21,4 +29,27 @@ void log_line(const char *format, ...)
     buffer_add_byte(&line, '\n');
     fwrite(line.data, 1, line.size, stderr);
     buffer_fini(&line);
+}
+
+void log_remember_file(void)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || !S_ISREG(status.st_mode) ||
+        realpath("/proc/self/fd/2", file_name) == NULL) {
+        file_name[0] = '\0';
+    }
+}
+
+void log_reopen(void)
+{
+    if (file_name[0] == '\0') {
+        return;
+    }
+    int file = open(file_name, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0) {
+        log_line("cannot reopen the log %s: %s", file_name, strerror(errno));
+        return;
+    }
+    dup2(file, STDERR_FILENO);
+    close(file);
 }

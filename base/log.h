@@ -4,4 +4,9 @@
 
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* If standard error is a file, the first notes its name, and the second opens that name again, as
+ * is needed after the file was renamed. */
+void log_remember_file(void);
+void log_reopen(void);
+
 #endif

@@ -137,10 +137,9 @@ static enum facet_code read_points(const struct http_match *match, struct arena 
 {
     struct wire_list params = wire_open_map(out);
     CHECK(add_url_params(&params, match->query, arena, err));
-    /* Collectors often compress by default. */
     if (slice_starts_with(match->body, SLICE("\x1F\x8B"))) {
-        return error_set(err, FACET_UNSUPPORTED,
-                         "a body in gzip is not supported; send plain JSON");
+        return error_set(err, FACET_INVALID,
+                         "a body in gzip needs the header Content-Encoding: gzip");
     }
     return http_json_read_list(match->body, wire_key(&params, "points"), err);
 }

@@ -1,11 +1,12 @@
-/* facet serve: opens the store and its doors, and runs until it is told to stop. */
+/* facet serve: opens the store and its listeners, and runs until it is told to stop. */
 #include "base/log.h"
 #include "cli/command.h"
 #include "profile/engine/hbase/hbase.h"
 #include "profile/engine/rocks/rocks.h"
-#include "rpc/http/door.h"
-#include "rpc/nng/server.h"
-#include "rpc/thrift/door.h"
+#include "rpc/http/connection.h"
+#include "rpc/net/net.h"
+#include "rpc/nng/connection.h"
+#include "rpc/thrift/connection.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -95,40 +96,47 @@ static enum facet_code open_store(const struct rpc_config *config, struct store 
     return store_open(engine, &options, store, err);
 }
 
-/* A second signal ends the process at once, which loses no acknowledged write. */
-static void wait_for_signal(const sigset_t *signals)
+static void reload(struct net *net)
+{
+    struct facet_error err;
+    log_reopen();
+    if (net_reload(net, &err) == FACET_OK) {
+        log_line("reloaded on SIGHUP");
+    } else {
+        log_line("kept the old certificate on SIGHUP: %s", err.message);
+    }
+}
+
+/* A second signal to stop ends the process at once, which loses no acknowledged write. */
+static void wait_for_stop(struct net *net, sigset_t signals)
 {
     int received = 0;
-    sigwait(signals, &received);
+    while (sigwait(&signals, &received) == 0 && received == SIGHUP) {
+        reload(net);
+    }
     log_line("stopping on %s", received == SIGINT ? "SIGINT" : "SIGTERM");
-    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+    sigdelset(&signals, SIGHUP);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 static enum facet_code serve(struct rpc_service *service, const sigset_t *signals,
                              struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    const struct rpc_config *config = service->config;
-    struct rpc_server *rpc = NULL;
-    struct http_door *http = NULL;
-    struct thrift_door *thrift = NULL;
-    TRY(rpc_service_prepare(service, err));
-    TRY(rpc_server_open(service, &rpc, err));
-    if (*config->http != '\0') {
-        TRY(http_door_open(service, &http, err));
-        log_line("HTTP on %s", http_door_url(http));
+    static const struct net_protocol *const protocols[] = {&rpc_protocol, &http_protocol,
+                                                           &thrift_protocol, NULL};
+    struct net *net = NULL;
+    CHECK(rpc_service_prepare(service, err));
+    CHECK(net_open(service, protocols, &net, err));
+    if (net_url(net, &http_protocol) != NULL) {
+        log_line("HTTP on %s", net_url(net, &http_protocol));
     }
-    if (*config->thrift != '\0') {
-        TRY(thrift_door_open(service, &thrift, err));
-        log_line("Thrift on %s", thrift_door_address(thrift));
+    if (net_url(net, &thrift_protocol) != NULL) {
+        log_line("Thrift on %s", net_url(net, &thrift_protocol));
     }
-    log_line("ready on %s", rpc_server_url(rpc));
-    wait_for_signal(signals);
-out:
-    thrift_door_close(thrift);
-    http_door_close(http);
-    rpc_server_close(rpc);
-    return rc;
+    log_line("ready on %s", net_url(net, &rpc_protocol));
+    wait_for_stop(net, *signals);
+    net_close(net);
+    return FACET_OK;
 }
 
 static enum facet_code run_serve(struct cli *cli, struct facet_error *err)
@@ -138,12 +146,14 @@ static enum facet_code run_serve(struct cli *cli, struct facet_error *err)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     /* Neither a closed log nor a limit on file sizes ends the server: the write fails instead. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_file_limit();
     share_one_heap();
+    log_remember_file();
     umask(S_IRWXG | S_IRWXO); /* RocksDB would make its files readable by all. */
 
     enum facet_code rc = FACET_OK;
@@ -189,7 +199,7 @@ static const struct cli_option serve_options[] = {
 const struct cli_command cli_serve_commands[] = {
     {"serve", "--data DIR",
      "Run the server. It logs to standard error, and on SIGTERM or Ctrl-C answers the requests "
-     "that are running and stops.",
+     "that are running and stops. SIGHUP reloads the certificate and reopens the log.",
      "facet serve --data ./data --http 127.0.0.1:7421", serve_options, .local = true,
      .run = run_serve},
     {0},

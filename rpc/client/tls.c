@@ -156,6 +156,12 @@ int tls_receive(struct tls *tls, char *space, size_t room, size_t *count, short 
     return returned == 1 ? 0 : failure_of(tls, returned, events);
 }
 
+void tls_shut_down(struct tls *tls)
+{
+    SSL_shutdown(tls->session);
+    ERR_clear_error();
+}
+
 const char *tls_take_distrust(struct tls *tls)
 {
     long verdict = tls->verdict;

@@ -25,6 +25,9 @@ void tls_begin(struct tls *tls, int socket, const char *host);
 int tls_send(struct tls *tls, struct facet_slice bytes, short *events);
 int tls_receive(struct tls *tls, char *space, size_t room, size_t *count, short *events);
 
+/* Tells the peer that nothing more will be sent, if the socket takes that at once. */
+void tls_shut_down(struct tls *tls);
+
 /* Why a certificate was refused since this was last asked, or NULL. */
 const char *tls_take_distrust(struct tls *tls);
 

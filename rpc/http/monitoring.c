@@ -108,11 +108,16 @@ static void write_server(struct buffer *out, const struct rpc_service *service)
     const struct rpc_metrics *metrics = service->metrics;
     single(out, "uptime_seconds", (uint64_t)(clock_steady_us() - service->started_us) / 1000000,
            "Since the server started.");
-    single(out, "connections", (uint64_t)metrics->connections, "Open RPC connections.");
+    single(out, "connections", (uint64_t)metrics->connections[RPC_DOOR_NNG],
+           "Open RPC connections.");
+    single(out, "http_connections", (uint64_t)metrics->connections[RPC_DOOR_HTTP],
+           "Open HTTP connections.");
+    single(out, "thrift_connections", (uint64_t)metrics->connections[RPC_DOOR_THRIFT],
+           "Open Thrift connections.");
     single(out, "connections_refused_total", metrics->connections_refused,
-           "RPC connections past max_connections.");
+           "Connections past max_connections, or past the limit on open files.");
     single(out, "connections_stalled_total", metrics->connections_stalled,
-           "RPC connections ended for stalling inside a request or a reply.");
+           "Connections ended for stalling inside a request or a reply.");
     single(out, "found_rows_total", metrics->found_rows, "Rows and keys that find has returned.");
     single(out, "transfer_bytes", (uint64_t)metrics->transfer_bytes,
            "Memory held for large requests and replies.");

@@ -1,4 +1,4 @@
-/* Listening sockets, for the doors that serve their own. Nothing here blocks. */
+/* Listening sockets. Nothing here blocks. */
 #ifndef RPC_NET_LISTENER_H
 #define RPC_NET_LISTENER_H
 

@@ -26,7 +26,7 @@ struct rpc_workers *rpc_workers_new(size_t width);
 /* Runs what is queued, and waits for it. */
 void rpc_workers_free(struct rpc_workers *workers);
 
-/* Never blocks. The doors bound the queues, by having one task for a connection. */
+/* Never blocks. The queues are bounded, since a connection has one task at most. */
 void rpc_workers_add(struct rpc_workers *workers, enum rpc_lane lane, struct rpc_task *task);
 
 /* How many processors this process may use. */

@@ -1,9 +1,7 @@
 #include "rpc/nng/outbox.h"
 
-#include "base/error.h"
 #include "rpc/client/framing.h"
-
-#include <inttypes.h>
+#include "rpc/net/account.h"
 
 struct unsynced_reply {
     size_t start, trace_size, end;
@@ -44,9 +42,7 @@ void rpc_outbox_answer(struct rpc_outbox *outbox, struct facet_slice trace,
     reply.end = out->size;
     if (rc == FACET_OK && reply.end - reply.start > room_bytes &&
         !reply.receipt.counters->method->writes) {
-        rc = error_set(&err, FACET_BUSY,
-                       "no room for the reply now; the limit max_transfer_bytes is %" PRId64,
-                       service->config->max_transfer_bytes);
+        rc = net_no_room(service, "reply", &err);
     }
     if (rc == FACET_OK) {
         close_frame(outbox, reply.start);

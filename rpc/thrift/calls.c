@@ -54,8 +54,7 @@ void thrift_refuse(struct thrift_session *session, const struct thrift_message *
 {
     struct buffer *out = &session->reply;
     struct thrift_header header = message->header;
-    rpc_metrics_count(rpc_metrics_find(session->commons->service->metrics, SLICE_EMPTY),
-                      cause->code, 0);
+    rpc_metrics_count(rpc_metrics_find(session->net.service->metrics, SLICE_EMPTY), cause->code, 0);
     if (message->compact) {
         refuse_compact(out, header.framed, cause->message);
         return;

@@ -139,7 +139,7 @@ static enum facet_code gather(struct gathering *gathering, struct wire_list para
         if (gathering->cursor.size == 0 || (!gathering->open && results_left(gathering) == 0)) {
             return FACET_OK;
         }
-        if (gathering->session->commons->stopping) {
+        if (gathering->session->net.loop->stopping) {
             return error_set(err, FACET_UNAVAILABLE, "the server is stopping");
         }
     }

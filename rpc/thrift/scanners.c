@@ -113,10 +113,13 @@ static enum facet_code open_scanner(struct thrift_session *session, struct facet
     wire_bool(wire_key(&trial, "keys_only"), true);
     CHECK(thrift_dispatch(session, "scan", NULL, err));
 
+    /* Ids count from the start time, so that one from before a restart is not taken for a new one.
+     */
+    static _Atomic int64_t opened;
     int64_t batch_size = thrift_as_number(given[ARG_BATCH_SIZE]);
     struct thrift_scanner *scanner = memory_zeroed(1, sizeof(*scanner));
     *scanner = (struct thrift_scanner){
-        .id = (int32_t)(session->commons->next_scanner_id++ & INT32_MAX),
+        .id = (int32_t)((session->net.service->started_us + opened++) & INT32_MAX),
         .read = {.method = "scan",
                  .shape = thrift_as_number(given[ARG_SORTED]) ? THRIFT_SORTED_ROWS : THRIFT_ROWS,
                  .cells_per_result = batch_size > 0 ? batch_size : 0,

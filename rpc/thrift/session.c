@@ -1,40 +1,24 @@
 #include "rpc/thrift/session.h"
 
 #include "base/error.h"
+#include "rpc/net/account.h"
 #include "rpc/thrift/namespace.h"
 
-#include <inttypes.h>
-
 enum {
-    SMALL_BYTES = 64 * 1024 /* A buffer up to this size is kept, and is not charged for. */
+    KEPT_BYTES = 64 * 1024 /* A buffer up to this size is kept between calls. */
 };
-
-static int64_t charge_for(size_t bytes)
-{
-    return bytes > SMALL_BYTES ? (int64_t)bytes : 0;
-}
 
 enum facet_code thrift_session_charge(struct thrift_session *session, struct facet_error *err)
 {
-    const struct rpc_service *service = session->commons->service;
-    int64_t charge = charge_for(session->inbox.capacity) + charge_for(session->reply.size) +
-                     charge_for(session->scanner_bytes);
-    int64_t growth = charge - session->charged_bytes;
-    session->charged_bytes = charge;
-    if (growth != 0) {
-        service->metrics->transfer_bytes += growth;
-    }
-    if (growth > 0 && service->metrics->transfer_bytes > service->config->max_transfer_bytes) {
-        return error_set(err, FACET_BUSY,
-                         "no room for the call now; the limit max_transfer_bytes is %" PRId64,
-                         service->config->max_transfer_bytes);
-    }
-    return FACET_OK;
+    size_t held = net_if_large(session->inbox.capacity) + net_if_large(session->reply.size) +
+                  net_if_large(session->scanner_bytes);
+    return net_charge(&session->net, held) ? FACET_OK
+                                           : net_no_room(session->net.service, "call", err);
 }
 
 static void trim(struct buffer *buffer)
 {
-    if (buffer->capacity > SMALL_BYTES) {
+    if (buffer->capacity > KEPT_BYTES) {
         struct buffer kept = {0};
         buffer_add(&kept, buffer_slice(buffer));
         buffer_fini(buffer);
@@ -49,7 +33,7 @@ void thrift_session_trim(struct thrift_session *session)
     trim(&session->params);
     trim(&session->result);
     trim(&session->inbox);
-    if (session->reply.size <= SMALL_BYTES) {
+    if (session->reply.size <= KEPT_BYTES) {
         trim(&session->reply);
     }
     struct facet_error ignored; /* Nothing more is taken. */
@@ -64,7 +48,6 @@ void thrift_session_fini(struct thrift_session *session)
     buffer_fini(&session->params);
     buffer_fini(&session->result);
     arena_fini(&session->arena);
-    session->commons->service->metrics->transfer_bytes -= session->charged_bytes;
 }
 
 struct wire_list thrift_open_params(struct thrift_session *session)
@@ -106,7 +89,7 @@ enum facet_code thrift_dispatch(struct thrift_session *session, const char *meth
     struct rpc_request request = {session->caller, slice_of(method), &unpacked->data};
     session->result.size = 0;
     enum facet_code rc =
-        rpc_dispatch(session->commons->service, &request, &session->arena, &session->result, err);
+        rpc_dispatch(session->net.service, &request, &session->arena, &session->result, err);
     arena_reset(&session->arena);
     msgpack_unpacked_destroy(unpacked);
     if (rc != FACET_OK || result == NULL) {

@@ -3,19 +3,12 @@
 #define RPC_THRIFT_SESSION_H
 
 #include "rpc/dispatch.h"
+#include "rpc/net/connection.h"
 #include "rpc/thrift/arguments.h"
-
-/* What the sessions of one door share. */
-struct thrift_commons {
-    struct rpc_service *service;
-    _Atomic bool stopping;
-    int stop_signal; /* A descriptor that is readable from then on. */
-    _Atomic uint32_t next_scanner_id;
-};
 
 /* Starts zeroed but for the first two. Serves one thread. */
 struct thrift_session {
-    struct thrift_commons *commons;
+    struct net_connection net;
     struct rpc_caller caller;
     struct buffer inbox, reply;
 
@@ -26,7 +19,6 @@ struct thrift_session {
 
     struct thrift_scanner *scanners; /* The one used last comes first. */
     size_t scanner_bytes;
-    int64_t charged_bytes; /* Its part of the service's transfer_bytes. */
 };
 
 /* Gives back the memory that a call needed, but for what is still in the inbox and the reply. */

@@ -216,7 +216,7 @@ static enum facet_code increment_rows(struct thrift_session *session, struct fac
 {
     struct thrift_walk increments = thrift_walk(session->arguments[ARG_INCREMENTS]);
     for (size_t done = 0; thrift_next(&increments, &session->arguments[ARG_INCREMENT]); done++) {
-        enum facet_code rc = session->commons->stopping
+        enum facet_code rc = session->net.loop->stopping
                                  ? error_set(err, FACET_UNAVAILABLE, "the server is stopping")
                                  : increment(session, err);
         if (rc != FACET_OK) {

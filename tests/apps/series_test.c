@@ -157,7 +157,7 @@ START_TEST(a_bad_point_spoils_no_other)
     ck_assert_str_eq(post("/api/put?summary", good).json, "{'success':1,'failed':0}");
     check_refusal(post("/api/put", test_format("[%s,7]", good)), 400, "1 of 2 data points");
     check_refusal(post("/api/put", test_format("[%s", good)), 400, "not JSON");
-    check_refusal(post("/api/put", "\x1F\x8B\x08"), 400, "gzip is not supported");
+    check_refusal(post("/api/put", "\x1F\x8B\x08"), 400, "Content-Encoding: gzip");
     put("m", "'city':'दिल्ली'", "1:1");
 }
 END_TEST

@@ -165,8 +165,7 @@ static void restart_the_door(void)
 
 static void close_the_door(void)
 {
-    rpc_server_close(doors.rpc);
-    doors.rpc = NULL;
+    doors_stop_listening(NULL);
 }
 
 /* A socket file, unlike a port, cannot be taken by another test while it is closed. */

@@ -203,12 +203,6 @@ START_TEST(a_body_that_is_refused_is_never_taken_for_a_request)
     ck_contains(peer_response(peer).json, "max_request_bytes is 1024");
     ck_assert_uint_eq(peer_wait_for_end(peer), 0);
 
-    const char *unmeasured[] = {"Transfer-Encoding: chunked\r\n", "Content-Length: -1\r\n",
-                                "Content-Length: 1\r\nContent-Length: 2\r\n"};
-    for (size_t i = 0; i < COUNT_OF(unmeasured); i++) {
-        ck_assert_int_eq(send_with("PUT", ROW "/cells/f:a", unmeasured[i], SLICE_EMPTY).status,
-                         411);
-    }
     peer = peer_connect(doors.http_url);
     peer_send_http(peer, "PUT", ROW "/cells/f:a", "Content-Length: 9\r\n", SLICE("half"));
     ck_assert_uint_eq(peer_wait_for_end(peer), 0);

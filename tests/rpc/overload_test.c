@@ -71,7 +71,7 @@ START_TEST(a_write_is_never_stopped_halfway)
 }
 END_TEST
 
-START_TEST(http_requests_past_max_connections_are_told_busy)
+START_TEST(http_connections_past_max_connections_are_told_busy)
 {
     DOORS_REOPEN("max_connections", "1");
     int first = peer_connect(doors.http_url);
@@ -131,7 +131,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, open_with_a_table, doors_close);
     tcase_add_test(tests, a_read_that_runs_too_long_is_stopped_and_spoils_nothing);
     tcase_add_test(tests, a_write_is_never_stopped_halfway);
-    tcase_add_test(tests, http_requests_past_max_connections_are_told_busy);
+    tcase_add_test(tests, http_connections_past_max_connections_are_told_busy);
     tcase_add_test(tests, requests_that_wait_for_a_worker_hold_only_their_bytes);
     return suite;
 }

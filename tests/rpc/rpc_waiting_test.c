@@ -225,17 +225,10 @@ START_TEST(a_connection_too_many_is_told_so)
     peer_wait_for_end(third);
     ck_contains(peer_call(second, "ping", "{}"), "'result'");
     close(first);
-    WAIT_UNTIL(doors.service->metrics->connections == 1);
+    WAIT_UNTIL(doors.service->metrics->connections[RPC_DOOR_NNG] == 1);
     expect_reads_to_work();
 }
 END_TEST
-
-static void *close_rpc(void *unused)
-{
-    rpc_server_close(doors.rpc);
-    doors.rpc = NULL;
-    return unused;
-}
 
 START_TEST(stopping_answers_the_write_that_is_running)
 {
@@ -244,7 +237,7 @@ START_TEST(stopping_answers_the_write_that_is_running)
     int writer = begin(PUT("r"));
     storage_wait_for_held(1);
     pthread_t closer;
-    ck_assert_int_eq(pthread_create(&closer, NULL, close_rpc, NULL), 0);
+    ck_assert_int_eq(pthread_create(&closer, NULL, doors_stop_listening, NULL), 0);
     ck_assert_uint_eq(peer_wait_for_end(idle), 0);
     storage_release();
     ck_contains(peer_reply(writer, 0), "'result'");
@@ -262,11 +255,7 @@ START_TEST(stopping_does_not_wait_for_clients_that_stall)
     peer_send_http(web, "PUT", "/v1/tables/t/rows/r/cells/f:a",
                    "Content-Length: 9\r\nExpect: 100-continue\r\n", SLICE("half"));
     ck_assert_int_eq(peer_response(web).status, 100);
-    pthread_t closer;
-    ck_assert_int_eq(pthread_create(&closer, NULL, close_rpc, NULL), 0);
-    http_door_close(doors.http);
-    doors.http = NULL;
-    pthread_join(closer, NULL);
+    doors_stop_listening(NULL);
     ck_assert_uint_lt(peer_wait_for_end(deaf), (size_t)LARGE_REPLIES * LARGE_BYTES);
     ck_assert_uint_eq(peer_wait_for_end(web), 0);
     ck_assert_str_eq(fixture_get("t", "r"), "");

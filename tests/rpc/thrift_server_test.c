@@ -1,8 +1,7 @@
-/* The Thrift door, called over a socket with the codec that it uses itself. */
+/* The Thrift listener, called over a socket with the codec that it uses itself. */
 #include "base/error.h"
 #include "base/thrift/thrift.h"
 #include "profile/limits.h"
-#include "rpc/thrift/door.h"
 #include "tests/support/cells.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
@@ -10,37 +9,21 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static struct thrift_door *door;
 static struct thrift_header header = {.kind = THRIFT_CALL};
 static struct buffer request, reply;
-
-static void reopen(const char *key, const char *value)
-{
-    struct facet_error err;
-    thrift_door_close(door);
-    DOORS_REOPEN("thrift", "127.0.0.1:0", key, value);
-    ck_ok(thrift_door_open(doors.service, &door, &err));
-}
 
 static void setup(void)
 {
     doors_open();
-    reopen(NULL, NULL);
+    DOORS_REOPEN("thrift", "127.0.0.1:0");
     fixture_create("t", "f ttl=60");
     fixture_put("t", "r1", "f:q", "1");
     fixture_put("t", "r3", "f:q", "3");
 }
 
-static void teardown(void)
-{
-    storage_release();
-    thrift_door_close(door);
-    doors_close();
-}
-
 static int dial(void)
 {
-    return peer_connect(test_format("tcp://%s", thrift_door_address(door)));
+    return peer_connect(test_format("tcp://%s", net_url(doors.net, &thrift_protocol)));
 }
 
 static void begin(const char *call)
@@ -147,7 +130,7 @@ END_TEST
 
 START_TEST(an_idle_client_goes_on_while_a_stalled_one_is_dropped)
 {
-    reopen("stall_timeout", "100ms");
+    DOORS_REOPEN("stall_timeout", "100ms");
     int idle = dial(), stalled = dial();
     int64_t scanner = open_scanner(idle);
     ck_assert_str_eq(next_rows(idle, scanner, 1), "r1");
@@ -175,7 +158,7 @@ START_TEST(a_lost_scanner_is_an_error_and_never_an_end)
     storage_release();
     ck_assert_str_eq(next_rows(peer, used, 1), "r1");
 
-    reopen(NULL, NULL);
+    DOORS_REOPEN("thrift", "127.0.0.1:0");
     peer = dial();
     open_scanner(peer);
     open_scanner(peer);
@@ -251,10 +234,7 @@ START_TEST(a_client_that_does_not_read_holds_up_no_other)
     ck_assert_str_eq(get_row(dial(), "r1"), "r1");
 
     /* Nor the shutdown, which checks that its memory came back. */
-    thrift_door_close(door);
-    door = NULL;
     DOORS_REOPEN("max_request_bytes", "1MB", "max_transfer_bytes", "2MB");
-    reopen(NULL, NULL);
     int peer = dial();
     ck_throws(get_row(peer, "big"), "max_transfer_bytes");
     ck_assert_str_eq(get_row(peer, "r1"), "r1");
@@ -263,7 +243,7 @@ END_TEST
 
 START_TEST(connections_past_the_limit_are_told_so)
 {
-    reopen("max_connections", "1");
+    DOORS_REOPEN("max_connections", "1");
     int first = dial();
     ck_assert_str_eq(get_row(first, "r1"), "r1");
     ck_throws(get_row(dial(), "r1"), "max_connections is 1");
@@ -272,12 +252,6 @@ START_TEST(connections_past_the_limit_are_told_so)
     ck_assert_str_eq(get_row(dial(), "r1"), "r1");
 }
 END_TEST
-
-static void *close_door(void *unused)
-{
-    thrift_door_close(door);
-    return unused;
-}
 
 START_TEST(closing_answers_the_call_that_is_running)
 {
@@ -288,12 +262,11 @@ START_TEST(closing_answers_the_call_that_is_running)
     send_call(busy);
     storage_wait_for_held(1);
     pthread_t closer;
-    ck_assert_int_eq(pthread_create(&closer, NULL, close_door, NULL), 0);
+    ck_assert_int_eq(pthread_create(&closer, NULL, doors_stop_listening, NULL), 0);
     peer_wait_for_end(idle);
     storage_release();
     ck_assert_str_eq(receive_keys(busy), "");
     pthread_join(closer, NULL);
-    door = NULL;
     ck_assert_str_eq(fixture_get("t", "r1"), "");
 }
 END_TEST
@@ -301,9 +274,8 @@ END_TEST
 START_TEST(beyond_loopback_needs_its_own_setting)
 {
     struct facet_error err;
-    struct thrift_door *other = NULL;
     struct rpc_config config = {.thrift = "0.0.0.0:0", .listen_beyond_loopback = true};
-    ck_fails(thrift_door_open(&(struct rpc_service){.config = &config}, &other, &err), FACET_DENIED,
+    ck_fails(thrift_protocol.locate(&config, &(struct rpc_address){0}, &err), FACET_DENIED,
              "thrift_beyond_loopback = yes");
 }
 END_TEST
@@ -312,7 +284,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("thrift_server");
     TCase *tests = test_case(suite, "door");
-    tcase_add_checked_fixture(tests, setup, teardown);
+    tcase_add_checked_fixture(tests, setup, doors_close);
     tcase_add_loop_test(tests, missing_rows_are_left_out, 0, 2);
     tcase_add_test(tests, an_idle_client_goes_on_while_a_stalled_one_is_dropped);
     tcase_add_test(tests, a_lost_scanner_is_an_error_and_never_an_end);

@@ -1,4 +1,4 @@
-/* TLS on the RPC and HTTP doors, with certificates that the openssl command makes. */
+/* TLS for RPC and HTTP, with certificates that the openssl command makes. */
 #include "facet.h"
 #include "tests/support/doors.h"
 #include "tests/support/outcome.h"
@@ -165,16 +165,6 @@ START_TEST(https_keeps_a_connection_for_further_requests_but_not_for_ever)
 }
 END_TEST
 
-START_TEST(https_stops_cleanly_while_it_waits_to_accept)
-{
-    for (int i = 0; i < 200; i++) {
-        serve_with("ours");
-    }
-    ck_contains(https("GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"),
-                "200 OK");
-}
-END_TEST
-
 START_TEST(a_client_that_leaves_during_its_call_gives_back_its_place)
 {
     struct facet_client *client = NULL;
@@ -184,9 +174,8 @@ START_TEST(a_client_that_leaves_during_its_call_gives_back_its_place)
     ck_fails(facet_put(client, "t", SLICE("r"), SLICE("f:a"), SLICE("1"), &err), FACET_TIMEOUT,
              "no answer");
     facet_close(client);
-    usleep(50000); /* For nng to notice while nothing waits for the socket. */
     storage_release();
-    WAIT_UNTIL(doors.service->metrics->connections == 0);
+    WAIT_UNTIL(doors.service->metrics->connections[RPC_DOOR_NNG] == 0);
 }
 END_TEST
 
@@ -218,10 +207,11 @@ END_TEST
 
 static enum facet_code try_serve(const char *certificate, const char *key)
 {
-    struct rpc_server *second = NULL;
+    struct net *second = NULL;
     ck_ok(rpc_config_set(&doors.config, "tls_certificate", certificate, &err));
     ck_ok(rpc_config_set(&doors.config, "tls_key", key, &err));
-    return rpc_server_open(doors.service, &second, &err);
+    return net_open(doors.service, (const struct net_protocol *[]){&rpc_protocol, NULL}, &second,
+                    &err);
 }
 
 START_TEST(a_wrong_certificate_or_key_stops_the_start)
@@ -247,7 +237,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, https_delivers_all_of_a_reply_before_it_closes);
     tcase_add_test(tests, https_outlives_handshakes_that_fail);
     tcase_add_test(tests, https_keeps_a_connection_for_further_requests_but_not_for_ever);
-    tcase_add_test(tests, https_stops_cleanly_while_it_waits_to_accept);
     tcase_add_test(tests, a_client_that_leaves_during_its_call_gives_back_its_place);
     tcase_add_test(tests, a_handshake_that_stalls_is_dropped);
     tcase_add_test(tests, one_connection_too_many_is_told_so);

@@ -36,17 +36,23 @@ void storage_release(void)
     held_kind = broken_kind = -1;
 }
 
+void *doors_stop_listening(void *unused)
+{
+    net_close(doors.net);
+    doors.net = NULL;
+    return unused;
+}
+
 void doors_stop_serving(void)
 {
-    http_door_close(doors.http);
-    rpc_server_close(doors.rpc);
+    doors_stop_listening(NULL);
     if (doors.service != NULL) {
-        ck_assert_int_eq(doors.service->metrics->connections, 0);
+        for (size_t i = 0; i < RPC_DOORS; i++) {
+            ck_assert_int_eq(doors.service->metrics->connections[i], 0);
+        }
         ck_assert_int_eq(doors.service->metrics->transfer_bytes, 0);
     }
     rpc_service_free(doors.service);
-    doors.http = NULL;
-    doors.rpc = NULL;
     doors.service = NULL;
 }
 
@@ -59,10 +65,11 @@ void doors_reopen(const char *const *settings)
     }
     doors.service = rpc_service_new(fx.store, &doors.config);
     ck_ok(rpc_service_prepare(doors.service, &err));
-    ck_ok(rpc_server_open(doors.service, &doors.rpc, &err));
-    ck_ok(http_door_open(doors.service, &doors.http, &err));
-    doors.url = test_format("%s", rpc_server_url(doors.rpc));
-    doors.http_url = test_format("%s", http_door_url(doors.http));
+    const struct net_protocol *protocols[] = {&rpc_protocol, &http_protocol, &thrift_protocol,
+                                              NULL};
+    ck_ok(net_open(doors.service, protocols, &doors.net, &err));
+    doors.url = test_format("%s", net_url(doors.net, &rpc_protocol));
+    doors.http_url = test_format("%s", net_url(doors.net, &http_protocol));
 }
 
 void doors_open(void)

@@ -3,16 +3,16 @@
 #ifndef TESTS_SUPPORT_DOORS_H
 #define TESTS_SUPPORT_DOORS_H
 
-#include "rpc/http/door.h"
-#include "rpc/metrics.h"
-#include "rpc/nng/server.h"
+#include "rpc/http/connection.h"
+#include "rpc/net/net.h"
+#include "rpc/nng/connection.h"
+#include "rpc/thrift/connection.h"
 #include "tests/support/fixture.h"
 
 struct test_doors {
     struct rpc_config config;
     struct rpc_service *service;
-    struct rpc_server *rpc;
-    struct http_door *http;
+    struct net *net;
     const char *url, *http_url; /* On free loopback ports. */
 };
 
@@ -28,6 +28,9 @@ void doors_stop_serving(void);
 /* Closes the doors and opens them again with more keys and values, ending in NULL. */
 #define DOORS_REOPEN(...) doors_reopen((const char *[]){__VA_ARGS__, NULL})
 void doors_reopen(const char *const *settings);
+
+/* Closes the listeners and no more. It can be a thread's function. */
+void *doors_stop_listening(void *unused);
 
 /* From now on, engine calls of this kind wait until they are released. */
 void storage_hold(enum tap_call call);

@@ -6,7 +6,6 @@
 #include "profile/jobs/job.h"
 #include "rpc/client/framing.h"
 #include "rpc/method.h"
-#include "rpc/nng/server.h"
 #include "tests/support/cells.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"

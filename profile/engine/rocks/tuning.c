@@ -3,13 +3,16 @@
 #include "base/error.h"
 #include "profile/engine/rocks/private.h"
 
+#include <unistd.h>
+
 enum {
     MIB = 1024 * 1024,
     LOANS_A_CACHE = 128,
+    MAX_OPEN_FILES = 512,
 };
 
 static const char common_settings[] =
-    "create_if_missing=true;max_background_jobs=4;max_open_files=512;bytes_per_sync=1048576;"
+    "create_if_missing=true;max_background_jobs=4;bytes_per_sync=1048576;"
     /* Leaves the kernel's readahead on: a group's blobs lie side by side, but are read singly. */
     "advise_random_on_open=false;"
     /* Facet commits one batch at a time. */
@@ -82,6 +85,16 @@ static void set_table_format(rocksdb_options_t *options, enum engine_layout layo
     rocksdb_block_based_options_destroy(table);
 }
 
+/* Connections may take half of the process's descriptors. Of the rest, half stays free for the log,
+ * compactions, backups and the files that readers pin. */
+static void limit_open_files(rocksdb_options_t *options)
+{
+    long share = sysconf(_SC_OPEN_MAX) / 4;
+    rocksdb_options_set_max_open_files(options,
+                                       share < MAX_OPEN_FILES ? (int)share : MAX_OPEN_FILES);
+    rocksdb_options_set_table_cache_numshardbits(options, 4); /* Each shard rounds its part up. */
+}
+
 static enum facet_code layout_options(struct rocks_tuning *tuning, enum engine_layout layout,
                                       size_t memtable_bytes, struct facet_error *err)
 {
@@ -97,6 +110,7 @@ static enum facet_code layout_options(struct rocks_tuning *tuning, enum engine_l
     rocksdb_options_destroy(defaults);
     buffer_fini(&settings);
 
+    limit_open_files(options);
     set_table_format(options, layout, tuning->cache);
     /* Stretches of tombstones slow every read that crosses them. */
     rocksdb_options_add_compact_on_deletion_collector_factory(options, 8192, 4096);

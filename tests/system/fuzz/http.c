@@ -1,26 +1,76 @@
-/* "VERB TARGET [HOST [ORIGIN]]", a line end and a body: routes, percent-encoding, query strings,
- * JSON, and OpenTSDB's forms of points, times and queries. nng parses the head of a real request.
- */
-#include "rpc/http/guard.h"
-#include "rpc/http/json.h"
-#include "rpc/http/translate.h"
+/* The bytes of an HTTP connection, sent to the site's listener over a socket: heads, chunks, gzip,
+ * routes, percent-encoding, JSON, and OpenTSDB's forms of points, times and queries. */
+#include "rpc/client/address.h"
 #include "tests/system/fuzz/site.h"
 
 #include <jansson.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
 
-static const char *next_word(struct facet_slice *line)
+#define STATUS_LINE "HTTP/1.1 "
+
+static bool holds(struct facet_slice text, const char *words)
 {
-    struct facet_slice word;
-    slice_split(*line, ' ', &word, line);
-    return word.size == 0 ? NULL : arena_copy(&site.arena, word).data;
+    return text.size > 0 && memmem(text.data, text.size, words, strlen(words)) != NULL;
 }
 
-static void require_json(const struct http_reply *reply)
+/* A first line without a version is followed by the body alone, so that the body can grow with no
+ * length to keep in step. */
+static void write_request(struct facet_slice input, struct buffer *out)
+{
+    struct facet_slice line, body;
+    slice_split(input, '\n', &line, &body);
+    if (holds(line, " HTTP/")) {
+        buffer_add(out, input);
+        return;
+    }
+    buffer_add(out, line);
+    buffer_format(out, " HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n",
+                  body.size);
+    buffer_add(out, body);
+}
+
+/* A caller on this machine may have the server write files anywhere. */
+static bool may_name_a_path(struct facet_slice request)
+{
+    const struct rpc_method *method = NULL;
+    for (size_t i = 0; (method = rpc_method_at(i)) != NULL; i++) {
+        if (method->role == RPC_LOCAL && holds(request, method->name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void converse(struct facet_slice request, struct buffer *replies)
+{
+    struct facet_error err;
+    struct rpc_address address;
+    struct addrinfo *found = NULL;
+    REQUIRE(rpc_address_parse(site.http_url + strlen("http://"), &address, &err) == FACET_OK);
+    REQUIRE(rpc_address_resolve(&address, &found, &err) == FACET_OK);
+    int peer = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    REQUIRE(peer >= 0 && connect(peer, found->ai_addr, found->ai_addrlen) == 0);
+    freeaddrinfo(found);
+    setsockopt(peer, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* In two pieces, which the server may or may not read together. */
+    size_t first = request.size / 2, second = request.size - first;
+    REQUIRE(send(peer, request.data, first, MSG_NOSIGNAL) == (ssize_t)first);
+    REQUIRE(send(peer, request.data + first, second, MSG_NOSIGNAL) == (ssize_t)second);
+    shutdown(peer, SHUT_WR);
+    char block[16384];
+    for (ssize_t count; (count = recv(peer, block, sizeof(block), 0)) > 0;) {
+        buffer_add(replies, slice_make(block, (size_t)count));
+    }
+    close(peer);
+}
+
+static void require_json(struct facet_slice body)
 {
     /* A query that fills empty buckets may return megabytes, which would be slow to check. */
-    if (reply->type == NULL && reply->body.size > 0 && reply->body.size < 65536) {
+    if (body.size > 0 && body.size < 65536) {
         json_error_t fault;
-        json_t *parsed = json_loadb(reply->body.data, reply->body.size, JSON_ALLOW_NUL, &fault);
+        json_t *parsed = json_loadb(body.data, body.size, JSON_ALLOW_NUL, &fault);
         /* OpenTSDB writes NaN, and jansson takes no integer past 63 bits. */
         REQUIRE(parsed != NULL || strstr(fault.text, "NaN") != NULL ||
                 json_error_code(&fault) == json_error_numeric_overflow ||
@@ -29,50 +79,39 @@ static void require_json(const struct http_reply *reply)
     }
 }
 
-static bool call(const struct http_match *match, struct http_reply *reply)
+/* Returns what follows the first reply. With `may_lack_body` it may be the reply to a HEAD. */
+static struct facet_slice require_reply(struct facet_slice replies, bool may_lack_body)
 {
-    const struct http_dialect *dialect =
-        match->route->dialect != NULL ? match->route->dialect : &http_own_dialect;
-    struct facet_error err;
-    struct buffer params = {0};
-    msgpack_unpacked parsed = {0};
-    const msgpack_object *result = NULL;
-    bool read = fuzz_succeeded(dialect->request(match, &site.arena, &params, &err), &err) &&
-                fuzz_succeeded(wire_parse(buffer_slice(&params), &parsed, &err), &err);
-    if (!read || (site_call(match->method, buffer_slice(&params), &result) &&
-                  dialect->result(match, &parsed.data, result, reply, &err) != FACET_OK)) {
-        dialect->fail(reply, &err);
+    const char *end = memmem(replies.data, replies.size, "\r\n\r\n", 4);
+    REQUIRE(slice_starts_with(replies, SLICE(STATUS_LINE)) && end != NULL);
+    struct facet_slice head = slice_make(replies.data, (size_t)(end - replies.data));
+    struct facet_slice rest = slice_after(replies, head.size + 4);
+    const char *length = strstr(arena_copy(&site.arena, head).data, "Content-Length: ");
+    if (length == NULL ||
+        (may_lack_body && (rest.size == 0 || slice_starts_with(rest, SLICE(STATUS_LINE))))) {
+        return rest;
     }
-    msgpack_unpacked_destroy(&parsed);
-    buffer_fini(&params);
-    return read;
+    size_t size = strtoul(strchr(length, ' '), NULL, 10);
+    REQUIRE(size <= rest.size);
+    if (holds(head, "Content-Type: application/json")) {
+        require_json(slice_make(rest.data, size));
+    }
+    return slice_after(rest, size);
 }
 
 static bool run(struct facet_slice input)
 {
-    struct facet_error err;
-    struct facet_slice line, body;
-    struct http_match match;
-    struct http_reply reply = {0};
-    struct http_provenance from = {0};
-    slice_split(input, '\n', &line, &body);
-    const char *verb = next_word(&line), *target = next_word(&line);
-    if (verb == NULL || target == NULL) {
-        return false;
+    struct buffer request = {0}, replies = {0};
+    write_request(input, &request);
+    if (!may_name_a_path(input)) {
+        converse(buffer_slice(&request), &replies);
     }
-    from.host = next_word(&line);
-    from.origin = next_word(&line);
-    fuzz_succeeded(http_guard(site.service->config, &from, false, &err), &err);
-
-    bool read = fuzz_succeeded(http_route_find(verb, target, &match, &reply, &err), &err);
-    match.body = body;
-    if (!read) {
-        http_reply_fail(&reply, &err);
-    } else if (match.route->page == NULL) {
-        read = call(&match, &reply);
+    for (struct facet_slice rest = buffer_slice(&replies); rest.size > 0;) {
+        rest = require_reply(rest, holds(input, "HEAD"));
     }
-    require_json(&reply);
-    http_reply_fini(&reply);
+    bool read = replies.size > 0 && !holds(buffer_slice(&replies), STATUS_LINE "400");
+    buffer_fini(&request);
+    buffer_fini(&replies);
     return read;
 }
 

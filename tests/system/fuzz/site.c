@@ -3,8 +3,10 @@
 #include "base/memory.h"
 #include "cli/invocation.h"
 #include "profile/engine/rocks/rocks.h"
+#include "rpc/http/connection.h"
 #include "rpc/http/json.h"
-#include "rpc/nng/server.h"
+#include "rpc/net/net.h"
+#include "rpc/nng/connection.h"
 #include "tests/system/fuzz/frozen.h"
 
 #include <sys/mman.h>
@@ -16,7 +18,7 @@ struct site site;
 
 static struct engine *engine;
 static struct rpc_config config;
-static struct rpc_server *server;
+static struct net *net;
 static struct buffer reply, file_path;
 static msgpack_unpacked parsed_reply;
 static int file;
@@ -77,7 +79,7 @@ bool site_command(const char *const *words)
     size_t count = 0;
     /* A second --url is refused, so no input can lead to another server. */
     *ARENA_PUSH(&site.arena, line, count) = "--url";
-    *ARENA_PUSH(&site.arena, line, count) = (char *)rpc_server_url(server);
+    *ARENA_PUSH(&site.arena, line, count) = (char *)net_url(net, &rpc_protocol);
     do {
         *ARENA_PUSH(&site.arena, line, count) = (char *)*words;
     } while (*words++ != NULL);
@@ -139,6 +141,7 @@ void site_open(const char *folder)
     rpc_config_init(&config);
     REQUIRE(rpc_config_set(&config, "data", data, &err) == FACET_OK);
     REQUIRE(rpc_config_set(&config, "listen", buffer_text(&url), &err) == FACET_OK);
+    REQUIRE(rpc_config_set(&config, "http", "127.0.0.1:0", &err) == FACET_OK);
     buffer_fini(&url);
     config.skip_sync = true;
 
@@ -149,7 +152,9 @@ void site_open(const char *folder)
     site.service = rpc_service_new(store, &config);
     fuzz_entries("site", fill);
     frozen_freeze();
-    REQUIRE(rpc_server_open(site.service, &server, &err) == FACET_OK);
+    const struct net_protocol *protocols[] = {&rpc_protocol, &http_protocol, NULL};
+    REQUIRE(net_open(site.service, protocols, &net, &err) == FACET_OK);
+    site.http_url = net_url(net, &http_protocol);
 
     file = memfd_create("input", 0);
     buffer_format(&file_path, "/proc/self/fd/%d", file);
@@ -158,7 +163,7 @@ void site_open(const char *folder)
 void site_close(void)
 {
     struct store *store = site.service->store;
-    rpc_server_close(server);
+    net_close(net);
     rpc_service_free(site.service);
     frozen_thaw();
     store_close(store);

@@ -8,6 +8,7 @@
 
 struct site {
     struct rpc_service *service;
+    const char *http_url;
     struct arena arena; /* For one input; site_run() resets it. */
 };
 

@@ -1,13 +1,15 @@
 /* The bytes of a Thrift connection, which may hold several calls. */
 #include "base/number.h"
+#include "rpc/net/account.h"
 #include "rpc/thrift/calls.h"
 #include "tests/system/fuzz/site.h"
 
 static bool run(struct facet_slice input)
 {
     struct facet_error err;
-    struct thrift_commons commons = {.service = site.service};
-    struct thrift_session session = {&commons, .caller.door = RPC_DOOR_THRIFT};
+    struct net_loop loop = {.service = site.service};
+    struct thrift_session session = {{.loop = &loop, .service = site.service},
+                                     .caller.door = RPC_DOOR_THRIFT};
     struct thrift_source calls = {&session.inbox, .max_bytes = 1 << 20, .max_bytes_name = "max"};
     struct thrift_source replies = {&session.reply, .max_bytes = INT32_MAX, .max_bytes_name = ""};
     struct thrift_message message, reply;
@@ -27,6 +29,7 @@ static bool run(struct facet_slice input)
     bool read = session.inbox.size == 0;
     thrift_close_scanners(&session);
     thrift_session_fini(&session);
+    net_charge(&session.net, 0);
     return read;
 }
 

@@ -1,5 +1,6 @@
-"""The HTTP door through curl and promtool."""
+"""HTTP through curl and promtool."""
 
+import gzip
 import json
 import subprocess
 
@@ -44,6 +45,17 @@ def test_a_large_upload_waits_for_100_continue(server, client, table_name):
     patience = ["--expect100-timeout", "600"]
     server.curl(cell, "--request", "PUT", "--data-binary", "@-", *patience, input=value)
     assert table.get("r")["f:q"] == value == server.curl(cell)
+
+
+def test_a_piped_upload_is_chunked_and_may_be_packed(server, client, table_name):
+    table = client.create_table(table_name, "f")
+    value = bytes(range(256)) * 12_000
+    cell = f"/v1/tables/{table_name}/rows/r/cells/f:q"
+    server.curl(cell, "--upload-file", "-", input=value)
+    assert table.get("r")["f:q"] == value
+    packed = ["--header", "Content-Encoding: gzip"]
+    server.curl(cell, "--upload-file", "-", *packed, input=gzip.compress(value[1:]))
+    assert table.get("r")["f:q"] == value[1:] == server.curl(cell, "--http2")
 
 
 def test_health_and_openapi(server, client):
