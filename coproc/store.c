@@ -7,6 +7,7 @@
 #include "coproc/hooks/hook_observer.h"
 #include "coproc/index_hook.h"
 #include "index/build/build.h"
+#include "profile/maintenance/alter.h"
 
 enum facet_code store_open(struct engine *engine, const struct store_options *options,
                            struct store **store, struct facet_error *err)
@@ -33,7 +34,8 @@ enum facet_code store_open(struct engine *engine, const struct store_options *op
 
     opened->jobs = jobs_new(opened->db);
     TRY(jobs_resume(opened->jobs, &index_build_job, NULL, err));
-    TRY(jobs_resume(opened->jobs, &backfill_job, opened->db, err));
+    TRY(jobs_resume(opened->jobs, &backfill_job, NULL, err));
+    TRY(profile_resume_alters(opened->jobs, err));
     *store = opened;
     opened = NULL;
 out:

@@ -46,9 +46,9 @@ void index_spec_save(const struct index_spec *spec, json_t *config)
     }
 }
 
-void index_set_settling(json_t *config, bool settling)
+void index_set_catching_up(json_t *config, bool catching_up)
 {
-    json_object_set_new(config, "settling", json_boolean(settling));
+    json_object_set_new(config, "settling", json_boolean(catching_up));
 }
 
 static struct facet_slice text_member(const json_t *config, const char *name)

@@ -72,7 +72,7 @@ enum facet_code index_type_parse(struct facet_slice name, enum index_type *type,
 void index_spec_save(const struct index_spec *spec, json_t *config);
 
 /* Marks in the config whether a build is past loading. */
-void index_set_settling(json_t *config, bool settling);
+void index_set_catching_up(json_t *config, bool catching_up);
 
 /* Reads an attachment of this kind. The result is one block, for free(). */
 enum facet_code index_definition_new(const struct profile_table *table,

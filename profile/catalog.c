@@ -138,11 +138,11 @@ static enum facet_code build_family(const struct builder *builder, const char *n
 {
     json_int_t versions = 0, ttl = 0, threshold = 0, live_from = INT64_MIN;
     json_int_t current = 0, history = 0, mob = 0, expiry = 0;
-    int is_mob = 0, events = 0, unsettled = 0, dropping = 0;
+    int is_mob = 0, events = 0, rewriting = 0, dropping = 0;
     json_error_t cause;
     if (json_unpack_ex(stored, &cause, 0, "{sI sI sI sb sb s?b s?b s?I s{sI sI s?I s?I}}",
                        "versions", &versions, "ttl", &ttl, "mob_threshold", &threshold, "is_mob",
-                       &is_mob, "events", &events, "unsettled", &unsettled, "dropping", &dropping,
+                       &is_mob, "events", &events, "unsettled", &rewriting, "dropping", &dropping,
                        "live_from", &live_from, "spaces", "current", &current, "history", &history,
                        "mob", &mob, "expiry", &expiry) != 0) {
         return damaged(cause.text, err);
@@ -153,15 +153,17 @@ static enum facet_code build_family(const struct builder *builder, const char *n
     if (current == 0 || history == 0 || (is_mob && mob == 0) || (ttl > 0 && expiry == 0)) {
         return damaged("a family lacks a space", err);
     }
-    *family = (struct profile_family){.name = slice_of(name),
-                                      .versions = versions,
-                                      .ttl_seconds = ttl,
-                                      .mob_threshold = threshold,
-                                      .is_mob = is_mob,
-                                      .events = events,
-                                      .unsettled = unsettled,
-                                      .dropping = dropping,
-                                      .live_from = live_from};
+    *family = (struct profile_family){
+        .name = slice_of(name),
+        .versions = versions,
+        .ttl_seconds = ttl,
+        .mob_threshold = threshold,
+        .is_mob = is_mob,
+        .events = events,
+        .rewriting = rewriting,
+        .unscheduled = rewriting && ttl > 0 && !json_is_true(json_object_get(stored, "scheduled")),
+        .dropping = dropping,
+        .live_from = live_from};
     const char *on_merge = json_string_value(json_object_get(stored, "on_merge"));
     if (on_merge != NULL && !profile_merge_rule_parse(slice_of(on_merge), &family->on_merge)) {
         return damaged("a family has an unknown ON_MERGE", err);
@@ -194,6 +196,10 @@ static enum facet_code build_attachment(const struct builder *builder, json_t *s
         if (!observer->every_table && strcmp(observer->kind, kind) == 0) {
             attachment->observer = observer;
         }
+    }
+    if (strcmp(kind, PROFILE_JOB_KIND) == 0) {
+        static const struct profile_observer of_jobs = {.kind = PROFILE_JOB_KIND};
+        attachment->observer = &of_jobs;
     }
     if (attachment->observer == NULL) {
         return error_set(err, FACET_UNSUPPORTED, "'%s' is of the unknown kind '%s'", name, kind);

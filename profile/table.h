@@ -37,7 +37,9 @@ struct profile_family {
     enum profile_merge_rule on_merge;
 
     /* While an alter is at work on the stored cells: */
-    bool unsettled, dropping;
+    bool rewriting;   /* Columns may exceed `versions`, or have values in the wrong tier. */
+    bool unscheduled; /* The TTL is new, and the expiry space does not name every column yet. */
+    bool dropping;
     int64_t live_from; /* Earlier times had expired under the old TTL. */
 
     struct profile_space *current, *history;
@@ -48,7 +50,9 @@ enum {
     PROFILE_ATTACHMENT_SPACES = 3
 };
 
-/* An index, hook or feed of a table. This folder stores it and calls its observer, no more. */
+#define PROFILE_JOB_KIND "job"
+
+/* An index, hook, feed or job of a table. This folder stores it and calls its observer, no more. */
 struct profile_attachment {
     const struct profile_observer *observer;
     struct facet_slice name;
@@ -91,6 +95,11 @@ size_t profile_table_spaces(const struct profile_table *table, struct arena *are
 /* The rules as ON_MERGE spells them. Parsing gives false for any other name. */
 const char *profile_merge_rule_name(enum profile_merge_rule rule);
 bool profile_merge_rule_parse(struct facet_slice name, enum profile_merge_rule *rule);
+
+static inline bool profile_family_is_marked(const struct profile_family *family)
+{
+    return family->rewriting || family->dropping || family->live_from > INT64_MIN;
+}
 
 /* The earliest time that has not expired at `now`. */
 int64_t profile_family_live_from(const struct profile_family *family, int64_t now);

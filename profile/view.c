@@ -116,11 +116,36 @@ enum facet_code profile_cursor_close(struct profile_cursor *cursor, enum facet_c
     return rc == FACET_OK ? own : rc;
 }
 
+/* For a family of which the expiry space cannot tell. */
+static enum facet_code search_due_rows(
+    const struct profile_view *view, const struct profile_family *family,
+    enum facet_code (*visit)(void *context, struct facet_slice row, struct facet_error *err),
+    void *context, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    int64_t live_from = profile_family_live_from(family, view->now);
+    profile_view_want(view, family->current, slice_make(NULL, 0));
+    struct profile_cursor cursor =
+        profile_cursor_open(view, family->current, &(struct engine_range){.bulk = true});
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
+        struct profile_head head;
+        TRY(record_head(entry.value, &head, err));
+        if (family->dropping || head.oldest_time < live_from) {
+            TRY(visit(context, entry.row, err));
+        }
+    }
+out:
+    return profile_cursor_close(&cursor, rc, err);
+}
+
 enum facet_code profile_view_due_rows(
     const struct profile_view *view, const struct profile_family *family,
     enum facet_code (*visit)(void *context, struct facet_slice row, struct facet_error *err),
     void *context, struct facet_error *err)
 {
+    if (family->unscheduled || family->dropping) {
+        return search_due_rows(view, family, visit, context, err);
+    }
     if (family->expiry == NULL) {
         return FACET_OK;
     }

@@ -6,7 +6,7 @@
 #define APPS_TAGS_CATALOGUE_H
 
 #include "base/arena.h"
-#include "profile/db.h"
+#include "profile/jobs/job.h"
 
 struct catalogue {
     struct profile_db *db;
@@ -52,16 +52,21 @@ struct tag_uses {
 enum facet_code tag_describe(const struct catalogue *catalogue, struct facet_slice id,
                              struct tag *tag, struct tag_uses *uses, struct facet_error *err);
 
-/* Merging and deleting go on for as long as they leave a cursor; `done` is this call's share. Each
- * row changes in one commit. Work that was cut short is finished by starting it again. */
-enum facet_code tag_merge(const struct catalogue *catalogue, struct facet_slice id,
-                          struct facet_slice into, struct facet_slice *cursor,
-                          struct tag_uses *done, struct facet_error *err);
+/* Merging and deleting are jobs. A call waits a second for its job, and leaves a cursor if that is
+ * still running; the last call has the counts in `done`. Each row changes in one commit. Work that
+ * failed or was cancelled is finished by starting it again. */
+enum facet_code tag_merge(struct jobs *jobs, const struct catalogue *catalogue,
+                          struct facet_slice id, struct facet_slice into,
+                          struct facet_slice *cursor, struct tag_uses *done,
+                          struct facet_error *err);
 
 /* Without `force`, a tag in use is refused with the count of its rows. */
-enum facet_code tag_delete(const struct catalogue *catalogue, struct facet_slice id, bool force,
-                           struct facet_slice *cursor, struct tag_uses *done,
-                           struct facet_error *err);
+enum facet_code tag_delete(struct jobs *jobs, const struct catalogue *catalogue,
+                           struct facet_slice id, bool force, struct facet_slice *cursor,
+                           struct tag_uses *done, struct facet_error *err);
+
+/* Goes on with the merges and deletes that were running when a server stopped. */
+enum facet_code tag_resume_jobs(struct jobs *jobs, struct facet_error *err);
 
 struct tag_group {
     struct facet_slice name, description;

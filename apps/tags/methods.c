@@ -104,8 +104,9 @@ static enum facet_code run_retire_tag(struct rpc_call *call, struct facet_error 
     struct facet_slice cursor = wire_get_bytes(call->params, "cursor");
     bool force = wire_get_bool(call->params, "force");
     struct tag_uses done;
-    CHECK(into.data != NULL ? tag_merge(&catalogue, id, into, &cursor, &done, err)
-                            : tag_delete(&catalogue, id, force, &cursor, &done, err));
+    CHECK(into.data != NULL
+              ? tag_merge(call->store->jobs, &catalogue, id, into, &cursor, &done, err)
+              : tag_delete(call->store->jobs, &catalogue, id, force, &cursor, &done, err));
     write_uses(call, &done, true);
     rpc_write_cursor(call, cursor);
     return FACET_OK;

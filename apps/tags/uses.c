@@ -229,15 +229,15 @@ static enum facet_code move_versions(struct profile_txn *txn, void *context,
     return FACET_OK;
 }
 
-static enum facet_code sweep_row(struct profile_db *db, struct tag_use *use,
-                                 struct tag_sweep *sweep, struct facet_slice row,
-                                 struct facet_error *err)
+static enum facet_code sweep_row(struct tag_use *use, struct tag_sweep *sweep,
+                                 struct facet_slice row, struct facet_error *err)
 {
     struct move move = {use, sweep, row, .more = true};
     bool had_it = false;
     while (move.more) {
-        enum facet_code rc = profile_transact(db, &(struct profile_row_name){use->table, row}, 1,
-                                              move_versions, &move, err);
+        enum facet_code rc =
+            profile_transact(job_db(sweep->job), &(struct profile_row_name){use->table, row}, 1,
+                             move_versions, &move, err);
         if (rc != FACET_OK) {
             error_wrap(err, "row '%s' of table '%s'", SHOWN(row), SHOWN(use->table));
             return rc;
@@ -248,22 +248,22 @@ static enum facet_code sweep_row(struct profile_db *db, struct tag_use *use,
         sweep->work -= WORK_A_ROW + (int64_t)move.version_count;
     }
     use->rows += had_it;
-    return FACET_OK;
+    CHECK(job_check(sweep->job, err));
+    return had_it ? job_count_row(sweep->job, err) : FACET_OK;
 }
 
-enum facet_code tag_use_sweep(struct profile_db *db, struct tag_use *use, struct tag_sweep *sweep,
-                              struct facet_error *err)
+enum facet_code tag_use_sweep(struct tag_use *use, struct tag_sweep *sweep, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct profile_view view;
     struct holders holders;
-    profile_view_open(db, &view);
+    profile_view_open(job_db(sweep->job), &view);
     TRY(holders_open(&holders, &view, use, sweep->id, buffer_slice(&sweep->after), err));
     sweep->after.size = 0;
     for (struct engine_entry stored; profile_cursor_next(&holders.cursor, &stored);) {
         struct index_entry entry;
         TRY(index_entry_read(holders.index, &stored, &entry, err));
-        TRY(sweep_row(db, use, sweep, entry.row, err));
+        TRY(sweep_row(use, sweep, entry.row, err));
         if (sweep->work <= 0) {
             buffer_set(&sweep->after, entry.row);
             break;

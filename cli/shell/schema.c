@@ -5,6 +5,8 @@
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
 
+#include <inttypes.h>
+
 struct unit {
     const char *name;
     int64_t factor;
@@ -227,6 +229,9 @@ static enum facet_code run_with_families(struct shell *shell, struct facet_error
         shell_ignore(shell, "SPLITS");
     }
     shell_confirm(shell->verb->done, shell->arguments[0].text);
+    if (wire_get_int(result, "removed", 0) > 0) {
+        output_note("Versions removed: %" PRId64, wire_get_int(result, "removed", 0));
+    }
     return FACET_OK;
 }
 

@@ -2,8 +2,8 @@
  * the current version of other columns. What the hook adds goes on through later hooks and the
  * indexes. Writes since the hook was attached have met it already, so one pass is enough.
  *
- * The checkpoint is stored with the schema, where no erasure reaches. So rows are taken by number,
- * and the refusal that names one is kept in memory only. */
+ * Rows are taken by number, and the refusal that names one is kept in memory only, so the
+ * checkpoint holds no row's key. */
 #include "coproc/hooks/backfill.h"
 
 #include "base/error.h"
@@ -14,7 +14,6 @@
 enum {
     ROWS_A_VIEW = 256,
     CELLS_A_COMMIT = 256, /* A hook may add a hundred for each. */
-    CHECKPOINT_US = 2000000,
 };
 
 struct backfill {
@@ -128,6 +127,13 @@ static void show_report(const struct backfill *backfill)
     json_decref(shown);
 }
 
+/* The others are the store's trouble, and say nothing of the row. */
+static bool is_refusal(enum facet_code rc)
+{
+    return rc != FACET_OK && rc != FACET_IO && rc != FACET_CORRUPT && rc != FACET_CONFLICT &&
+           rc != FACET_BUSY && rc != FACET_TIMEOUT && rc != FACET_READ_ONLY;
+}
+
 /* A row that is refused is left where the refusal found it, and the job goes on. */
 static enum facet_code fill_row(struct backfill *backfill, struct facet_slice row,
                                 struct facet_error *err)
@@ -140,7 +146,7 @@ static enum facet_code fill_row(struct backfill *backfill, struct facet_slice ro
     bool changed = false;
     while (rc == FACET_OK && piece.more) {
         rc = profile_transact(backfill->db, &name, 1, fill_piece, &piece, err);
-        if (rc != FACET_OK && rc != FACET_IO && rc != FACET_CORRUPT && piece.hook_ran) {
+        if (is_refusal(rc) && piece.hook_ran) {
             note_refusal(backfill, row, err);
             rc = FACET_OK;
             break;
@@ -197,7 +203,7 @@ static enum facet_code fill_table(struct backfill *backfill, struct facet_error 
     struct job_checkpoint *checkpoint = &backfill->checkpoint;
     struct arena arena = {0};
     struct numbered_row rows[ROWS_A_VIEW];
-    int64_t saved_us = clock_steady_us();
+    TRY(job_expect_table(backfill->job, err));
     for (size_t count = ROWS_A_VIEW; count == ROWS_A_VIEW; arena_reset(&arena)) {
         TRY(next_rows(backfill, &arena, rows, &count, err));
         for (size_t i = 0; i < count; i++) {
@@ -205,10 +211,9 @@ static enum facet_code fill_table(struct backfill *backfill, struct facet_error 
             buffer_set(&checkpoint->cursor, rows[i].number);
             buffer_add_byte(&checkpoint->cursor, 0);
             checkpoint->done++;
-            if (clock_steady_us() - saved_us >= CHECKPOINT_US) {
+            if (job_save_is_due(backfill->job)) {
                 show_report(backfill);
                 TRY(job_save(backfill->job, checkpoint, NULL, err));
-                saved_us = clock_steady_us();
             }
             TRY(job_count_row(backfill->job, err));
         }
@@ -218,30 +223,25 @@ out:
     return rc;
 }
 
-static enum facet_code run_backfill(struct job *job, void *db, struct facet_error *err)
+static enum facet_code run_backfill(struct job *job, void *context, struct facet_error *err)
 {
+    (void)context;
     enum facet_code rc = FACET_OK;
     struct arena arena = {0};
-    struct backfill backfill = {.job = job, .db = db};
+    struct backfill backfill = {.job = job, .db = job_db(job)};
     struct job_checkpoint *checkpoint = &backfill.checkpoint;
     struct job_view view;
     TRY(job_view_open(job, &view, err));
     backfill.table = arena_copy(&arena, view.table->name);
     backfill.hook = arena_copy(&arena, view.attachment->name);
-    job_checkpoint_read(view.attachment, checkpoint);
+    TRY(job_checkpoint_read(&view, checkpoint, err));
     profile_view_close(&view.view);
     if (checkpoint->report == NULL) {
         checkpoint->report = json_pack("{si si si}", "rows", 0, "changed", 0, "refused", 0);
     }
     rc = fill_table(&backfill, err);
     show_report(&backfill);
-    /* After a failure this keeps the place for a restart, or finds that the hook has gone. */
-    struct facet_error late;
-    if (job_save(job, rc == FACET_OK ? NULL : checkpoint, NULL, &late) != FACET_OK &&
-        (rc == FACET_OK || late.code == FACET_CANCELLED)) {
-        *err = late;
-        rc = late.code;
-    }
+    rc = job_finish(job, rc, checkpoint, NULL, err);
 out:
     profile_view_close(&view.view);
     job_checkpoint_fini(checkpoint);
@@ -251,17 +251,10 @@ out:
 }
 
 /* What a backfill has written is right as far as it goes, so there is nothing to undo. */
-static void leave_as_is(struct profile_attachment_spec *next)
-{
-    (void)next;
-}
-
 const struct job_type backfill_job = {
     .name = "backfill",
     .attachment_kind = HOOK_KIND,
     .run = run_backfill,
-    .after_cancel = leave_as_is,
-    .after_failure = leave_as_is,
 };
 
 /* Any hook that cannot run would refuse every row. */
@@ -287,7 +280,6 @@ enum facet_code backfill_start(struct jobs *jobs, struct facet_slice table, stru
         .table = table,
         .name = hook,
         .rate = rate,
-        .context = jobs_db(jobs),
         .begin = check_hooks,
         .begin_context = &hook,
     };

@@ -3,9 +3,9 @@
  * Loading: the job ingests sorted runs read from views. A run may be out of date when it lands, so
  * writers leave the new space alone and only note the key of every entry that they change.
  *
- * Settling: writers keep the new space as they do the old, and note nothing more. The job sets each
- * noted entry from its row, under the row's lock. The notes no longer grow, so this ends however
- * busy the table is. Then one schema change makes the new space the one that answers.
+ * Catching up: writers keep the new space as they do the old, and note nothing more. The job sets
+ * each noted entry from its row, under the row's lock. The notes no longer grow, so this ends
+ * however busy the table is. Then one schema change makes the new space the one that answers.
  *
  * An index of an empty table starts at the second stage, with no notes, since making and dropping
  * a space is most of what it would cost. If the job then finds a row, it starts again at the first.
@@ -15,32 +15,32 @@
 
 #include "base/error.h"
 #include "index/build/load.h"
+#include "index/build/repair.h"
 #include "index/build/report.h"
-#include "index/build/settle.h"
 
 static void open_spaces(struct profile_attachment_spec *next)
 {
     next->spaces[INDEX_BUILDING_SPACE] = PROFILE_NEW_SPACE;
     next->spaces[INDEX_NOTES_SPACE] = PROFILE_NEW_SPACE;
-    index_set_settling(next->config, false);
+    index_set_catching_up(next->config, false);
 }
 
 static void open_without_notes(struct profile_attachment_spec *next)
 {
     next->spaces[INDEX_BUILDING_SPACE] = PROFILE_NEW_SPACE;
-    index_set_settling(next->config, true);
+    index_set_catching_up(next->config, true);
 }
 
-static void begin_settling(struct profile_attachment_spec *next)
+static void begin_catching_up(struct profile_attachment_spec *next)
 {
-    index_set_settling(next->config, true);
+    index_set_catching_up(next->config, true);
 }
 
 static void discard_spaces(struct profile_attachment_spec *next)
 {
     next->spaces[INDEX_BUILDING_SPACE] = 0;
     next->spaces[INDEX_NOTES_SPACE] = 0;
-    index_set_settling(next->config, false);
+    index_set_catching_up(next->config, false);
 }
 
 static void swap_spaces(struct profile_attachment_spec *next)
@@ -56,21 +56,21 @@ static void cancel_build(struct profile_attachment_spec *next)
     next->remove = next->spaces[INDEX_READY_SPACE] == 0;
 }
 
-static enum facet_code settle_notes(struct job *job, struct facet_error *err)
+static enum facet_code repair_notes(struct job *job, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct job_view view;
-    struct index_settler settler = {.of = &view, .space = INDEX_BUILDING_SPACE};
+    struct index_repairer repairer = {.of = &view, .space = INDEX_BUILDING_SPACE};
     struct profile_cursor notes = {0};
     TRY(job_view_open(job, &view, err));
     notes = profile_cursor_open(&view.view, view.attachment->spaces[INDEX_NOTES_SPACE],
                                 &(struct engine_range){.bulk = true});
     for (struct engine_entry note; profile_cursor_next(&notes, &note);) {
-        TRY(index_settler_add(&settler, note.row, err));
+        TRY(index_repairer_add(&repairer, note.row, err));
         TRY(job_check(job, err));
     }
 out:
-    rc = index_settler_finish(&settler, profile_cursor_close(&notes, rc, err), err);
+    rc = index_repairer_finish(&repairer, profile_cursor_close(&notes, rc, err), err);
     profile_view_close(&view.view);
     return rc;
 }
@@ -87,7 +87,7 @@ static enum facet_code check_no_rows(const struct profile_view *view,
 
 enum stage {
     LOADING,
-    SETTLING,
+    CATCHING_UP,
     WITHOUT_NOTES,
 };
 
@@ -99,9 +99,9 @@ static enum facet_code read_stage(const struct job *job, struct job_checkpoint *
     if (rc == FACET_OK) {
         const struct index_definition *index = view.attachment->state;
         bool noted = view.attachment->spaces[INDEX_NOTES_SPACE] != NULL;
-        *stage = index->building == NULL ? LOADING : noted ? SETTLING : WITHOUT_NOTES;
-        job_checkpoint_read(view.attachment, checkpoint);
-        rc = *stage == WITHOUT_NOTES ? check_no_rows(&view.view, view.table, empty, err) : rc;
+        *stage = index->building == NULL ? LOADING : noted ? CATCHING_UP : WITHOUT_NOTES;
+        rc = *stage == WITHOUT_NOTES ? check_no_rows(&view.view, view.table, empty, err)
+                                     : job_checkpoint_read(&view, checkpoint, err);
     }
     profile_view_close(&view.view);
     return rc;
@@ -123,11 +123,12 @@ static enum facet_code run_build(struct job *job, void *context, struct facet_er
     }
     job_set_report(job, checkpoint.report);
     if (stage == LOADING) {
+        TRY(job_expect_table(job, err));
         TRY(index_load(job, &checkpoint, err));
-        TRY(job_save(job, &checkpoint, begin_settling, err));
+        TRY(job_save(job, &checkpoint, begin_catching_up, err));
     }
     if (stage != WITHOUT_NOTES) {
-        TRY(settle_notes(job, err));
+        TRY(repair_notes(job, err));
     }
     TRY(job_save(job, NULL, swap_spaces, err));
 out:

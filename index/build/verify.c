@@ -3,7 +3,7 @@
 #include "index/build/verify.h"
 
 #include "base/error.h"
-#include "index/build/settle.h"
+#include "index/build/repair.h"
 #include "index/build/walk.h"
 #include "profile/read/read.h"
 
@@ -16,7 +16,7 @@ struct audit {
     struct job_view view;
     const struct index_definition *index;
     struct index_report report;
-    struct index_settler settler; /* It has bitmaps only for a repair. */
+    struct index_repairer repairer; /* It has bitmaps only for a repair. */
     uint64_t found;
     struct index_derived derived;
     struct arena arena;
@@ -87,7 +87,8 @@ static enum facet_code note_problem(struct audit *audit, enum index_problem prob
     index_report_problem(&audit->report, problem, slice_after(key, value_size),
                          buffer_slice(&value));
     buffer_fini(&value);
-    return audit->settler.bitmaps == NULL ? FACET_OK : index_settler_add(&audit->settler, key, err);
+    return audit->repairer.bitmaps == NULL ? FACET_OK
+                                           : index_repairer_add(&audit->repairer, key, err);
 }
 
 static enum facet_code look_up(struct audit *audit, struct facet_slice key,
@@ -184,6 +185,7 @@ static enum facet_code each_key(struct audit *audit,
 
 static enum facet_code compare(struct audit *audit, struct facet_error *err)
 {
+    CHECK(job_expect_table(audit->job, err));
     CHECK(job_view_open(audit->job, &audit->view, err));
     audit->index = audit->view.attachment->state;
     CHECK(index_require_ready(audit->index, err));
@@ -206,10 +208,10 @@ static enum facet_code compare(struct audit *audit, struct facet_error *err)
 static enum facet_code run_verify(struct job *job, void *bitmaps, struct facet_error *err)
 {
     struct audit audit = {.job = job};
-    audit.settler =
-        (struct index_settler){.of = &audit.view, .space = INDEX_READY_SPACE, .bitmaps = bitmaps};
-    enum facet_code rc = index_settler_finish(&audit.settler, compare(&audit, err), err);
-    audit.report.repaired = audit.settler.settled;
+    audit.repairer =
+        (struct index_repairer){.of = &audit.view, .space = INDEX_READY_SPACE, .bitmaps = bitmaps};
+    enum facet_code rc = index_repairer_finish(&audit.repairer, compare(&audit, err), err);
+    audit.report.repaired = audit.repairer.repaired;
     if (rc == FACET_OK && audit.report.repaired > 0) {
         rc = profile_sync(audit.view.view.db, err);
     }
@@ -230,6 +232,7 @@ static const struct job_type verify_job = {
     .name = "verify_index",
     .attachment_kind = INDEX_KIND,
     .run = run_verify,
+    .transient = true,
 };
 
 static enum facet_code check_ready(const struct profile_view *view, struct facet_slice table_name,

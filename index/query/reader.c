@@ -320,7 +320,8 @@ enum facet_code reader_scan_values(struct reader *reader, struct value_scan *sca
     const struct index_definition *index = scan->index;
     struct scanner scanner = {.reader = reader, .scan = scan, .min_time = scan->since};
     int64_t live_from = profile_family_live_from(index->family, reader->view->now);
-    if (reader->view->shared) {
+    /* To correct cached bitmaps under a new TTL would take a search of the whole family. */
+    if (reader->view->shared || index->family->unscheduled) {
         scanner.min_time = scan->since > live_from ? scan->since : live_from;
     } else if (scan->since <= live_from) {
         const struct due_rows *due;

@@ -8,32 +8,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "profile/jobs/job.h"
 
 #include <unistd.h>
 
 enum {
     RETRY_PAUSE_US = 200000
 };
-
-static json_t *without_checkpoints(const json_t *document)
-{
-    json_t *copy = json_deep_copy(document), *attachments = json_object_get(copy, "attachments");
-    for (size_t i = 0; i < json_array_size(attachments); i++) {
-        json_object_del(json_object_get(json_array_get(attachments, i), "config"), JOB_CHECKPOINT);
-    }
-    return copy;
-}
-
-/* A job's progress changes nothing that other servers do, so nobody waits for it to spread. */
-static bool means_the_same(const json_t *first, const json_t *second)
-{
-    json_t *a = without_checkpoints(first), *b = without_checkpoints(second);
-    bool same = json_equal(a, b);
-    json_decref(a);
-    json_decref(b);
-    return same;
-}
 
 static enum facet_code add_table(const struct profile_view *view, struct facet_slice name,
                                  struct facet_slice text, uint64_t version,
@@ -45,8 +25,7 @@ static enum facet_code add_table(const struct profile_view *view, struct facet_s
     bool known = profile_view_definition(view, name, &table, err) == FACET_OK;
     if (!known || !json_equal(document, catalog_document(table))) {
         TRY(catalog_build_table(view->db, name, document, UINT64_MAX, &built, err));
-        bool same = known && means_the_same(document, catalog_document(table));
-        catalog_set_version(built, same ? table->version : version);
+        catalog_set_version(built, version);
         table = built;
     }
     struct catalog *next = catalog_with(*catalog, name, table);

@@ -1,12 +1,13 @@
 /* One job while it runs: its pace, its checkpoint and its end.
  *
- * The checkpoint is the member "job" of the attachment's config:
- *     {"id", "type", "rate", "cursor", "done", "report"}, and on a shared engine "lease" */
+ * A hold is {"id", "type", "rate"}, and on a shared engine "lease". A checkpoint is
+ * {"cursor", "done", "total", "report"}; one that has no key of its own yet lies in the hold. */
 #include "profile/jobs/job_private.h"
 
 #include "base/error.h"
 #include "base/json_bytes.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "profile/cluster/cluster.h"
 
 #include <inttypes.h>
@@ -16,52 +17,58 @@ enum {
     BURSTS_PER_SECOND = 2000,
     MAX_BURST_ROWS = 1024,
     MAX_CATCH_UP_US = 2000,
+    CHECKS_A_LOOK = 16,
+    CHECKPOINT_US = 1000000,
     MAX_FAILURES = 10,       /* At one checkpoint. */
     LONGEST_NAP_US = 100000, /* Then it looks whether its table is still there. */
 };
 
-static json_t *checkpoint_member(const struct profile_attachment *attachment, const char *name)
+static json_t *hold_member(const struct profile_attachment *attachment, const char *name)
 {
-    return json_object_get(json_object_get(attachment->config, JOB_CHECKPOINT), name);
+    return json_object_get(json_object_get(attachment->config, PROFILE_HOLD), name);
 }
 
-int64_t job_of_attachment(const struct profile_attachment *attachment)
+int64_t jobs_lease(const struct jobs *jobs)
 {
-    return json_integer_value(checkpoint_member(attachment, "id"));
+    struct engine *engine = profile_engine(jobs->db);
+    return engine->sharing == NULL ? 0 : engine->sharing->lease(engine);
 }
 
-void job_write_start(const struct job *job, json_t *config)
+struct profile_db *job_db(const struct job *job)
 {
-    json_object_set_new(config, JOB_CHECKPOINT,
-                        json_pack("{sI ss sI}", "id", (json_int_t)job->id, "type",
-                                  job->request.type->name, "rate", (json_int_t)job->request.rate));
-    job_write_lease(job->lease, config);
+    return job->jobs->db;
 }
 
-void job_write_lease(int64_t lease, json_t *config)
+void job_write_hold(const struct job *job, json_t *config)
 {
-    if (lease != 0) {
-        json_object_set_new(json_object_get(config, JOB_CHECKPOINT), "lease", json_integer(lease));
-    }
+    json_object_set_new(config, PROFILE_HOLD,
+                        json_pack("{sI ss sI so*}", "id", (json_int_t)job->id, "type",
+                                  job->request.type->name, "rate", (json_int_t)job->request.rate,
+                                  "lease", job->lease == 0 ? NULL : json_integer(job->lease)));
 }
 
-bool job_read_start(struct job *job, const struct profile_attachment *attachment)
+bool job_read_hold(struct job *job, const struct profile_attachment *attachment)
 {
-    const char *type = json_string_value(checkpoint_member(attachment, "type"));
+    const char *type = json_string_value(hold_member(attachment, "type"));
     job->id = job_of_attachment(attachment);
-    job->lease = json_integer_value(checkpoint_member(attachment, "lease"));
-    job->request.rate = json_integer_value(checkpoint_member(attachment, "rate"));
-    job->done = (uint64_t)json_integer_value(checkpoint_member(attachment, "done"));
-    job->done_at_start = job->done;
+    job->lease = json_integer_value(hold_member(attachment, "lease"));
+    job->request.rate = json_integer_value(hold_member(attachment, "rate"));
     return type != NULL && strcmp(type, job->request.type->name) == 0;
 }
 
-void job_checkpoint_read(const struct profile_attachment *attachment,
-                         struct job_checkpoint *checkpoint)
+enum facet_code job_checkpoint_read(const struct job_view *view, struct job_checkpoint *checkpoint,
+                                    struct facet_error *err)
 {
-    json_bytes_read(checkpoint_member(attachment, "cursor"), &checkpoint->cursor);
-    checkpoint->done = (uint64_t)json_integer_value(checkpoint_member(attachment, "done"));
-    checkpoint->report = json_deep_copy(checkpoint_member(attachment, "report"));
+    json_t *own = NULL;
+    CHECK(profile_read_checkpoint(&view->view, job_of_attachment(view->attachment), &own, err));
+    const json_t *stored =
+        own != NULL ? own : json_object_get(view->attachment->config, PROFILE_HOLD);
+    json_bytes_read(json_object_get(stored, "cursor"), &checkpoint->cursor);
+    checkpoint->done = (uint64_t)json_integer_value(json_object_get(stored, "done"));
+    checkpoint->total = (uint64_t)json_integer_value(json_object_get(stored, "total"));
+    checkpoint->report = json_deep_copy(json_object_get(stored, "report"));
+    json_decref(own);
+    return FACET_OK;
 }
 
 void job_checkpoint_fini(struct job_checkpoint *checkpoint)
@@ -71,17 +78,28 @@ void job_checkpoint_fini(struct job_checkpoint *checkpoint)
     checkpoint->report = NULL;
 }
 
-/* A namesake made after a drop holds another job's checkpoint, or none. */
+static bool has_own_attachment(const struct job *job)
+{
+    return strcmp(job->request.type->attachment_kind, PROFILE_JOB_KIND) == 0;
+}
+
+/* A namesake made after a drop holds another job's hold, or none. */
 enum facet_code job_check_hold(const struct job *job, const struct profile_attachment *attachment,
                                struct facet_error *err)
 {
     if (attachment != NULL && job->lease != 0 &&
         (job_of_attachment(attachment) != job->id ||
-         json_integer_value(checkpoint_member(attachment, "lease")) != job->lease)) {
+         json_integer_value(hold_member(attachment, "lease")) != job->lease)) {
         return error_set(err, FACET_CANCELLED,
                          "job %" PRId64 " was cancelled or taken over by another server", job->id);
     }
-    if (attachment == NULL || (job_is_resumable(job) && job_of_attachment(attachment) != job->id)) {
+    if (attachment == NULL && has_own_attachment(job)) {
+        return error_set(err, FACET_CANCELLED,
+                         "job %" PRId64 " was cancelled, or table '%s' was dropped", job->id,
+                         job->request.table.data);
+    }
+    if (attachment == NULL ||
+        (!job->request.type->transient && job_of_attachment(attachment) != job->id)) {
         return error_set(err, FACET_CANCELLED, "%s '%s' of table '%s' was dropped",
                          job->request.type->attachment_kind, job->request.name.data,
                          job->request.table.data);
@@ -91,18 +109,14 @@ enum facet_code job_check_hold(const struct job *job, const struct profile_attac
 
 static bool has_lost_lease(const struct job *job)
 {
-    struct engine *engine = profile_engine(job->jobs->db);
-    return job->lease != 0 && job->lease != engine->sharing->lease(engine);
+    return job->lease != 0 && job->lease != jobs_lease(job->jobs);
 }
 
-enum facet_code job_view_open(const struct job *job, struct job_view *view, struct facet_error *err)
+static enum facet_code open_held(const struct job *job, struct job_view *view,
+                                 struct facet_error *err)
 {
     *view = (struct job_view){0};
     profile_view_open(job->jobs->db, &view->view);
-    if (has_lost_lease(job)) {
-        return error_set(err, FACET_CANCELLED,
-                         "this server lost its lease; job %" PRId64 " will be taken over", job->id);
-    }
     if (profile_view_definition(&view->view, job->request.table, &view->table, err) == FACET_OK) {
         view->attachment = profile_table_attachment(view->table, job->request.type->attachment_kind,
                                                     job->request.name);
@@ -110,9 +124,37 @@ enum facet_code job_view_open(const struct job *job, struct job_view *view, stru
     return job_check_hold(job, view->attachment, err);
 }
 
+enum facet_code job_view_open(const struct job *job, struct job_view *view, struct facet_error *err)
+{
+    enum facet_code rc = open_held(job, view, err);
+    return has_lost_lease(job)
+               ? error_set(err, FACET_CANCELLED,
+                           "this server lost its lease; job %" PRId64 " will be taken over",
+                           job->id)
+               : rc;
+}
+
+void job_read_progress(struct job *job)
+{
+    struct job_view view;
+    struct job_checkpoint checkpoint = {0};
+    struct facet_error later; /* The job's next attempt meets it again. */
+    if (open_held(job, &view, &later) == FACET_OK &&
+        (job->request.type->transient ||
+         job_checkpoint_read(&view, &checkpoint, &later) == FACET_OK)) {
+        pthread_mutex_lock(&job->jobs->lock);
+        job->done = checkpoint.done;
+        job->total = checkpoint.total > 0 ? checkpoint.total : job->total;
+        pthread_mutex_unlock(&job->jobs->lock);
+        job_set_report(job, checkpoint.report);
+    }
+    job_checkpoint_fini(&checkpoint);
+    profile_view_close(&view.view);
+}
+
 struct save {
     const struct job *job;
-    const struct job_checkpoint *checkpoint;
+    json_t *checkpoint;
     job_edit edit;
 };
 
@@ -124,14 +166,12 @@ static enum facet_code apply_save(const struct profile_table *table,
     (void)table;
     const struct save *save = context;
     CHECK(job_check_hold(save->job, present, err));
+    next->checkpoint = save->checkpoint;
     if (save->checkpoint == NULL) {
-        json_object_del(next->config, JOB_CHECKPOINT);
+        json_object_del(next->config, PROFILE_HOLD);
+        next->remove = has_own_attachment(save->job);
     } else {
-        json_t *stored = json_object_get(next->config, JOB_CHECKPOINT);
-        json_object_set_new(stored, "cursor",
-                            json_bytes_new(buffer_slice(&save->checkpoint->cursor)));
-        json_object_set_new(stored, "done", json_integer((json_int_t)save->checkpoint->done));
-        json_object_set_new(stored, "report", json_deep_copy(save->checkpoint->report));
+        job_write_hold(save->job, next->config); /* Without a checkpoint that lay in it. */
     }
     if (save->edit != NULL) {
         save->edit(next);
@@ -142,11 +182,73 @@ static enum facet_code apply_save(const struct profile_table *table,
 enum facet_code job_save(const struct job *job, const struct job_checkpoint *checkpoint,
                          job_edit edit, struct facet_error *err)
 {
-    struct save save = {job, checkpoint, edit};
+    struct save save = {job, NULL, edit};
+    if (checkpoint != NULL) {
+        pthread_mutex_lock(&job->jobs->lock);
+        json_int_t total = (json_int_t)job->total;
+        pthread_mutex_unlock(&job->jobs->lock);
+        save.checkpoint = memory_require(json_pack(
+            "{so sI sI sO*}", "cursor", json_bytes_new(buffer_slice(&checkpoint->cursor)), "done",
+            (json_int_t)checkpoint->done, "total", total, "report", checkpoint->report));
+    }
     enum facet_code rc = profile_update_attachment(job->jobs->db, job->request.table,
                                                    job->request.type->attachment_kind,
                                                    job->request.name, apply_save, &save, err);
+    json_decref(save.checkpoint);
     return rc == FACET_NOT_FOUND ? job_check_hold(job, NULL, err) : rc;
+}
+
+bool job_save_is_due(struct job *job)
+{
+    int64_t now_us = clock_steady_us();
+    bool due = now_us - job->saved_us >= CHECKPOINT_US;
+    job->saved_us = due ? now_us : job->saved_us;
+    return due;
+}
+
+enum facet_code job_finish(const struct job *job, enum facet_code rc,
+                           const struct job_checkpoint *checkpoint, job_edit edit,
+                           struct facet_error *err)
+{
+    if (rc == FACET_OK && (rc = job_save(job, NULL, edit, err)) == FACET_OK) {
+        return FACET_OK;
+    }
+    /* If the attachment has gone, that is the cause of whatever failed. */
+    struct facet_error late;
+    if (job_save(job, checkpoint, NULL, &late) == FACET_CANCELLED && rc != FACET_IO) {
+        *err = late;
+    }
+    return err->code;
+}
+
+void job_expect_rows(struct job *job, uint64_t rows)
+{
+    pthread_mutex_lock(&job->jobs->lock);
+    job->total = job->done + job->rows_unshown + rows;
+    pthread_mutex_unlock(&job->jobs->lock);
+}
+
+/* It counts, since an engine's estimate takes every rewritten row for another. */
+enum facet_code job_expect_table(struct job *job, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct job_view view;
+    struct profile_cursor numbers = {0};
+    uint64_t rows = 0;
+    TRY(job_view_open(job, &view, err));
+    numbers =
+        profile_cursor_open(&view.view, view.table->numbers, &(struct engine_range){.bulk = true});
+    for (struct engine_entry entry; profile_cursor_next(&numbers, &entry); rows++) {
+        TRY(job_check(job, err));
+    }
+    TRY(profile_cursor_close(&numbers, rc, err));
+    pthread_mutex_lock(&job->jobs->lock);
+    job->total = rows;
+    pthread_mutex_unlock(&job->jobs->lock);
+out:
+    rc = profile_cursor_close(&numbers, rc, err);
+    profile_view_close(&view.view);
+    return rc;
 }
 
 void job_set_report(struct job *job, const json_t *report)
@@ -173,19 +275,11 @@ static enum facet_code pause_until(struct job *job, int64_t deadline_us, struct 
                 : FACET_OK;
 }
 
-/* Fails if the job's attachment is gone, and otherwise renews the estimate of its rows. */
+/* Fails if the job's attachment is gone. */
 static enum facet_code look_at_table(struct job *job, struct facet_error *err)
 {
     struct job_view view;
     enum facet_code rc = job_view_open(job, &view, err);
-    if (rc == FACET_OK) {
-        struct engine *engine = profile_engine(job->jobs->db);
-        struct engine_space_stats stats;
-        engine->ops->space_stats(engine, view.table->rows->stored, &stats);
-        pthread_mutex_lock(&job->jobs->lock);
-        job->total = stats.estimated_entries;
-        pthread_mutex_unlock(&job->jobs->lock);
-    }
     profile_view_close(&view.view);
     job->looked_us = clock_steady_us();
     return rc;
@@ -219,11 +313,11 @@ enum facet_code job_count_row(struct job *job, struct facet_error *err)
 
 enum facet_code job_check(struct job *job, struct facet_error *err)
 {
-    return ++job->checks % MAX_BURST_ROWS == 0 ? rest_until(job, 0, err) : FACET_OK;
+    return ++job->checks % CHECKS_A_LOOK == 0 ? rest_until(job, 0, err) : FACET_OK;
 }
 
-/* A job that the closing of the store stopped keeps its checkpoint. So does one that cannot be
- * undone, and the next opening takes it up again. */
+/* A job that the closing of the store stopped keeps its hold. So does one that must finish or
+ * cannot be undone, and resume.c sees to it later. */
 static void undo(struct job *job, const struct facet_error *cause)
 {
     pthread_mutex_lock(&job->jobs->lock);
@@ -233,10 +327,11 @@ static void undo(struct job *job, const struct facet_error *cause)
     bool cancelled = cause->code == FACET_CANCELLED;
     if (!cancelled) {
         log_line("job %" PRId64 " (%s '%s' of table '%s') failed: %s", job->id, type->name,
-                 job->request.name.data, job->request.table.data, cause->message);
+                 job->request.name.data, job->request.table.data,
+                 type->names_foreign_rows ? error_name(cause->code) : cause->message);
     }
     struct facet_error err;
-    if (!interrupted && job_is_resumable(job) &&
+    if (!interrupted && !type->transient && (cancelled || !type->must_finish) &&
         job_save(job, NULL, cancelled ? type->after_cancel : type->after_failure, &err) !=
             FACET_OK &&
         err.code != FACET_CANCELLED) {
@@ -246,42 +341,27 @@ static void undo(struct job *job, const struct facet_error *cause)
 
 static enum facet_code run_once(struct job *job, struct facet_error *err)
 {
-    if (job_is_resumable(job)) {
+    if (!job->request.type->transient) {
         CHECK(cluster_catch_up(job->jobs->db, job->request.table, err));
     }
     CHECK(look_at_table(job, err));
     return job->request.type->run(job, job->request.context, err);
 }
 
-/* Takes the progress back to the checkpoint, and returns it. */
-static uint64_t rewind_progress(struct job *job)
-{
-    struct job_view view;
-    struct facet_error later; /* The next attempt meets it again. */
-    uint64_t saved = 0;
-    if (job_view_open(job, &view, &later) == FACET_OK && job_is_resumable(job)) {
-        saved = (uint64_t)json_integer_value(checkpoint_member(view.attachment, "done"));
-    }
-    profile_view_close(&view.view);
-    pthread_mutex_lock(&job->jobs->lock);
-    job->done = saved;
-    pthread_mutex_unlock(&job->jobs->lock);
-    return saved;
-}
-
-/* On a cluster, a row that changes under a read, or a region that is away, is no reason to give up.
- * A job goes on from its checkpoint, or starts again if it has none. */
+/* A busy store is no reason to give up, nor on a cluster a row that changes under a read or a
+ * region that is away. A job goes on from its checkpoint, or starts again if it has none. */
 static enum facet_code run_with_retries(struct job *job, struct facet_error *err)
 {
     bool shared = profile_engine(job->jobs->db)->sharing != NULL;
     uint64_t furthest = job->done_at_start;
     for (unsigned failures = 0;;) {
         enum facet_code rc = run_once(job, err);
-        if (!shared || (rc != FACET_CONFLICT && rc != FACET_IO && rc != FACET_BUSY)) {
+        if (rc != FACET_CONFLICT && rc != FACET_BUSY && (rc != FACET_IO || !shared)) {
             return rc;
         }
         CHECK(pause_until(job, clock_steady_us() + LONGEST_NAP_US, err));
-        uint64_t saved = rewind_progress(job);
+        job_read_progress(job);
+        uint64_t saved = job->done;
         failures = saved > furthest ? 1 : failures + 1;
         furthest = saved > furthest ? saved : furthest;
         if (failures == MAX_FAILURES) {
@@ -294,6 +374,7 @@ void *job_main(void *argument)
 {
     struct job *job = argument;
     struct facet_error err;
+    job->saved_us = clock_steady_us();
     enum facet_code rc = run_with_retries(job, &err);
     if (rc != FACET_OK) {
         undo(job, &err);
@@ -307,6 +388,7 @@ void *job_main(void *argument)
         job->error = err;
     }
     job->running = false;
+    job->ended_us = clock_steady_us();
     pthread_cond_broadcast(&job->jobs->changed);
     pthread_mutex_unlock(&job->jobs->lock);
     return NULL;

@@ -13,9 +13,10 @@ struct jobs {
     int64_t last_id;
     bool closing;
 
-    /* On a shared engine: the types to take over, with their contexts. */
-    struct job_request kinds[4];
+    /* The types to resume, with their contexts. */
+    struct job_request kinds[8];
     _Atomic size_t kind_count;
+    pthread_mutex_t resume_lock; /* Taken before any other. */
     pthread_t watcher;
     bool watching;
 };
@@ -35,26 +36,26 @@ struct job {
     int64_t started_us;
     json_t *report;
     struct facet_error error;
+    int64_t ended_us;
+    unsigned retries; /* How often it has been resumed here after a failure. */
 
     /* For the job's own thread: */
     uint64_t rows_unshown, checks;
-    int64_t due_us, looked_us;
+    int64_t due_us, looked_us, saved_us;
 };
 
-static inline bool job_is_resumable(const struct job *job)
-{
-    return job->request.type->after_cancel != NULL;
-}
+/* This server's lease; 0 unless the engine is shared. */
+int64_t jobs_lease(const struct jobs *jobs);
 
-/* Puts a new job's first checkpoint in the config. */
-void job_write_start(const struct job *job, json_t *config);
+void job_write_hold(const struct job *job, json_t *config);
 
-/* Fills in the id, rate and progress of a checkpoint of this job's type; false if there is none. */
-bool job_read_start(struct job *job, const struct profile_attachment *attachment);
+/* Fills in the id, rate and lease of a hold of this job's type; false if there is none. */
+bool job_read_hold(struct job *job, const struct profile_attachment *attachment);
 
-void job_write_lease(int64_t lease, json_t *config);
+/* Takes the progress and the report back to the checkpoint, if that can be read. */
+void job_read_progress(struct job *job);
 
-/* FACET_CANCELLED unless the attachment's checkpoint is this job's, under this lease. */
+/* FACET_CANCELLED unless the attachment's hold is this job's, under this lease. */
 enum facet_code job_check_hold(const struct job *job, const struct profile_attachment *attachment,
                                struct facet_error *err);
 
@@ -68,16 +69,19 @@ void job_free(struct job *job); /* Accepts NULL. */
 
 /* Starts a job from its checkpoint, or else frees it. */
 enum facet_code job_relaunch(struct job *job, struct facet_error *err);
+
+/* With the lock held; NULL if it is not on the list. */
+struct job *jobs_find(struct jobs *jobs, int64_t id);
 bool jobs_is_running(struct jobs *jobs, int64_t id);
 struct job_status job_status_of(const struct job *job);
 
-/* job_lease.c */
+/* resume.c */
 
-enum facet_code jobs_watch(struct jobs *jobs, const struct job_type *type, void *context,
-                           struct facet_error *err);
+enum facet_code jobs_blank_checkpoints(struct jobs *jobs, struct facet_slice table,
+                                       struct facet_error *err);
 bool jobs_visit_foreign(struct jobs *jobs, int64_t id, job_visitor visit, void *context);
 
-/* FACET_NOT_FOUND, with no message, if no other server has the job. */
-enum facet_code jobs_cancel_foreign(struct jobs *jobs, int64_t id, struct facet_error *err);
+/* FACET_NOT_FOUND, with no message, unless the job has a hold and does not run here. */
+enum facet_code jobs_cancel_absent(struct jobs *jobs, int64_t id, struct facet_error *err);
 
 #endif

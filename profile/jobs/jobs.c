@@ -9,7 +9,8 @@
 #include <sodium.h>
 
 enum {
-    SHARED_IDS_A_MS = 4096 /* Ids still fit a double. */
+    SHARED_IDS_A_MS = 4096, /* Ids still fit a double. */
+    FOREIGN_POLL_US = 50000,
 };
 
 struct jobs *jobs_new(struct profile_db *db)
@@ -17,6 +18,7 @@ struct jobs *jobs_new(struct profile_db *db)
     struct jobs *jobs = memory_zeroed(1, sizeof(*jobs));
     jobs->db = db;
     pthread_mutex_init(&jobs->lock, NULL);
+    pthread_mutex_init(&jobs->resume_lock, NULL);
     pthread_cond_init(&jobs->changed, NULL);
     return jobs;
 }
@@ -67,6 +69,7 @@ void jobs_free(struct jobs *jobs)
     }
     pthread_cond_destroy(&jobs->changed);
     pthread_mutex_destroy(&jobs->lock);
+    pthread_mutex_destroy(&jobs->resume_lock);
     free(jobs);
 }
 
@@ -83,6 +86,11 @@ static struct job **link_to(struct jobs *jobs, int64_t id)
         link = &(*link)->next;
     }
     return link;
+}
+
+struct job *jobs_find(struct jobs *jobs, int64_t id)
+{
+    return *link_to(jobs, id);
 }
 
 static enum facet_code find_job(struct jobs *jobs, int64_t id, struct job **job,
@@ -130,33 +138,34 @@ static enum facet_code enlist(struct job *job, struct facet_error *err)
     struct jobs *jobs = job->jobs;
     enum facet_code rc = FACET_OK;
     pthread_mutex_lock(&jobs->lock);
-    if (job->id == 0) {
-        TRY(limit_check("the number of running jobs", tidy(jobs) + 1, "max_running_jobs",
+    size_t running = tidy(jobs);
+    if (!job->request.type->must_finish) {
+        TRY(limit_check("the number of running jobs", running + 1, "max_running_jobs",
                         MAX_RUNNING_JOBS, err));
-        int64_t now = clock_now_ms((struct clock){0});
-        if (profile_engine(jobs->db)->sharing != NULL) {
-            now = now * SHARED_IDS_A_MS + randombytes_uniform(SHARED_IDS_A_MS);
-        }
-        job->id = now > jobs->last_id ? now : jobs->last_id + 1;
     }
-    jobs->last_id = job->id > jobs->last_id ? job->id : jobs->last_id;
+    int64_t now = clock_now_ms((struct clock){0});
+    if (profile_engine(jobs->db)->sharing != NULL) {
+        now = now * SHARED_IDS_A_MS + randombytes_uniform(SHARED_IDS_A_MS);
+    }
+    job->id = jobs->last_id = now > jobs->last_id ? now : jobs->last_id + 1;
     *link_to(jobs, 0) = job;
 out:
     pthread_mutex_unlock(&jobs->lock);
     return rc;
 }
 
-/* Starts the thread of an enlisted job or, after a failure, takes the job off the list. */
-static enum facet_code launch(struct job *job, enum facet_code rc, struct facet_error *err)
+/* Starts the thread of an enlisted job, or else takes the job off the list. */
+static enum facet_code launch(struct job *job, bool wanted, struct facet_error *err)
 {
+    enum facet_code rc = FACET_OK;
     struct jobs *jobs = job->jobs;
     pthread_mutex_lock(&jobs->lock);
     job->started_us = clock_steady_us();
-    if (rc == FACET_OK && pthread_create(&job->thread, NULL, job_main, job) != 0) {
+    if (wanted && pthread_create(&job->thread, NULL, job_main, job) != 0) {
         rc = error_set(err, FACET_BUSY, "the system has no thread to spare for a job");
     }
-    job->joinable = rc == FACET_OK;
-    if (rc != FACET_OK) {
+    job->joinable = wanted && rc == FACET_OK;
+    if (!job->joinable) {
         *link_to(jobs, job->id) = job->next;
         job_free(job);
         pthread_cond_broadcast(&jobs->changed);
@@ -165,17 +174,23 @@ static enum facet_code launch(struct job *job, enum facet_code rc, struct facet_
     return rc;
 }
 
-/* It may have run here before, under an earlier lease. */
+/* It may have run here before. It takes that place in one step, so that it is never unknown. */
 enum facet_code job_relaunch(struct job *job, struct facet_error *err)
 {
-    pthread_mutex_lock(&job->jobs->lock);
-    struct job **link = link_to(job->jobs, job->id), *earlier = *link;
+    struct jobs *jobs = job->jobs;
+    job_read_progress(job);
+    job->done_at_start = job->done;
+    pthread_mutex_lock(&jobs->lock);
+    struct job **link = link_to(jobs, job->id), *earlier = *link;
     if (earlier != NULL) {
-        *link = earlier->next;
+        job->next = earlier->next;
+        job->retries = earlier->retries + 1;
         job_free(earlier);
     }
-    pthread_mutex_unlock(&job->jobs->lock);
-    return launch(job, enlist(job, err), err);
+    *link = job;
+    jobs->last_id = job->id > jobs->last_id ? job->id : jobs->last_id;
+    pthread_mutex_unlock(&jobs->lock);
+    return launch(job, true, err);
 }
 
 bool jobs_is_running(struct jobs *jobs, int64_t id)
@@ -187,78 +202,58 @@ bool jobs_is_running(struct jobs *jobs, int64_t id)
     return running;
 }
 
+struct start {
+    struct job *job;
+    int64_t holder; /* The job in its way. */
+    bool needed;
+};
+
+/* A hold that this server has given up on is replaced. */
 static enum facet_code begin_job(const struct profile_table *table,
                                  const struct profile_attachment *present,
                                  struct profile_attachment_spec *next, void *context,
                                  struct facet_error *err)
 {
-    struct job *job = context;
-    struct engine *engine = profile_engine(job->jobs->db);
+    struct start *start = context;
+    struct job *job = start->job;
     CHECK(job->request.begin(table, present, next, job->request.begin_context, err));
-    int64_t holder = present == NULL ? 0 : job_of_attachment(present);
-    if (jobs_is_running(job->jobs, holder) || (holder != 0 && engine->sharing != NULL)) {
+    job->lease = jobs_lease(job->jobs);
+    struct job holder = {.request = job->request};
+    if (job_of_attachment(present) != 0) {
+        job_read_hold(&holder, present);
+    }
+    if (holder.id != 0 && (holder.lease != job->lease || jobs_is_running(job->jobs, holder.id))) {
+        start->holder = holder.id;
         return error_set(err, FACET_BUSY,
-                         "job %" PRId64 " is at work on %s '%s'; wait or cancel it", holder,
+                         "job %" PRId64 " is at work on %s '%s'; wait or cancel it", holder.id,
                          job->request.type->attachment_kind, job->request.name.data);
     }
-    job->lease = engine->sharing == NULL ? 0 : engine->sharing->lease(engine);
-    job_write_start(job, next->config);
+    start->needed = !next->remove;
+    job_write_hold(job, next->config);
     return FACET_OK;
 }
 
 enum facet_code jobs_start(struct jobs *jobs, const struct job_request *request, int64_t *id,
                            struct facet_error *err)
 {
+    *id = 0;
     if (request->rate < 0) {
         return error_set(err, FACET_INVALID, "a rate is rows a second, or 0 for no limit");
     }
-    struct job *job = job_new(jobs, request);
-    enum facet_code rc = enlist(job, err);
+    struct start start = {job_new(jobs, request), .needed = true};
+    enum facet_code rc = enlist(start.job, err);
     if (rc != FACET_OK) {
-        job_free(job);
+        job_free(start.job);
         return rc;
     }
-    *id = job->id;
-    if (job_is_resumable(job)) {
+    if (!request->type->transient) {
         rc = profile_update_attachment(jobs->db, request->table, request->type->attachment_kind,
-                                       request->name, begin_job, job, err);
+                                       request->name, begin_job, &start, err);
     }
-    return launch(job, rc, err);
-}
-
-static enum facet_code resume_table(struct jobs *jobs, const struct profile_table *table,
-                                    struct job_request request, struct facet_error *err)
-{
-    request.table = table->name;
-    for (size_t i = 0; i < table->attachment_count; i++) {
-        request.name = table->attachments[i].name;
-        struct job *job = job_new(jobs, &request);
-        if (job_read_start(job, &table->attachments[i])) {
-            CHECK(job_relaunch(job, err));
-        } else {
-            job_free(job);
-        }
-    }
-    return FACET_OK;
-}
-
-enum facet_code jobs_resume(struct jobs *jobs, const struct job_type *type, void *context,
-                            struct facet_error *err)
-{
-    if (profile_engine(jobs->db)->sharing != NULL) {
-        return jobs_watch(jobs, type, context, err);
-    }
-    if (profile_engine(jobs->db)->read_only) {
-        return FACET_OK;
-    }
-    enum facet_code rc = FACET_OK;
-    struct profile_view view;
-    profile_view_open(jobs->db, &view);
-    for (size_t i = 0; i < view.table_count && rc == FACET_OK; i++) {
-        rc = resume_table(jobs, view.tables[i],
-                          (struct job_request){.type = type, .context = context}, err);
-    }
-    profile_view_close(&view);
+    bool wanted = rc == FACET_OK && start.needed;
+    int64_t started = start.job->id;
+    CHECK(launch(start.job, wanted, err));
+    *id = wanted ? started : start.holder;
     return rc;
 }
 
@@ -291,9 +286,29 @@ out:
     return rc;
 }
 
+bool jobs_await(struct jobs *jobs, int64_t id, int64_t patience_us)
+{
+    int64_t deadline_us = clock_steady_us() + patience_us;
+    for (bool running = true; running;) {
+        if (clock_steady_us() >= deadline_us) {
+            return false;
+        }
+        /* In this order, a job that this server takes over meanwhile is not missed. */
+        bool foreign = jobs_visit_foreign(jobs, id, NULL, NULL);
+        pthread_mutex_lock(&jobs->lock);
+        const struct job *job = jobs_find(jobs, id);
+        running = foreign || (job != NULL && job->running);
+        if (running) {
+            clock_wait_until(&jobs->changed, &jobs->lock, clock_steady_us() + FOREIGN_POLL_US);
+        }
+        pthread_mutex_unlock(&jobs->lock);
+    }
+    return true;
+}
+
 enum facet_code jobs_cancel(struct jobs *jobs, int64_t id, struct facet_error *err)
 {
-    enum facet_code rc = jobs_cancel_foreign(jobs, id, err);
+    enum facet_code rc = jobs_cancel_absent(jobs, id, err);
     if (rc != FACET_NOT_FOUND) {
         return rc;
     }
@@ -325,7 +340,8 @@ enum facet_code jobs_forget_table(struct jobs *jobs, struct facet_slice table,
         }
     }
     for (struct job **link = &jobs->oldest, *job; (job = *link) != NULL;) {
-        if (slice_equal(job->request.table, table)) {
+        if (slice_equal(job->request.table, table) ||
+            (job->error.code != FACET_OK && job->request.type->names_foreign_rows)) {
             *link = job->next;
             job_free(job);
         } else {
@@ -334,7 +350,7 @@ enum facet_code jobs_forget_table(struct jobs *jobs, struct facet_slice table,
     }
 out:
     pthread_mutex_unlock(&jobs->lock);
-    return rc;
+    return rc == FACET_OK ? jobs_blank_checkpoints(jobs, table, err) : rc;
 }
 
 struct job_status job_status_of(const struct job *job)

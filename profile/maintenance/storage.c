@@ -59,12 +59,9 @@ enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
 {
     CHECK(db_check_writable(db, err));
     CHECK(profile_refuse_on_cluster(db, "snapshot", "use export", err));
-    /* A read-only server could not finish an alter that was caught halfway. */
-    pthread_mutex_lock(&db->alter_lock);
     pthread_mutex_lock(&db->schema_lock);
     enum facet_code rc = db->engine->ops->checkpoint(db->engine, directory, err);
     pthread_mutex_unlock(&db->schema_lock);
-    pthread_mutex_unlock(&db->alter_lock);
     if (rc != FACET_OK) {
         error_wrap(err, "snapshot directory '%s'", SHOWN(slice_of(directory)));
     }

@@ -15,13 +15,8 @@ enum {
     SWEPT_A_FLUSH = 8192,
 };
 
-struct pass {
-    struct facet_slice table, family;
-    enum upkeep_scope scope;
-    int64_t started;
-    struct buffer from_row, from_key; /* Where the next stretch begins. */
-
-    /* The present stretch of columns. */
+struct stretch {
+    struct upkeep_pass *pass;
     struct arena arena;
     struct profile_row_name rows[COLUMNS_A_COMMIT];
     struct facet_slice qualifiers[COLUMNS_A_COMMIT];
@@ -30,7 +25,7 @@ struct pass {
 
 /* NULL if the table or the family has gone, which leaves nothing to do. */
 static const struct profile_family *find_family(const struct profile_view *view,
-                                                const struct pass *pass,
+                                                const struct upkeep_pass *pass,
                                                 const struct profile_table **table)
 {
     struct facet_error gone;
@@ -46,10 +41,11 @@ static const struct profile_family *find_family(const struct profile_view *view,
 }
 
 static enum facet_code list_columns(const struct profile_view *view,
-                                    const struct profile_family *family, struct pass *pass,
+                                    const struct profile_family *family, struct stretch *stretch,
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
+    struct upkeep_pass *pass = stretch->pass;
     bool due_only = pass->scope == UPKEEP_DUE;
     struct buffer stop = {0};
     if (due_only) {
@@ -62,14 +58,15 @@ static enum facet_code list_columns(const struct profile_view *view,
                                                    .stop.row = buffer_slice(&stop),
                                                    .bulk = true});
     struct engine_entry entry;
-    while (pass->count < COLUMNS_A_COMMIT && profile_cursor_next(&cursor, &entry)) {
+    while (stretch->count < COLUMNS_A_COMMIT && profile_cursor_next(&cursor, &entry)) {
         struct profile_due column = {.row = entry.row, .qualifier = entry.key};
         if (due_only) {
             TRY(record_due(entry.row, &column, err));
         }
-        pass->rows[pass->count] =
-            (struct profile_row_name){pass->table, arena_copy(&pass->arena, column.row)};
-        pass->qualifiers[pass->count++] = arena_copy(&pass->arena, column.qualifier);
+        stretch->rows[stretch->count] =
+            (struct profile_row_name){pass->table, arena_copy(&stretch->arena, column.row)};
+        stretch->qualifiers[stretch->count++] = arena_copy(&stretch->arena, column.qualifier);
+        pass->rows += !slice_equal(entry.row, buffer_slice(&pass->from_row));
         buffer_set(&pass->from_row, entry.row);
         buffer_set(&pass->from_key, entry.key);
         buffer_add_byte(due_only ? &pass->from_row : &pass->from_key, 0);
@@ -79,12 +76,11 @@ out:
     return profile_cursor_close(&cursor, rc, err);
 }
 
-static enum facet_code next_stretch(struct profile_db *db, struct pass *pass,
+static enum facet_code list_stretch(struct profile_db *db, struct stretch *stretch,
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    arena_reset(&pass->arena);
-    pass->count = pass->done = 0;
+    const struct upkeep_pass *pass = stretch->pass;
     struct profile_view view;
     profile_view_open(db, &view);
     const struct profile_table *table = NULL;
@@ -92,9 +88,10 @@ static enum facet_code next_stretch(struct profile_db *db, struct pass *pass,
     if (family == NULL || (pass->scope == UPKEEP_DUE && family->expiry == NULL)) {
         goto out;
     }
-    TRY(list_columns(&view, family, pass, err));
-    if (pass->scope == UPKEEP_DUE && !view.shared &&
-        atomic_fetch_add(&family->expiry->counter, pass->count) + pass->count >= SWEPT_A_FLUSH) {
+    TRY(list_columns(&view, family, stretch, err));
+    if (pass->scope == UPKEEP_DUE && !pass->dry_run && !view.shared &&
+        atomic_fetch_add(&family->expiry->counter, stretch->count) + stretch->count >=
+            SWEPT_A_FLUSH) {
         family->expiry->counter = 0;
         rc = db->engine->ops->flush(db->engine, family->expiry->stored, err);
     }
@@ -103,36 +100,78 @@ out:
     return rc;
 }
 
+struct removal {
+    struct upkeep_pass *pass;
+    uint64_t versions;
+};
+
+static void count_removal(struct profile_txn *txn, uint64_t commit, void *context)
+{
+    (void)txn, (void)commit;
+    const struct removal *removal = context;
+    removal->pass->removed += removal->versions;
+}
+
 /* Loading a column drops what has expired or exceeds VERSIONS, and staging it mends its expiry
  * entry. The rows are locked by now, so a cell that was renewed meanwhile is seen as renewed. */
 static enum facet_code touch_columns(struct profile_txn *txn, void *context,
                                      struct facet_error *err)
 {
-    struct pass *pass = context;
+    struct stretch *stretch = context;
+    struct upkeep_pass *pass = stretch->pass;
     const struct profile_table *table = NULL;
     const struct profile_family *family = find_family(&txn->view, pass, &table);
-    pass->handled = family == NULL ? pass->count : pass->done;
+    stretch->handled = family == NULL ? stretch->count : stretch->done;
     profile_txn_allow_parts(txn);
-    for (size_t i = pass->handled; i < pass->count; i++) {
-        profile_view_want(&txn->view, family->current, pass->qualifiers[i]);
+    for (size_t i = stretch->handled; i < stretch->count; i++) {
+        profile_view_want(&txn->view, family->current, stretch->qualifiers[i]);
     }
-    for (bool full = false; !full && pass->handled < pass->count;) {
+    for (bool full = false; !full && stretch->handled < stretch->count;) {
         struct profile_edit *edit = NULL;
         struct profile_column *column = NULL;
         bool unfinished = false, removed = false;
-        CHECK(profile_edit_open(txn, table, pass->rows[pass->handled].row, &edit, err));
+        CHECK(profile_edit_open(txn, table, stretch->rows[stretch->handled].row, &edit, err));
         edit->upkeep = true;
-        CHECK(edit_load_column(edit, family, pass->qualifiers[pass->handled], NULL, &column, err));
+        CHECK(edit_load_column(edit, family, stretch->qualifiers[stretch->handled], NULL, &column,
+                               err));
         if (family->dropping) {
             CHECK(column_delete(edit, column, &(struct profile_change){.action = PROFILE_DELETE},
                                 &removed, err));
         } else if (pass->scope == UPKEEP_EVERY_COLUMN) {
             CHECK(column_retier(edit, column, &unfinished, err));
         }
-        pass->handled += !unfinished;
+        if (column->head.count < column->stored.count) {
+            struct removal *removal = ARENA_NEW(&txn->arena, struct removal, 1);
+            *removal = (struct removal){pass, column->stored.count - column->head.count};
+            profile_txn_for_row(txn, table, edit->row);
+            profile_txn_defer(txn, PROFILE_COMMITTED, count_removal, removal);
+        }
+        stretch->handled += !unfinished;
         full = unfinished || txn->arena.used_bytes > BYTES_A_COMMIT;
     }
     return FACET_OK;
+}
+
+enum facet_code upkeep_stretch(struct profile_db *db, struct upkeep_pass *pass,
+                               struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct stretch stretch = {.pass = pass};
+    TRY(list_stretch(db, &stretch, err));
+    for (; !pass->dry_run && stretch.done < stretch.count; stretch.done = stretch.handled) {
+        TRY(profile_transact(db, &stretch.rows[stretch.done], stretch.count - stretch.done,
+                             touch_columns, &stretch, err));
+    }
+    pass->ended = stretch.count < COLUMNS_A_COMMIT;
+out:
+    arena_fini(&stretch.arena);
+    return rc;
+}
+
+void upkeep_pass_fini(struct upkeep_pass *pass)
+{
+    buffer_fini(&pass->from_row);
+    buffer_fini(&pass->from_key);
 }
 
 enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
@@ -140,21 +179,11 @@ enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
                               struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct pass pass = {
-        .table = table, .family = family, .scope = scope, .started = clock_now_ms(db->clock)};
-    do {
-        if (upkeep_is_stopping(db)) {
-            TRY(error_set(err, FACET_CANCELLED, "the store is closing"));
-        }
-        TRY(next_stretch(db, &pass, err));
-        for (; pass.done < pass.count; pass.done = pass.handled) {
-            TRY(profile_transact(db, &pass.rows[pass.done], pass.count - pass.done, touch_columns,
-                                 &pass, err));
-        }
-    } while (pass.count == COLUMNS_A_COMMIT);
-out:
-    arena_fini(&pass.arena);
-    buffer_fini(&pass.from_row);
-    buffer_fini(&pass.from_key);
+    struct upkeep_pass pass = {table, family, scope, .started = clock_now_ms(db->clock)};
+    while (rc == FACET_OK && !pass.ended) {
+        rc = upkeep_is_stopping(db) ? error_set(err, FACET_CANCELLED, "the store is closing")
+                                    : upkeep_stretch(db, &pass, err);
+    }
+    upkeep_pass_fini(&pass);
     return rc;
 }

@@ -3,6 +3,7 @@
 #ifndef PROFILE_MAINTENANCE_UPKEEP_H
 #define PROFILE_MAINTENANCE_UPKEEP_H
 
+#include "base/buffer.h"
 #include "profile/db.h"
 
 enum upkeep_scope {
@@ -10,7 +11,25 @@ enum upkeep_scope {
     UPKEEP_EVERY_COLUMN, /* Also moves values between tiers, or empties a family being dropped. */
 };
 
-/* upkeep.c: brings a family's stored columns in line with its settings. */
+/* upkeep.c */
+
+/* Brings a family's stored columns in line with its settings, a stretch at a time. */
+struct upkeep_pass {
+    struct facet_slice table, family;
+    enum upkeep_scope scope;
+    int64_t started;
+    bool dry_run;                     /* Only counts the rows. */
+    struct buffer from_row, from_key; /* Where the next stretch begins. */
+    bool ended;
+    uint64_t rows, removed; /* Rows met and versions removed, so far. */
+};
+
+/* After a failure only `removed` still holds. */
+enum facet_code upkeep_stretch(struct profile_db *db, struct upkeep_pass *pass,
+                               struct facet_error *err);
+void upkeep_pass_fini(struct upkeep_pass *pass);
+
+/* A whole pass. */
 enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
                               struct facet_slice family, enum upkeep_scope scope,
                               struct facet_error *err);
@@ -22,7 +41,7 @@ void upkeep_stop_sweeper(struct profile_db *db);
 bool upkeep_is_stopping(const struct profile_db *db);
 bool upkeep_is_sweeper(void); /* Of the calling thread. */
 
-/* alter.c: finishes the alters that were cut short, and logs those it cannot. */
-void upkeep_resume_alters(struct profile_db *db);
+/* Alters resume as jobs. This goes with its last callers. */
+#define upkeep_resume_alters(db) (void)(db)
 
 #endif

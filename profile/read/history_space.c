@@ -18,6 +18,28 @@ struct profile_cursor history_space_open(const struct profile_view *view,
     return cursor;
 }
 
+static bool has_surplus(const struct version_walk *walk)
+{
+    return walk->head->count > (uint64_t)walk->column.family->versions;
+}
+
+static enum facet_code find_last_kept(struct version_walk *walk, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct profile_version last = walk->head->newest;
+    struct profile_cursor cursor =
+        history_space_open(walk->view, &walk->column,
+                           &(struct version_range){last, .min_time = walk->head->oldest_time});
+    struct engine_entry entry;
+    int64_t left = walk->column.family->versions;
+    do {
+        walk->last_time = last.time;
+        buffer_set(&walk->last_tie, last.tie);
+    } while (--left > 0 && profile_cursor_next(&cursor, &entry) &&
+             (rc = record_version(entry.key, entry.value, &last, err)) == FACET_OK);
+    return profile_cursor_close(&cursor, rc, err);
+}
+
 bool version_walk_next(struct version_walk *walk, struct profile_version *version,
                        struct facet_error *err)
 {
@@ -38,6 +60,9 @@ bool version_walk_next(struct version_walk *walk, struct profile_version *versio
         if (head->count < 2 || range->newest.time < range->min_time) {
             return false;
         }
+        if (has_surplus(walk) && (walk->failure = find_last_kept(walk, err)) != FACET_OK) {
+            return false;
+        }
         walk->history = history_space_open(walk->view, &walk->column, range);
     }
     struct engine_entry entry;
@@ -45,11 +70,14 @@ bool version_walk_next(struct version_walk *walk, struct profile_version *versio
         return false;
     }
     walk->failure = record_version(entry.key, entry.value, version, err);
-    return walk->failure == FACET_OK;
+    struct profile_version last = {.time = walk->last_time, .tie = buffer_slice(&walk->last_tie)};
+    return walk->failure == FACET_OK &&
+           (!has_surplus(walk) || record_compare_versions(version, &last) <= 0);
 }
 
 enum facet_code version_walk_close(struct version_walk *walk, enum facet_code rc,
                                    struct facet_error *err)
 {
+    buffer_fini(&walk->last_tie);
     return profile_cursor_close(&walk->history, rc != FACET_OK ? rc : walk->failure, err);
 }

@@ -30,6 +30,9 @@ struct version_walk {
     struct version_range range;
     struct profile_cursor history;
     bool past_head;
+    /* While an alter has yet to trim the column to its VERSIONS: the oldest version that stays. */
+    int64_t last_time;
+    struct buffer last_tie;
     enum facet_code failure;
 };
 

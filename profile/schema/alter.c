@@ -1,14 +1,8 @@
-/* Creating and altering families.
- *
- * An alter publishes the new settings with a mark, passes over the stored cells, and clears the
- * mark. A mark that a crash left is taken up when the store opens. */
+/* Creating and altering families. The pass over an altered family's cells is a job. */
 #include "base/error.h"
 #include "base/json_bytes.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "profile/cluster/cluster.h"
 #include "profile/limits.h"
-#include "profile/maintenance/upkeep.h"
 #include "profile/schema/redefine.h"
 
 #include <inttypes.h>
@@ -100,6 +94,7 @@ static void mark_work(const struct redefinition *change, json_t *family,
         (next->is_mob && next->mob_threshold != present->mob_threshold) ||
         (next->ttl_seconds > 0) != (present->ttl_seconds > 0)) {
         json_object_set_new(family, "unsettled", json_true());
+        json_object_set_new(family, "scheduled", json_boolean(present->ttl_seconds > 0));
     }
     /* What has expired stays expired, under a longer TTL too, until it is swept. */
     if (present->ttl_seconds > 0 && next->ttl_seconds != present->ttl_seconds) {
@@ -230,119 +225,35 @@ enum facet_code profile_create_split_table(struct profile_db *db, struct facet_s
                           &(struct family_specs){families, count, splits, split_count}, err);
 }
 
-/* A family as it was defined when a pass over its cells began. */
-struct passed {
-    char name[MAX_NAME_BYTES + 1];
-    json_t *definition;
-};
+/* The stored mark "unsettled" is `rewriting` in struct profile_family. */
+static const char *const marks[] = {"unsettled", "scheduled", "live_from", "dropping"};
 
-/* A server that lost its turn with its lease may find the marks of a later alter. */
-static enum facet_code clear_marks(struct redefinition *change, void *context,
-                                   struct facet_error *err)
+enum facet_code profile_change_families(struct profile_attachment_spec *next,
+                                        const struct profile_family_spec *families, size_t count,
+                                        bool *marked, struct facet_error *err)
 {
-    (void)err;
-    const struct passed *passed = context;
-    json_t *families = json_object_get(change->document, "families");
-    json_t *family = json_object_get(families, passed->name);
-    if (!json_equal(family, passed->definition)) {
-        return FACET_OK;
-    }
-    json_object_del(family, "unsettled");
-    json_object_del(family, "live_from");
-    if (json_object_get(family, "dropping") != NULL) {
-        json_object_del(families, passed->name);
+    CHECK(change_families(next->change, &(struct family_specs){families, .count = count}, err));
+    json_t *stored = json_object_get(next->change->document, "families");
+    *marked = false;
+    for (void *at = json_object_iter(stored); at != NULL; at = json_object_iter_next(stored, at)) {
+        for (size_t i = 0; i < COUNT_OF(marks); i++) {
+            *marked |= json_object_get(json_object_iter_value(at), marks[i]) != NULL;
+        }
     }
     return FACET_OK;
 }
 
-static bool is_marked(const struct profile_family *family)
+void profile_clear_marks(struct profile_attachment_spec *next)
 {
-    return family->unsettled || family->dropping || family->live_from > INT64_MIN;
-}
-
-/* Leaves the definition NULL if no family is marked. */
-static enum facet_code find_marked(struct profile_db *db, struct facet_slice name,
-                                   struct passed *passed, enum upkeep_scope *scope,
-                                   struct facet_error *err)
-{
-    struct profile_view view;
-    const struct profile_table *table = NULL;
-    profile_view_open(db, &view);
-    enum facet_code rc = profile_view_definition(&view, name, &table, err);
-    for (size_t i = 0; rc == FACET_OK && passed->definition == NULL && i < table->family_count;
-         i++) {
-        const struct profile_family *family = &table->families[i];
-        if (is_marked(family)) {
-            snprintf(passed->name, sizeof(passed->name), "%s", family->name.data);
-            passed->definition = json_deep_copy(json_object_get(
-                json_object_get(catalog_document(table), "families"), passed->name));
-            *scope = family->unsettled || family->dropping ? UPKEEP_EVERY_COLUMN : UPKEEP_DUE;
+    const struct profile_table *table = next->change->table;
+    json_t *stored = json_object_get(next->change->document, "families");
+    for (size_t i = 0; i < table->family_count; i++) {
+        const char *name = table->families[i].name.data;
+        for (size_t j = 0; j < COUNT_OF(marks); j++) {
+            json_object_del(json_object_get(stored, name), marks[j]);
+        }
+        if (table->families[i].dropping) {
+            json_object_del(stored, name);
         }
     }
-    profile_view_close(&view);
-    return rc;
-}
-
-static enum facet_code pass_over(struct profile_db *db, struct facet_slice name,
-                                 struct passed *passed, enum upkeep_scope scope,
-                                 struct facet_error *err)
-{
-    CHECK(cluster_catch_up(db, name, err));
-    CHECK(upkeep_family(db, name, slice_of(passed->name), scope, err));
-    return redefine_table(db, name, false, clear_marks, passed, err);
-}
-
-static enum facet_code settle(struct profile_db *db, struct facet_slice name,
-                              struct facet_error *err)
-{
-    for (;;) {
-        struct passed passed = {0};
-        enum upkeep_scope scope = UPKEEP_DUE;
-        CHECK(find_marked(db, name, &passed, &scope, err));
-        if (passed.definition == NULL) {
-            return FACET_OK;
-        }
-        enum facet_code rc = pass_over(db, name, &passed, scope, err);
-        json_decref(passed.definition);
-        CHECK(rc);
-    }
-}
-
-enum facet_code profile_alter_table(struct profile_db *db, struct facet_slice table,
-                                    const struct profile_family_spec *families, size_t count,
-                                    struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    CHECK(db_check_writable(db, err));
-    CHECK(profile_take_turn(db, true, err));
-    /* An alter that failed halfway ends first, or this one could revive what it had condemned. */
-    TRY(settle(db, table, err));
-    TRY(redefine_table(db, table, false, change_families,
-                       &(struct family_specs){families, .count = count}, err));
-    TRY(settle(db, table, err));
-out:
-    profile_end_turn(db);
-    return rc;
-}
-
-void upkeep_resume_alters(struct profile_db *db)
-{
-    struct profile_view view;
-    profile_view_open(db, &view);
-    for (size_t i = 0; i < view.table_count; i++) {
-        const struct profile_table *table = view.tables[i];
-        struct facet_error err;
-        bool marked = false;
-        for (size_t j = 0; j < table->family_count; j++) {
-            marked |= is_marked(&table->families[j]);
-        }
-        if (!marked || profile_take_turn(db, false, &err) != FACET_OK) {
-            continue;
-        }
-        if (settle(db, table->name, &err) != FACET_OK) {
-            log_line("cannot finish altering table '%s': %s", table->name.data, err.message);
-        }
-        profile_end_turn(db);
-    }
-    profile_view_close(&view);
 }

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "profile/cluster/cluster.h"
 
+#include <inttypes.h>
+
 json_t *redefine_new_space(const struct redefinition *change)
 {
     return json_integer((json_int_t)change->view->db->next_space_id++);
@@ -16,7 +18,10 @@ static enum facet_code commit_alone(const struct redefinition *change,
                                     struct facet_error *err)
 {
     struct profile_db *db = change->view->db;
-    struct catalog *catalog = catalog_with(change->view->moment->catalog, change->name, table);
+    struct catalog *catalog = change->view->moment->catalog, *changed = NULL;
+    if (table != change->table) {
+        catalog = changed = catalog_with(catalog, change->name, table);
+    }
     struct profile_moment *before = NULL;
 
     pthread_mutex_lock(&db->commit_lock);
@@ -28,7 +33,7 @@ static enum facet_code commit_alone(const struct redefinition *change,
     pthread_mutex_unlock(&db->commit_lock);
 
     db_release_moment(db, before);
-    catalog_release(db, catalog);
+    catalog_release(db, changed);
     return rc;
 }
 
@@ -50,30 +55,99 @@ static enum facet_code use_up_ids(struct profile_db *db, struct facet_error *err
     return db->engine->ops->commit(db->engine, &write, 1, err);
 }
 
+static struct facet_slice checkpoint_key(int64_t job, struct arena *arena)
+{
+    char key[32];
+    snprintf(key, sizeof(key), "job/%" PRId64, job);
+    return arena_copy(arena, slice_of(key));
+}
+
+enum facet_code profile_read_checkpoint(const struct profile_view *view, int64_t job,
+                                        json_t **checkpoint, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct engine *engine = view->db->engine;
+    struct arena arena = {0};
+    struct facet_slice key = checkpoint_key(job, &arena), text = {0};
+    struct engine_entry *entries = NULL;
+    size_t count = 0;
+    uint64_t version = 0;
+    *checkpoint = NULL;
+    TRY(view->shared ? engine->sharing->schema_read(engine, &arena, &entries, &count, &version, err)
+                     : profile_view_get(view, &view->db->meta, (struct engine_key){.row = key},
+                                        &arena, &text, err));
+    for (size_t i = 0; i < count; i++) {
+        text = slice_equal(entries[i].row, key) ? entries[i].value : text;
+    }
+    *checkpoint = text.data == NULL ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+out:
+    arena_fini(&arena);
+    return rc;
+}
+
+struct meta_writes {
+    struct engine_space *meta;
+    struct arena arena;
+    struct engine_write *items;
+    size_t count;
+};
+
+/* A NULL document deletes the key. */
+static void stage_document(struct meta_writes *writes, struct facet_slice key,
+                           const json_t *document)
+{
+    struct engine_write write = {ENGINE_DELETE, writes->meta, {.row = key, .value = SLICE_EMPTY}};
+    if (document != NULL) {
+        char *text = memory_require(json_dumps(document, JSON_COMPACT));
+        write.action = ENGINE_PUT;
+        write.entry.value = arena_copy(&writes->arena, slice_of(text));
+        free(text);
+    }
+    *ARENA_PUSH(&writes->arena, writes->items, writes->count) = write;
+}
+
+static bool has_job(const struct profile_table *table, int64_t job)
+{
+    for (size_t i = 0; table != NULL && i < table->attachment_count; i++) {
+        if (job_of_attachment(&table->attachments[i]) == job) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum facet_code commit(const struct redefinition *change, const struct profile_table *table,
                               struct facet_error *err)
 {
+    enum facet_code rc = FACET_OK;
     struct profile_db *db = change->view->db;
-    struct buffer key = {0}, next_space = {0};
-    buffer_add(&key, SLICE(META_TABLE_PREFIX));
-    buffer_add(&key, change->name);
-    codec_put_u64(&next_space, db->next_space_id);
-    char *text = table == NULL ? NULL : memory_require(json_dumps(change->document, JSON_COMPACT));
-    struct engine_write writes[] = {
-        {table == NULL ? ENGINE_DELETE : ENGINE_PUT,
-         db->meta.stored,
-         {.row = buffer_slice(&key), .value = text == NULL ? SLICE_EMPTY : slice_of(text)}},
-        {ENGINE_PUT,
-         db->meta.stored,
-         {.row = SLICE(META_NEXT_SPACE), .value = buffer_slice(&next_space)}},
-    };
-    enum facet_code rc = db->engine->sharing != NULL
-                             ? commit_shared(db, writes, COUNT_OF(writes), err)
-                             : commit_alone(change, table, writes, COUNT_OF(writes), err);
-    free(text);
-    buffer_fini(&key);
-    buffer_fini(&next_space);
-    return rc;
+    struct meta_writes writes = {.meta = db->meta.stored};
+    struct arena *arena = &writes.arena;
+    uint64_t next_space = htobe64(db->next_space_id);
+    if (table != change->table) {
+        stage_document(&writes, arena_join(arena, SLICE(META_TABLE_PREFIX), change->name),
+                       change->document);
+        *ARENA_PUSH(arena, writes.items, writes.count) = (struct engine_write){
+            ENGINE_PUT,
+            writes.meta,
+            {.row = SLICE(META_NEXT_SPACE), .value = slice_make(&next_space, sizeof(next_space))}};
+    }
+    for (size_t i = 0; change->table != NULL && i < change->table->attachment_count; i++) {
+        int64_t job = job_of_attachment(&change->table->attachments[i]);
+        if (job != 0 && !has_job(table, job)) {
+            stage_document(&writes, checkpoint_key(job, arena), NULL);
+        }
+    }
+    if (change->checkpoint != NULL) {
+        stage_document(&writes, checkpoint_key(change->job, arena), change->checkpoint);
+    }
+    if (writes.count > 0) {
+        rc = db->engine->sharing != NULL
+                 ? commit_shared(db, writes.items, writes.count, err)
+                 : commit_alone(change, table, writes.items, writes.count, err);
+    }
+    arena_fini(arena);
+    return rc == FACET_OK ? profile_sync_always(db, err) : rc;
 }
 
 static enum facet_code redefine(struct profile_db *db, struct facet_slice name, bool create,
@@ -94,6 +168,10 @@ static enum facet_code redefine(struct profile_db *db, struct facet_slice name, 
     TRY(rc);
     change.document = create ? NULL : json_deep_copy(catalog_document(change.table));
     TRY(edit(&change, context, err));
+    if (!create && json_equal(change.document, catalog_document(change.table))) {
+        rc = commit(&change, change.table, err);
+        goto out;
+    }
     if (view.shared && db->next_space_id > first_new_space) {
         TRY(use_up_ids(db, err));
     }
@@ -104,7 +182,6 @@ static enum facet_code redefine(struct profile_db *db, struct facet_slice name, 
      * are kept. That restart destroys the others. */
     catalog_keep_spaces(next);
     TRY(commit(&change, next, err));
-    TRY(profile_sync_always(db, err));
     catalog_discard_spaces(change.table, next);
 out:
     catalog_release_table(db, next);

@@ -9,6 +9,8 @@ struct redefinition {
     struct facet_slice name;
     const struct profile_table *table; /* NULL only when creating. */
     json_t *document;                  /* A copy to edit; left NULL, the table is dropped. */
+    int64_t job;
+    const json_t *checkpoint; /* Unless NULL, it is stored for that job in the same commit. */
 };
 
 typedef enum facet_code (*redefine_edit)(struct redefinition *change, void *context,

@@ -74,37 +74,63 @@ struct attachment_change {
     void *context;
 };
 
-static void remove_attachment(json_t *attachments, const struct attachment_change *wanted)
+static bool has_text(const json_t *stored, const char *member, struct facet_slice text)
 {
-    for (size_t i = 0; i < json_array_size(attachments); i++) {
-        const json_t *stored = json_array_get(attachments, i);
-        if (strcmp(json_string_value(json_object_get(stored, "kind")), wanted->kind) == 0 &&
-            slice_is(wanted->name, json_string_value(json_object_get(stored, "name")))) {
-            json_array_remove(attachments, i);
-            return;
-        }
-    }
+    return slice_is(text, json_string_value(json_object_get(stored, member)));
 }
 
-static enum facet_code add_attachment(struct redefinition *change, json_t *attachments,
-                                      const struct attachment_change *wanted,
-                                      const struct profile_attachment_spec *spec,
-                                      struct facet_error *err)
+/* No limit on indexes and hooks applies to a job's own attachment. */
+static enum facet_code check_room(const json_t *attachments, const struct attachment_change *wanted,
+                                  struct facet_error *err)
 {
+    if (strcmp(wanted->kind, PROFILE_JOB_KIND) == 0) {
+        return FACET_OK;
+    }
+    size_t count = 1;
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        count += !has_text(json_array_get(attachments, i), "kind", SLICE(PROFILE_JOB_KIND));
+    }
     CHECK(limit_check_name(wanted->kind, wanted->name, "_-.", err));
-    CHECK(limit_check("the count of indexes and hooks", json_array_size(attachments) + 1,
-                      "max_attachments", MAX_ATTACHMENTS, err));
+    return limit_check("the count of indexes and hooks", count, "max_attachments", MAX_ATTACHMENTS,
+                       err);
+}
+
+static enum facet_code store_attachment(struct redefinition *change,
+                                        const struct attachment_change *wanted,
+                                        const struct profile_attachment_spec *spec,
+                                        struct facet_error *err)
+{
+    json_t *attachments = json_object_get(change->document, "attachments");
+    size_t at = 0;
+    for (const json_t *stored; (stored = json_array_get(attachments, at)) != NULL; at++) {
+        if (has_text(stored, "kind", slice_of(wanted->kind)) &&
+            has_text(stored, "name", wanted->name)) {
+            json_array_remove(attachments, at);
+            break;
+        }
+    }
+    if (spec->remove) {
+        return FACET_OK;
+    }
+    CHECK(check_room(attachments, wanted, err));
     json_t *spaces = json_array();
     for (size_t i = 0; i < PROFILE_ATTACHMENT_SPACES; i++) {
         json_array_append_new(spaces, spec->spaces[i] == PROFILE_NEW_SPACE
                                           ? redefine_new_space(change)
                                           : json_integer((json_int_t)spec->spaces[i]));
     }
-    json_array_append_new(attachments, json_pack("{ss ss% sI sO so}", "kind", wanted->kind, "name",
-                                                 wanted->name.data, wanted->name.size, "order",
-                                                 (json_int_t)spec->order, "config", spec->config,
-                                                 "spaces", spaces));
+    json_array_insert_new(attachments, at,
+                          json_pack("{ss ss% sI sO so}", "kind", wanted->kind, "name",
+                                    wanted->name.data, wanted->name.size, "order",
+                                    (json_int_t)spec->order, "config", spec->config, "spaces",
+                                    spaces));
     return FACET_OK;
+}
+
+int64_t job_of_attachment(const struct profile_attachment *attachment)
+{
+    const json_t *config = attachment == NULL ? NULL : attachment->config;
+    return json_integer_value(json_object_get(json_object_get(config, PROFILE_HOLD), "id"));
 }
 
 static enum facet_code update_attachment(struct redefinition *change, void *context,
@@ -116,16 +142,15 @@ static enum facet_code update_attachment(struct redefinition *change, void *cont
         profile_table_attachment(change->table, wanted->kind, wanted->name);
     struct profile_attachment_spec spec = {
         .order = present != NULL ? present->order : 0,
-        .config = present != NULL ? json_deep_copy(present->config) : json_object()};
+        .config = present != NULL ? json_deep_copy(present->config) : json_object(),
+        .change = change};
     for (size_t i = 0; present != NULL && i < PROFILE_ATTACHMENT_SPACES; i++) {
         spec.spaces[i] = present->spaces[i] == NULL ? 0 : present->spaces[i]->id;
     }
     TRY(wanted->update(change->table, present, &spec, wanted->context, err));
-    json_t *attachments = json_object_get(change->document, "attachments");
-    remove_attachment(attachments, wanted);
-    if (!spec.remove) {
-        rc = add_attachment(change, attachments, wanted, &spec, err);
-    }
+    change->job = job_of_attachment(present);
+    change->checkpoint = spec.checkpoint;
+    rc = store_attachment(change, wanted, &spec, err);
 out:
     json_decref(spec.config);
     return rc;

@@ -34,11 +34,6 @@ enum facet_code profile_create_split_table(struct profile_db *db, struct facet_s
                                            const struct facet_slice *splits, size_t split_count,
                                            struct facet_error *err);
 
-/* Adds, changes and drops families, and returns once the stored cells follow the new settings. */
-enum facet_code profile_alter_table(struct profile_db *db, struct facet_slice table,
-                                    const struct profile_family_spec *families, size_t count,
-                                    struct facet_error *err);
-
 /* Keeps families and attachments, and gives them all new, empty spaces. */
 enum facet_code profile_truncate_table(struct profile_db *db, struct facet_slice table,
                                        struct facet_error *err);
@@ -49,6 +44,17 @@ enum facet_code profile_set_disabled(struct profile_db *db, struct facet_slice t
 
 #define PROFILE_NEW_SPACE UINT64_MAX
 
+/* A job holds an attachment by this member of its config. One that works on no index or hook
+ * holds an attachment of the kind PROFILE_JOB_KIND, which lasts as long as the hold. */
+#define PROFILE_HOLD "job"
+
+/* The id of the job that holds the attachment, or 0. Accepts NULL. */
+int64_t job_of_attachment(const struct profile_attachment *attachment);
+
+/* What that job last stored, or NULL. The caller releases it. */
+enum facet_code profile_read_checkpoint(const struct profile_view *view, int64_t job,
+                                        json_t **checkpoint, struct facet_error *err);
+
 struct profile_attachment_spec {
     int64_t order;
     json_t *config; /* An object to edit in place. */
@@ -56,6 +62,9 @@ struct profile_attachment_spec {
      * no longer named is destroyed when the last view of it closes. */
     uint64_t spaces[PROFILE_ATTACHMENT_SPACES];
     bool remove;
+    /* For the holder to store, under a key of its own that goes with the hold. Borrowed. */
+    const json_t *checkpoint;
+    struct redefinition *change; /* For the functions below that take the spec. */
 };
 
 /* `present` is NULL if there is no such attachment yet; otherwise `next` starts as a copy of it. */
@@ -65,10 +74,18 @@ typedef enum facet_code (*profile_attachment_update)(const struct profile_table 
                                                      void *context, struct facet_error *err);
 
 /* Adds, changes or removes an attachment as `update` decides, with no other schema change between.
- * Every commit after the return was observed by the new definition. */
+ * Every commit after the return was observed by the new definition. If only the checkpoint
+ * changes, the definition stays, and no write starts again. */
 enum facet_code profile_update_attachment(struct profile_db *db, struct facet_slice table,
                                           const char *kind, struct facet_slice name,
                                           profile_attachment_update update, void *context,
                                           struct facet_error *err);
+
+/* An alter's two changes, each part of an attachment's update. The first adds, changes and drops
+ * families, and marks those whose stored cells do not follow the new settings yet. */
+enum facet_code profile_change_families(struct profile_attachment_spec *next,
+                                        const struct profile_family_spec *families, size_t count,
+                                        bool *marked, struct facet_error *err);
+void profile_clear_marks(struct profile_attachment_spec *next);
 
 #endif

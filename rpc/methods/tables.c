@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "index/definition.h"
 #include "index/table.h"
-#include "profile/schema/schema.h"
+#include "profile/maintenance/alter.h"
 #include "profile/write/edit.h"
 #include "rpc/dispatch.h"
 #include "rpc/methods/cells.h"
@@ -57,7 +57,10 @@ static enum facet_code alter_table(struct rpc_call *call, struct facet_error *er
     CHECK(rpc_writable_table(call, &table, err));
     struct profile_family_spec *families = NULL;
     size_t count = read_families(call, &families);
-    return profile_alter_table(call->store->db, table, families, count, err);
+    uint64_t removed = 0;
+    CHECK(profile_alter_table(call->store->jobs, table, families, count, &removed, err));
+    wire_int(wire_key(&call->result, "removed"), (int64_t)removed);
+    return FACET_OK;
 }
 
 static enum facet_code truncate_table(struct rpc_call *call, struct facet_error *err)

@@ -1,6 +1,7 @@
 /* The tag catalogue: its rules in the store, and its commands against a server. */
 #include "apps/tags/catalogue.h"
 #include "index/build/build.h"
+#include "tests/support/doors.h"
 #include "tests/support/fixture.h"
 #include "tests/support/outcome.h"
 
@@ -31,19 +32,18 @@ static void set_up(void)
 }
 
 static struct tag_use total;
-static size_t calls;
 
 /* Merges, or with a NULL `into` deletes by force, to the end. Adds up `total`. */
 static enum facet_code retire(const char *id, const char *into, struct facet_error *err)
 {
     struct facet_slice cursor = SLICE_EMPTY;
     total = (struct tag_use){0};
-    calls = 0;
     do {
         struct tag_uses done;
-        enum facet_code rc =
-            into != NULL ? tag_merge(&catalogue, slice_of(id), slice_of(into), &cursor, &done, err)
-                         : tag_delete(&catalogue, slice_of(id), true, &cursor, &done, err);
+        enum facet_code rc = into != NULL ? tag_merge(fx.store->jobs, &catalogue, slice_of(id),
+                                                      slice_of(into), &cursor, &done, err)
+                                          : tag_delete(fx.store->jobs, &catalogue, slice_of(id),
+                                                       true, &cursor, &done, err);
         if (rc != FACET_OK) {
             return rc;
         }
@@ -52,7 +52,6 @@ static enum facet_code retire(const char *id, const char *into, struct facet_err
             total.cells += done.items[i].cells;
             total.duplicates += done.items[i].duplicates;
         }
-        calls++;
     } while (cursor.size > 0);
     return FACET_OK;
 }
@@ -157,7 +156,59 @@ START_TEST(work_cut_short_at_any_commit_can_be_finished)
         fixture_delete("tags", "a", "");
         fixture_put("tags", "a", "info:name", "a");
     }
-    ck_assert_int_eq(commits, 7); /* The beginning, four rows and the end, then no fault. */
+    ck_assert_int_eq(commits, 8); /* The beginning, the job's hold, four rows, the end, no fault. */
+}
+END_TEST
+
+static atomic_int job_commits;
+static atomic_bool released;
+static pthread_t test_thread;
+
+/* Lets the job move one row, and holds it at the next. */
+static bool hold_second_row(enum tap_call call)
+{
+    if (call == TAP_COMMIT && !pthread_equal(pthread_self(), test_thread) && ++job_commits == 2) {
+        WAIT_UNTIL(released);
+    }
+    return true;
+}
+
+static void copy_status(void *copy, const struct job_status *status)
+{
+    *(struct job_status *)copy = *status;
+}
+
+START_TEST(a_merge_is_a_job_that_outlives_its_call)
+{
+    struct facet_error err;
+    struct tag_uses uses;
+    struct facet_slice cursor = SLICE_EMPTY;
+    struct job_status status = {0};
+    load_rows();
+    test_thread = pthread_self();
+    fx.tap.before = hold_second_row;
+    ck_ok(tag_merge(fx.store->jobs, &catalogue, SLICE("a"), SLICE("b"), &cursor, &uses, &err));
+    ck_ok(jobs_visit(fx.store->jobs, 0, copy_status, &status, &err));
+    ck_assert(cursor.size > 0 && status.running && status.total == 4);
+    ck_assert_str_eq(status.type, "merge_tag");
+    released = true;
+    ck_ok(jobs_wait(fx.store->jobs, status.id, NULL, &err));
+    ck_assert_str_eq(all_rows(), MERGED_ROWS);
+    ck_ok(tag_merge(fx.store->jobs, &catalogue, SLICE("a"), SLICE("b"), &cursor, &uses, &err));
+    ck_assert(cursor.size == 0 &&
+              uses.items[0].rows + uses.items[1].rows + uses.items[2].rows == 4);
+}
+END_TEST
+
+START_TEST(a_merge_resumes_after_a_restart)
+{
+    struct facet_error err;
+    load_rows();
+    ck_assert_int_eq(retire_with(3, "a", "b", &err), FACET_IO); /* Its hold stays, as in a crash. */
+    fixture_reopen();
+    ck_ok(tag_resume_jobs(fx.store->jobs, &err));
+    WAIT_UNTIL(strstr(fixture_get("tags", "a"), "=merged") != NULL);
+    ck_assert_str_eq(all_rows(), MERGED_ROWS);
 }
 END_TEST
 
@@ -174,18 +225,18 @@ START_TEST(an_unfinished_merge_holds_both_tags)
         ck_fails(retire(others[i][0], others[i][1], &err), FACET_CONFLICT,
                  "tag 'a' is being merged into 'b'; finish that merge first");
     }
-    ck_fails(tag_delete(&catalogue, SLICE("b"), false, &cursor, &uses, &err), FACET_CONFLICT,
-             "finish that merge");
+    ck_fails(tag_delete(fx.store->jobs, &catalogue, SLICE("b"), false, &cursor, &uses, &err),
+             FACET_CONFLICT, "finish that merge");
     cursor = SLICE("nonsense");
-    ck_fails(tag_merge(&catalogue, SLICE("a"), SLICE("b"), &cursor, &uses, &err), FACET_INVALID,
-             "cursor");
+    ck_fails(tag_merge(fx.store->jobs, &catalogue, SLICE("a"), SLICE("b"), &cursor, &uses, &err),
+             FACET_INVALID, "cursor");
 }
 END_TEST
 
-START_TEST(a_long_merge_takes_several_calls_and_a_wide_row_several_commits)
+START_TEST(a_wide_row_takes_several_commits)
 {
     enum {
-        ROWS = 11,
+        ROWS = 3,
         EVENTS = 5000
     };
     struct facet_error err;
@@ -202,8 +253,8 @@ START_TEST(a_long_merge_takes_several_calls_and_a_wide_row_several_commits)
         ck_ok(profile_mutate(fx.db, SLICE("t"), &mutation, &fx.arena, &result, &err));
     }
     ck_ok(retire("a", "b", &err));
-    ck_assert(calls > 1 && total.rows == ROWS && total.cells == (uint64_t)ROWS * EVENTS);
-    const char *cells = fixture_versions("t", "r9");
+    ck_assert(total.rows == ROWS && total.cells == (uint64_t)ROWS * EVENTS);
+    const char *cells = fixture_versions("t", "r2");
     size_t moved = 0;
     for (const char *at = cells; *at != '\0'; at++) {
         moved += at[0] == '/' && at[1] == 'b';
@@ -218,8 +269,8 @@ START_TEST(a_delete_counts_live_rows_and_needs_every_use)
     struct tag_uses uses;
     struct facet_slice cursor = SLICE_EMPTY;
     load_rows();
-    ck_fails(tag_delete(&catalogue, SLICE("a"), false, &cursor, &uses, &err), FACET_REFUSED,
-             "1 row of t (event), 2 rows of t (plain), 1 row of t (value)");
+    ck_fails(tag_delete(fx.store->jobs, &catalogue, SLICE("a"), false, &cursor, &uses, &err),
+             FACET_REFUSED, "1 row of t (event), 2 rows of t (plain), 1 row of t (value)");
     ck_ok(index_drop(fx.db, SLICE("t"), SLICE("value"), &err));
     ck_fails(retire("a", NULL, &err), FACET_NOT_FOUND, "the catalogue's column 'info:use/t'");
     ck_assert_str_eq(fixture_get("tags", "a"), "info:name=a");
@@ -227,10 +278,10 @@ START_TEST(a_delete_counts_live_rows_and_needs_every_use)
     fixture_put("tags", "_catalogue", "info:use/t", "event");
     ck_ok(fixture_alter("t", "e ttl=10", &err));
     fixture_put("t", "r", "e:tag/a", "x");
-    ck_fails(tag_delete(&catalogue, SLICE("a"), false, &cursor, &uses, &err), FACET_REFUSED,
-             "1 row");
+    ck_fails(tag_delete(fx.store->jobs, &catalogue, SLICE("a"), false, &cursor, &uses, &err),
+             FACET_REFUSED, "1 row");
     fx.now += 10000;
-    ck_ok(tag_delete(&catalogue, SLICE("a"), false, &cursor, &uses, &err));
+    ck_ok(tag_delete(fx.store->jobs, &catalogue, SLICE("a"), false, &cursor, &uses, &err));
     ck_assert_str_eq(fixture_get("tags", "a"), "");
 
     catalogue.table = SLICE("t");
@@ -282,8 +333,10 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(rules, set_up, fixture_close);
     tcase_add_test(rules, a_merge_moves_each_kind_of_use);
     tcase_add_loop_test(rules, work_cut_short_at_any_commit_can_be_finished, 0, 2);
+    tcase_add_test(rules, a_merge_is_a_job_that_outlives_its_call);
+    tcase_add_test(rules, a_merge_resumes_after_a_restart);
     tcase_add_test(rules, an_unfinished_merge_holds_both_tags);
-    tcase_add_test(rules, a_long_merge_takes_several_calls_and_a_wide_row_several_commits);
+    tcase_add_test(rules, a_wide_row_takes_several_commits);
     tcase_add_test(rules, a_delete_counts_live_rows_and_needs_every_use);
     TCase *commands = test_case(suite, "commands");
     tcase_add_checked_fixture(commands, server_start, server_stop);

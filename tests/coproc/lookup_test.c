@@ -1,4 +1,5 @@
 /* The lookup hook, and the backfill job that applies it to earlier plays. */
+#include "base/error.h"
 #include "coproc/hooks/backfill.h"
 #include "coproc/hooks/hook_observer.h"
 #include "tests/support/doors.h"
@@ -178,6 +179,53 @@ START_TEST(a_backfill_goes_on_from_its_place_after_a_restart)
 }
 END_TEST
 
+static void copy_status(void *copy, const struct job_status *status)
+{
+    *(struct job_status *)copy = *status;
+}
+
+START_TEST(rewritten_rows_count_once_in_the_total_of_a_backfill)
+{
+    struct facet_error err;
+    struct job_status status = {0};
+    load_listeners();
+    report_of(start_backfill(0));
+    int64_t job = start_backfill(1);
+    WAIT_UNTIL(jobs_visit(fx.store->jobs, job, copy_status, &status, &err) != FACET_OK ||
+               status.done > 0);
+    ck_assert_uint_eq(status.total, LISTENERS);
+}
+END_TEST
+
+static struct engine_ops real_ops;
+static enum facet_code passing_trouble;
+
+static enum facet_code stumble_once(struct engine *engine, const struct engine_write *writes,
+                                    size_t count, struct facet_error *err)
+{
+    static bool stumbled;
+    for (size_t i = 0; i < count && !stumbled; i++) {
+        if (slice_is(writes[i].entry.row, "u007")) {
+            stumbled = true;
+            return error_set(err, passing_trouble, "not now");
+        }
+    }
+    return real_ops.commit(engine, writes, count, err);
+}
+
+START_TEST(a_backfill_tries_a_row_again_after_passing_trouble)
+{
+    static struct engine_ops ops;
+    struct engine *engine = profile_engine(fx.db);
+    load_listeners();
+    passing_trouble = _i == 0 ? FACET_BUSY : FACET_CONFLICT;
+    ops = real_ops = *engine->ops;
+    ops.commit = stumble_once;
+    engine->ops = &ops;
+    ck_assert_str_eq(report_of(start_backfill(0)), "{\"rows\":300,\"changed\":300,\"refused\":0}");
+}
+END_TEST
+
 START_TEST(a_backfill_ends_when_cancelled_or_detached)
 {
     struct facet_error err;
@@ -237,6 +285,8 @@ Suite *test_suite(void)
     tcase_add_test(lookup, what_cannot_work_is_refused);
     tcase_add_test(lookup, a_backfill_covers_a_row_of_many_commits_once);
     tcase_add_test(lookup, a_backfill_goes_on_from_its_place_after_a_restart);
+    tcase_add_test(lookup, rewritten_rows_count_once_in_the_total_of_a_backfill);
+    tcase_add_loop_test(lookup, a_backfill_tries_a_row_again_after_passing_trouble, 0, 2);
     tcase_add_test(lookup, a_backfill_ends_when_cancelled_or_detached);
     tcase_add_test(lookup, attaching_and_backfilling_under_writes_misses_no_play);
     return suite;

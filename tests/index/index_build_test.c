@@ -1,6 +1,7 @@
 /* Building an index while the table changes, fails or closes. */
 #include "index/build/build.h"
 #include "index/build/verify.h"
+#include "tests/support/doors.h"
 #include "tests/support/index.h"
 
 #include <inttypes.h>
@@ -32,13 +33,13 @@ static uint64_t count(const char *query)
 static uint64_t rows_saved(void)
 {
     struct facet_error err;
-    struct profile_view view;
-    const struct profile_table *table = NULL;
+    struct job_view at;
     struct job_checkpoint checkpoint = {0};
-    profile_view_open(fx.db, &view);
-    ck_ok(profile_view_table(&view, SLICE("t"), &table, &err));
-    job_checkpoint_read(profile_table_attachment(table, INDEX_KIND, SLICE("i")), &checkpoint);
-    profile_view_close(&view);
+    profile_view_open(fx.db, &at.view);
+    ck_ok(profile_view_table(&at.view, SLICE("t"), &at.table, &err));
+    at.attachment = profile_table_attachment(at.table, INDEX_KIND, SLICE("i"));
+    ck_ok(job_checkpoint_read(&at, &checkpoint, &err));
+    profile_view_close(&at.view);
     job_checkpoint_fini(&checkpoint);
     return checkpoint.done;
 }
@@ -205,11 +206,15 @@ START_TEST(a_build_goes_on_from_its_checkpoint_after_a_reopen)
 {
     fixture_put("t", "r0000", "f:v", "zero");
     int64_t job = index_fixture_create("f:v", INDEX_INT, 32);
-    while (rows_saved() == 0) {
-        usleep(1000);
-    }
+    struct profile_view before, after;
+    profile_view_open(fx.db, &before);
+    WAIT_UNTIL(rows_saved() > 0);
+    profile_view_open(fx.db, &after);
+    ck_assert_ptr_eq(before.tables[0], after.tables[0]); /* A checkpoint is no schema change. */
+    profile_view_close(&before);
+    profile_view_close(&after);
     struct job_status status = status_of(job);
-    ck_assert(status.running && status.done > 0 && status.total >= ROWS && status.seconds_left > 0);
+    ck_assert(status.running && status.done > 0 && status.total == ROWS && status.seconds_left > 0);
     change_around("r0001", "r0002", "r0003");
     fixture_put("t", "r0000", "f:v", "0"); /* A build that began again would not report it. */
     for (unsigned i = 50; i < ROWS; i++) {

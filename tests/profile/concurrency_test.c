@@ -216,7 +216,7 @@ static void *alter_until_told(void *unused)
 {
     struct facet_error err;
     for (; running > 0; usleep(1000)) {
-        ck_ok(fixture_alter("t", "f versions=5", &err));
+        ck_ok(fixture_alter("t", test_format("f versions=%d", 100 + alters), &err));
         alters++;
     }
     return unused;
@@ -234,7 +234,6 @@ static enum facet_code write_slowly(struct profile_txn *txn, void *unused, struc
     return ++attempts < 10 ? FACET_OK : error_set(err, FACET_BUSY, "it never commits");
 }
 
-/* Every checkpoint of a job is a schema change. */
 START_TEST(a_slow_write_commits_however_often_the_schema_changes)
 {
     struct facet_error err;

@@ -364,11 +364,6 @@ static enum facet_code note_the_row(struct job *job, void *context, struct facet
     return rc;
 }
 
-static void change_nothing(struct profile_attachment_spec *next)
-{
-    (void)next;
-}
-
 static enum facet_code begin_as_is(const struct profile_table *table,
                                    const struct profile_attachment *present,
                                    struct profile_attachment_spec *next, void *context,
@@ -380,8 +375,7 @@ static enum facet_code begin_as_is(const struct profile_table *table,
 
 START_TEST(a_job_that_noted_the_row_must_end_first_and_is_then_forgotten)
 {
-    static const struct job_type type = {"note", "index", note_the_row, change_nothing,
-                                         change_nothing};
+    static const struct job_type type = {"note", "index", .run = note_the_row};
     static atomic_bool noted;
     struct job_request request = {&type, SLICE("t"), SLICE("mail"), 100, &noted, begin_as_is, NULL};
     int64_t job = 0;

@@ -162,6 +162,7 @@ START_TEST(an_alter_cut_short_happens_wholly_or_not_at_all)
         bool happened = strstr(fixture_versions("t", "r"), "e:x") == NULL;
         if (_i == 0) {
             fixture_reopen();
+            ck_ok(fixture_alter("t", "f", &err)); /* Changes nothing, but waits for the other. */
         } else {
             ck_ok(fixture_alter("t", "f versions=3, e ttl=10", &err));
         }

@@ -4,6 +4,7 @@
 #include "profile/engine/hbase/hbase.h"
 #include "profile/engine/rocks/rocks.h"
 #include "profile/limits.h"
+#include "profile/maintenance/alter.h"
 #include "tests/support/cluster.h"
 
 #include <inttypes.h>
@@ -159,7 +160,8 @@ enum facet_code fixture_alter(const char *table, const char *families, struct fa
 {
     struct profile_family_spec specs[MAX_FAMILIES + 1];
     size_t count = parse_families(families, specs);
-    return profile_alter_table(fx.db, slice_of(table), specs, count, err);
+    uint64_t removed = 0;
+    return profile_alter_table(fx.store->jobs, slice_of(table), specs, count, &removed, err);
 }
 
 void fixture_change(const char *table, const char *row, struct profile_change change)

@@ -6,6 +6,7 @@
 #include "index/definition.h"
 #include "profile/engine/sharing.h"
 #include "profile/jobs/job.h"
+#include "profile/maintenance/alter.h"
 #include "profile/write/txn.h"
 #include "tests/support/cluster.h"
 #include "tests/support/index.h"
@@ -187,26 +188,36 @@ START_TEST(so_does_an_alter)
 }
 END_TEST
 
-/* An alter that loses its turn, as it would with its lease */
+/* An alter that loses its hold, as it would with its lease */
+
+static void copy_id(void *id, const struct job_status *status)
+{
+    *(int64_t *)id = status->running ? status->id : *(int64_t *)id;
+}
 
 static enum facet_code fail_to_write(struct engine_snapshot *session,
                                      struct engine_row_commit *commits, size_t count,
                                      struct facet_error *err)
 {
-    return count > 0 && commits[0].write_count > 0 ? error_set(err, FACET_IO, "the twin broke off")
-                                                   : real.commit_rows(session, commits, count, err);
+    return count > 0 && commits[0].write_count > 0
+               ? error_set(err, FACET_CORRUPT, "the twin broke off")
+               : real.commit_rows(session, commits, count, err);
 }
 
-static enum facet_code lose_turn_after_pass(struct engine *engine, enum engine_lock lock,
+static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_lock lock,
                                             bool patient, struct facet_error *failure)
 {
     static int changes;
     if (lock == ENGINE_SCHEMA_LOCK && ++changes == 2) {
         struct facet_error err;
         struct profile_family_spec drop = {SLICE("g"), .drop = true};
-        real.unlock(engine, ENGINE_ALTER_LOCK);
+        int64_t job = 0;
+        uint64_t removed = 0;
+        ck_ok(jobs_visit(fx.twin->jobs, 0, copy_id, &job, &err));
+        ck_ok(jobs_cancel(fx.twin->jobs, job, &err));
         other.commit_rows = fail_to_write;
-        ck_fails(profile_alter_table(fx.twin->db, SLICE("t"), &drop, 1, &err), FACET_IO, "twin");
+        ck_fails(profile_alter_table(fx.twin->jobs, SLICE("t"), &drop, 1, &removed, &err),
+                 FACET_CORRUPT, "twin");
     }
     return real.lock(engine, lock, patient, failure);
 }
@@ -216,8 +227,8 @@ START_TEST(an_alter_does_not_declare_a_later_one_finished)
     struct facet_error err;
     fixture_create("t", "f, g");
     fixture_put("t", "r", "g:v", "1");
-    own.lock = lose_turn_after_pass;
-    ck_ok(fixture_alter("t", "g versions=1", &err));
+    own.lock = lose_hold_after_pass;
+    ck_fails(fixture_alter("t", "g versions=1", &err), FACET_CANCELLED, "taken over");
     ck_assert_uint_eq(query_fixture_count("t", "", NULL), 0);
 }
 END_TEST
@@ -249,14 +260,9 @@ static enum facet_code begin_as_is(const struct profile_table *table,
     return FACET_OK;
 }
 
-static void leave_as_is(struct profile_attachment_spec *next)
-{
-    (void)next;
-}
-
 static enum facet_code run_stumbler(struct stumbler *stumbler, struct facet_error *err)
 {
-    static const struct job_type type = {"stumble", INDEX_KIND, stumble, leave_as_is, leave_as_is};
+    static const struct job_type type = {"stumble", INDEX_KIND, .run = stumble};
     struct job_request request = {&type, SLICE("t"), SLICE("i"), .context = stumbler,
                                   .begin = begin_as_is};
     int64_t id = 0;
