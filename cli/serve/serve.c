@@ -1,4 +1,5 @@
 /* facet serve: opens the store and its listeners, and runs until it is told to stop. */
+#include "apps/tags/catalogue.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "profile/engine/hbase/hbase.h"
@@ -93,7 +94,8 @@ static enum facet_code open_store(const struct rpc_config *config, struct store 
     struct engine *engine = NULL;
     CHECK(*config->hbase != '\0' ? hbase_open(&cluster, &engine, err)
                                  : rocks_open(&storage, &engine, err));
-    return store_open(engine, &options, store, err);
+    CHECK(store_open(engine, &options, store, err));
+    return tag_resume_jobs((*store)->jobs, err);
 }
 
 static void reload(struct net *net)

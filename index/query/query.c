@@ -217,7 +217,7 @@ static enum facet_code find_key(struct key_finder *finder, uint32_t number, stru
 }
 
 /* Tests every row that the plan left open, so that none is. */
-static enum facet_code settle(struct query *query, struct facet_error *err)
+static enum facet_code test_open_rows(struct query *query, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct plan *plan = &query->plan;
@@ -244,7 +244,7 @@ enum facet_code query_rows(struct query *query, const struct rowset **rows, stru
 {
     CHECK(prepare(query, err));
     if (query->plan.sure != query->plan.possible) {
-        CHECK(settle(query, err));
+        CHECK(test_open_rows(query, err));
     }
     *rows = query->plan.sure;
     return FACET_OK;
