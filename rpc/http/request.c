@@ -169,18 +169,27 @@ static enum facet_code too_long(struct http_request *request, struct facet_error
                      HTTP_MAX_HEAD_BYTES);
 }
 
-/* Gives llhttp the first bytes of `piece`, and says how many it took. It takes only ASCII in a URL,
- * but curl sends a query string as it was typed, so other bytes are percent-encoded for it. */
+/* Two things are respelt for llhttp. It takes only ASCII in a URL, but curl sends a query string as
+ * it was typed. And it takes a space after a value such as Content-Length, but not a tab. */
+static bool needs_respelling(const struct http_request *request, char byte)
+{
+    return byte == '\t' || (request->stage == HTTP_IN_TARGET && (unsigned char)byte >= 0x80);
+}
+
+/* Gives llhttp the first bytes of `piece`, and says how many it took. */
 static llhttp_errno_t parse(struct http_request *request, struct facet_slice piece, size_t *taken)
 {
-    *taken = request->stage == HTTP_IN_TARGET ? 0 : piece.size;
-    while (*taken < piece.size && (unsigned char)piece.data[*taken] < 0x80) {
+    *taken = request->stage == HTTP_IN_BODY ? piece.size : 0;
+    while (*taken < piece.size && !needs_respelling(request, piece.data[*taken])) {
         ++*taken;
     }
     if (*taken == 0) {
-        char escape[4];
-        snprintf(escape, sizeof(escape), "%%%02X", (unsigned char)piece.data[(*taken)++]);
-        return llhttp_execute(&request->parser, escape, strlen(escape));
+        char spelling[4] = " ";
+        if (request->stage == HTTP_IN_TARGET) {
+            snprintf(spelling, sizeof(spelling), "%%%02X", (unsigned char)piece.data[0]);
+        }
+        *taken = 1;
+        return llhttp_execute(&request->parser, spelling, strlen(spelling));
     }
     llhttp_errno_t outcome = llhttp_execute(&request->parser, piece.data, *taken);
     if (outcome == HPE_PAUSED) {

@@ -86,7 +86,7 @@ START_TEST(requests_mean_the_same_however_they_are_cut)
               "2;note=x\r\nab\r\nA\r\n0123456789\r\n0\r\nContent-Encoding: gzip\r\n\r\n"
               "GET http://localhost" CELL " HTTP/1.1\r\nHost: localhost\r\n\r\n"
               "\r\nPOST /v1/count HTTP/1.1\r\nHost:\tlocalhost \t\r\n" JSON_TYPE
-              "Connection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 13\r\n\r\n{\"table\":\"t\"}"
+              "Connection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 13\t\r\n\r\n{\"table\":\"t\"}"
               "GET /health HTTP/1.0\r\n\r\n");
     const size_t steps[] = {requests.size, 1, 7};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
