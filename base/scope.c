@@ -18,13 +18,23 @@ void scope_set(struct scope *scope)
 
 enum facet_code scope_check_table(struct facet_slice table, struct facet_error *err)
 {
-    return current == NULL ? FACET_OK : current->check_table(current->context, table, err);
+    bool bound = current != NULL && current->binds_tables;
+    return bound ? current->check_table(current->context, table, err) : FACET_OK;
+}
+
+bool scope_bind_tables(bool binds)
+{
+    bool was = current != NULL && current->binds_tables;
+    if (current != NULL) {
+        current->binds_tables = binds;
+    }
+    return was;
 }
 
 bool scope_is_overdue(void)
 {
     struct scope *scope = current;
-    if (scope != NULL && ++scope->steps % STEPS_A_READING == 0) {
+    if (scope != NULL && scope->limit_ms > 0 && ++scope->steps % STEPS_A_READING == 0) {
         scope->overdue = clock_steady_us() - scope->started_us > scope->limit_ms * 1000;
     }
     return scope != NULL && scope->overdue;

@@ -1,4 +1,4 @@
-/* What the read that runs on this thread may open, and until when. It travels with the thread so
+/* What the call that runs on this thread may read, and until when. It travels with the thread so
  * that it also binds code which knows nothing of callers, such as a plugin's endpoint. */
 #ifndef BASE_SCOPE_H
 #define BASE_SCOPE_H
@@ -9,8 +9,9 @@ struct scope {
     enum facet_code (*check_table)(const void *context, struct facet_slice table,
                                    struct facet_error *err);
     const void *context;
+    bool binds_tables;  /* Otherwise they are checked only for hooks. */
     int64_t started_us; /* By clock_steady_us. */
-    int64_t limit_ms;
+    int64_t limit_ms;   /* 0: none. */
 
     unsigned steps;
     bool overdue;
@@ -20,6 +21,9 @@ struct scope {
 void scope_set(struct scope *scope);
 
 enum facet_code scope_check_table(struct facet_slice table, struct facet_error *err);
+
+/* Turns that check on or off, and returns what it was. */
+bool scope_bind_tables(bool binds);
 
 /* Counts a step of storage, and now and then reads the clock. Once true, it stays so. */
 bool scope_is_overdue(void);

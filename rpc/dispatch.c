@@ -91,21 +91,22 @@ static enum facet_code check_readable(const void *token, struct facet_slice tabl
     return grants_require(token, RPC_READ, table, err);
 }
 
-/* Only reads get a scope. A write is bounded by its size and must not stop halfway, and what its
- * hooks look up was allowed by the administrator who attached them. */
+/* Only a read has a time limit. A write is bounded by its size and must not stop halfway. */
 static enum facet_code run(struct dispatched_call *dispatched, const struct rpc_method *method,
                            int64_t started_us, struct buffer *result, struct facet_error *err)
 {
+    bool reads = method->role == RPC_READ;
     struct scope scope = {.check_table = check_readable,
                           .context = dispatched->token,
+                          .binds_tables = reads,
                           .started_us = started_us,
-                          .limit_ms = dispatched->service->config->max_call_ms};
+                          .limit_ms = reads ? dispatched->service->config->max_call_ms : 0};
     size_t start = result->size;
     /* On a cluster, a read starts again if a row changes between two of its round trips. */
     bool repeatable =
         !method->writes && profile_engine(dispatched->call.store->db)->sharing != NULL;
     enum facet_code rc = FACET_OK;
-    scope_set(method->role == RPC_READ ? &scope : NULL);
+    scope_set(&scope);
     unsigned attempts = 0;
     do {
         result->size = start;

@@ -40,6 +40,9 @@ static enum facet_code run_attach(struct cli *cli, struct facet_error *err)
     if (cli_value(cli, "plugin") != NULL) {
         wire_text(wire_key(&params, "plugin"), cli_value(cli, "plugin"));
     }
+    if (cli_value(cli, "rights") != NULL) {
+        wire_text(wire_key(&params, "rights"), cli_value(cli, "rights"));
+    }
     CHECK(add_arguments(cli, 2, &params, err));
     return cli_call(cli, "attach_hook", &params, NULL, err);
 }
@@ -75,13 +78,14 @@ static void print_hook(struct grid *grid, const msgpack_object *hook)
         buffer_add(&text, wire_as_bytes(&endpoints.ptr[i]));
     }
     grid_bytes(grid, buffer_slice(&text));
+    grid_format(grid, "%s", wire_member(hook, "rights") != NULL ? "server" : "caller");
     buffer_fini(&text);
 }
 
 static enum facet_code run_list(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"HOOK",  "PLUGIN",    "ORDER",
-                                           "STATE", "ARGUMENTS", "ENDPOINTS"};
+    static const char *const headings[] = {"HOOK",      "PLUGIN",    "ORDER", "STATE",
+                                           "ARGUMENTS", "ENDPOINTS", "RIGHTS"};
     struct wire_list params = hook_params(cli);
     const msgpack_object *result = NULL;
     CHECK(cli_call(cli, "list_hooks", &params, &result, err));
@@ -142,6 +146,7 @@ static enum facet_code run_call(struct cli *cli, struct facet_error *err)
 static const struct cli_option attach_options[] = {
     {"plugin", "NAME", .help = "The plugin to run; by default the hook's name."},
     {"order", "N", .help = "Lower runs first; 0 by default."},
+    {"rights", "WHOSE", .help = "Read other tables as the caller (the default) or the server."},
     {0},
 };
 

@@ -9,6 +9,9 @@ static void write_options(struct buffer *out, const msgpack_object *hook)
 {
     buffer_add(out, SLICE("{PLUGIN => "));
     quoted_write(out, wire_get_bytes(hook, "plugin"));
+    if (wire_member(hook, "rights") != NULL) {
+        buffer_add(out, SLICE(", RIGHTS => 'server'"));
+    }
     buffer_format(out, ", ORDER => %" PRId64 ", ARGUMENTS => {", wire_get_int(hook, "order", 0));
     const msgpack_object *arguments = wire_member(hook, "arguments");
     for (uint32_t i = 0; arguments != NULL && i < arguments->via.map.size; i++) {
@@ -53,8 +56,10 @@ enum facet_code shell_describe_hooks(struct shell *shell, const char *quoted_tab
 }
 
 const struct shell_verb shell_hook_verbs[] = {
-    {"attach_hook", "'TABLE', 'HOOK' [, {PLUGIN => 'NAME', ORDER => N, ARGUMENTS => {...}}]",
-     "Have a plugin watch a table's writes. `describe` shows a table's hooks.",
+    {"attach_hook",
+     "'TABLE', 'HOOK' [, {PLUGIN => 'NAME', ORDER => N, RIGHTS => 'server', ARGUMENTS => {...}}]",
+     "Have a plugin watch a table's writes. It reads other tables with the writer's rights, unless "
+     "RIGHTS gives it the server's. `describe` shows a table's hooks.",
      "attach_hook 'users', 'taste', {PLUGIN => 'lookup', ARGUMENTS => {ON => 'bhvr:play',\n"
      "  FROM => 'music', READ => 'info:tag/*', INTO => 'bhvr:taste/'}}",
      2, 3, shell_call_method, .method = "attach_hook", .second = "hook", .done = "Attached hook"},

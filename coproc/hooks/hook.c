@@ -80,6 +80,7 @@ static struct hook *hook_new(const struct hooks *hooks, json_t *identity)
     *hook = (struct hook){.table = text_of(json_object_get(identity, "table")),
                           .name = text_of(json_object_get(identity, "name")),
                           .plugin_name = text_of(json_object_get(identity, "plugin")),
+                          .server_rights = json_is_true(json_object_get(identity, "server_rights")),
                           .bitmaps = hooks->bitmaps,
                           .identity = identity};
     struct plugin_argument *given = NULL;
@@ -131,6 +132,8 @@ struct hook *hook_acquire(struct hooks *hooks, struct facet_slice table, struct 
     json_object_set_new(identity, "plugin", json_deep_copy(json_object_get(config, "plugin")));
     json_object_set_new(identity, "arguments",
                         json_deep_copy(json_object_get(config, "arguments")));
+    json_object_set_new(identity, "server_rights",
+                        json_boolean(json_is_true(json_object_get(config, "server_rights"))));
 
     pthread_mutex_lock(&hooks->lock);
     struct hook *hook = hooks->open;

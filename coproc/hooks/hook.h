@@ -1,7 +1,8 @@
 /* A plugin opened for one table, with its arguments. A table gets a new definition at every schema
  * change, so definitions share their hooks, and a plugin's state lasts while it is attached.
  *
- * The attachment's config is {"plugin": NAME, "arguments": {NAME: TEXT, ...}}. */
+ * The attachment's config is {"plugin": NAME, "arguments": {NAME: TEXT, ...}}, with
+ * "server_rights": true if it was attached so. */
 #ifndef COPROC_HOOKS_HOOK_H
 #define COPROC_HOOKS_HOOK_H
 
@@ -13,6 +14,7 @@ struct hook {
     const char *table, *name, *plugin_name;
     const struct plugin_argument *given; /* As they were written. */
     size_t given_count;
+    bool server_rights; /* It may read every table, whoever caused the call. */
     struct index_bitmaps *bitmaps;
 
     struct facet_error failure; /* Unless its code is FACET_OK, the three below are unset. */

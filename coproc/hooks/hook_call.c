@@ -1,6 +1,7 @@
 #include "coproc/hooks/hook_call.h"
 
 #include "base/error.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "index/query/query.h"
 #include "profile/limits.h"
@@ -92,6 +93,15 @@ static struct profile_select select_of(const struct facet_select *given)
     return select;
 }
 
+static enum facet_code open_table(const struct hook_call *call, const char *name,
+                                  const struct profile_table **table)
+{
+    bool was_bound = scope_bind_tables(!call->hook->server_rights);
+    enum facet_code rc = profile_view_table(call->view, slice_of(name), table, call->err);
+    scope_bind_tables(was_bound);
+    return rc;
+}
+
 static enum facet_code get(struct facet_hook_call *shown, const char *name, struct facet_slice row,
                            const struct facet_select *given, facet_cell_callback callback,
                            void *context)
@@ -99,7 +109,7 @@ static enum facet_code get(struct facet_hook_call *shown, const char *name, stru
     struct hook_call *call = own(shown);
     const struct profile_table *table = NULL;
     CHECK(admit(call, call->view, "get"));
-    CHECK(note(call, profile_view_table(call->view, slice_of(name), &table, call->err)));
+    CHECK(note(call, open_table(call, name, &table)));
     struct arena arena = {0};
     struct reading reading = {.on_cell = callback, .context = context};
     struct profile_select select = select_of(given);
@@ -131,7 +141,7 @@ static enum facet_code find_with(struct facet_hook_call *shown, const char *name
     struct query *query = NULL;
     struct reading reading = {.on_key = callback, .context = context};
     struct query_walk walk = {.work = INT64_MAX, .visit = show_key, .context = &reading};
-    TRY(profile_view_table(call->view, slice_of(name), &table, call->err));
+    TRY(open_table(call, name, &table));
     TRY(query_open(
         call->view, table, call->hook->bitmaps, slice_of(asked->text != NULL ? asked->text : ""),
         (struct args){.items = asked->args, .count = asked->arg_count}, &query, call->err));

@@ -150,6 +150,9 @@ static enum facet_code add_hook(const struct profile_table *table,
     next->order = spec->order;
     CHECK(
         hook_write_config(spec->plugin, spec->arguments, spec->argument_count, next->config, err));
+    if (spec->server_rights) {
+        json_object_set_new(next->config, "server_rights", json_true());
+    }
     attaching->hook = hook_acquire(attaching->hooks, table->name, spec->name, next->config);
     if (attaching->hook->failure.code != FACET_OK) {
         *err = attaching->hook->failure;

@@ -12,6 +12,7 @@ struct hook_spec {
     int64_t order; /* Lower runs first; equal orders run by name. */
     const struct plugin_argument *arguments;
     size_t argument_count;
+    bool server_rights;
 };
 
 /* Fails, attaching nothing, unless the plugin loads and accepts the arguments. */

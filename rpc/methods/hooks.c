@@ -68,6 +68,12 @@ static enum facet_code run_attach(struct rpc_call *call, struct facet_error *err
     struct hook_spec spec = {.name = hook_of(call),
                              .plugin = plugin != NULL ? wire_as_bytes(plugin) : hook_of(call),
                              .order = wire_get_int(call->params, "order", 0)};
+    struct facet_slice rights = wire_get_bytes(call->params, "rights");
+    spec.server_rights = slice_is(rights, "server");
+    if (rights.size > 0 && !spec.server_rights && !slice_is(rights, "caller")) {
+        return error_set(err, FACET_INVALID, "a hook's rights are 'caller' or 'server', not '%s'",
+                         SHOWN(rights));
+    }
     CHECK(rpc_writable_table(call, &spec.table, err));
     CHECK(read_arguments(call, &spec.arguments, &spec.argument_count, err));
     return hook_attach(call->store->db, call->store->hooks, &spec, err);
@@ -89,6 +95,9 @@ static void write_hook(struct buffer *out, const struct profile_attachment *atta
     for (size_t i = 0; i < hook->given_count; i++) {
         wire_string(out, hook->given[i].name);
         wire_string(out, hook->given[i].value);
+    }
+    if (hook->server_rights) {
+        wire_text(wire_key(&map, "rights"), "server");
     }
     if (job_of_attachment(attachment) != 0) {
         wire_int(wire_key(&map, "job"), job_of_attachment(attachment));
@@ -165,6 +174,7 @@ static const struct rpc_param attach_params[] = {
     HOOK_PARAMS,
     {"plugin", RPC_BYTES, .help = "The plugin that it runs; by default the hook's name."},
     {"order", RPC_INT, .help = "Lower runs first; 0 by default."},
+    {"rights", RPC_BYTES, .help = "Whose rights it reads with: caller (default) or server."},
     {"arguments", RPC_MAP, .help = "The plugin's arguments, by name."},
     {0},
 };

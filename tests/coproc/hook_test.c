@@ -155,7 +155,8 @@ END_TEST
 
 START_TEST(hooks_run_in_order_and_see_old_and_new)
 {
-    FACET("hook", "attach", "t", "a", "--plugin=probe", "--order=2", "into=f:late");
+    FACET("hook", "attach", "t", "a", "--plugin=probe", "--order=2", "--rights=server",
+          "into=f:late");
     FACET("hook", "attach", "t", "probe", "--order=-1");
     PUT_AGES("r", "1", "r", "2");
     ck_assert_str_eq(values("r", "f:note"), "[f:age:1>2][f:age:>1]");
@@ -163,11 +164,11 @@ START_TEST(hooks_run_in_order_and_see_old_and_new)
                      "[f:age:1>2 f:note:f:age:>1>f:age:1>2][f:age:>1 f:note:>f:age:>1]");
     ck_contains(server_logged("probe saw r put f:age put f:note put f:late"), "leaving 2 ");
     ck_assert_str_eq(FACET("hook", "list", "t"),
-                     "probe\tprobe\t-1\tready\t\tread flood write having\n"
-                     "a\tprobe\t2\tready\tinto=f:late\tread flood write having\n");
+                     "probe\tprobe\t-1\tready\t\tread flood write having\tcaller\n"
+                     "a\tprobe\t2\tready\tinto=f:late\tread flood write having\tserver\n");
 
     const char *script = SHELL("describe 't'");
-    ck_contains(script, "attach_hook 't', 'a', {PLUGIN => 'probe', ORDER => 2, "
+    ck_contains(script, "attach_hook 't', 'a', {PLUGIN => 'probe', RIGHTS => 'server', ORDER => 2, "
                         "ARGUMENTS => {'into' => 'f:late'}}\n");
     ck_assert_str_eq(SHELL(test_format("disable 't'; drop 't'\n%sdescribe 't'", script)), script);
 }

@@ -13,8 +13,9 @@ static enum facet_code attach(const char *name, const char *on, const char *from
                                                 {SLICE("from"), slice_of(from)},
                                                 {SLICE("read"), slice_of(read)},
                                                 {SLICE("into"), slice_of(into)}};
-    const struct hook_spec spec = {SLICE("users"), slice_of(name),     SLICE("lookup"), 0,
-                                   arguments,      COUNT_OF(arguments)};
+    const struct hook_spec spec = {SLICE("users"),  slice_of(name),
+                                   SLICE("lookup"), 0,
+                                   arguments,       .argument_count = COUNT_OF(arguments)};
     return hook_attach(fx.db, fx.store->hooks, &spec, err);
 }
 

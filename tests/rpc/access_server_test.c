@@ -169,6 +169,9 @@ START_TEST(an_endpoint_reads_only_what_its_caller_may)
     ck_contains(peer_call_as(peer, "root", "call_endpoint", read), "hidden");
     ck_contains(peer_call_as(peer, "web", "call_endpoint", read),
                 "lacks the role read on table `other`");
+    FACET("hook", "detach", "t", "probe");
+    FACET("hook", "attach", "t", "probe", "--rights", "server");
+    ck_contains(peer_call_as(peer, "web", "call_endpoint", read), "hidden");
 }
 END_TEST
 

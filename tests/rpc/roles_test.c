@@ -219,13 +219,28 @@ START_TEST(only_pages_without_data_need_no_token)
 }
 END_TEST
 
-START_TEST(a_hook_looks_up_for_a_writer_who_could_not)
+#define LOOKUP(rights)                                                                             \
+    "{'table':'t','hook':'lookup'," rights                                                         \
+    "'arguments':{'on':'f:play','from':'other','read':'f:a','into':'f:seen/'}}"
+#define HOOK "{'table':'t','hook':'lookup'}"
+#define PLAY(row) "{'table':'t','row':'" row "','column':'f:play','value':'r'}"
+
+START_TEST(a_hook_reads_with_its_writers_rights_unless_given_the_servers)
 {
-    succeed("admin_all", "attach_hook",
-            "{'table':'t','hook':'lookup','arguments':"
-            "{'on':'f:play','from':'other','read':'f:a','into':'f:seen/'}}");
-    succeed("write", "put", "{'table':'t','row':'u','column':'f:play','value':'r'}");
+    succeed("admin_all", "attach_hook", LOOKUP(""));
+    ck_contains(call("write", "put", PLAY("u")), "lacks the role read on table `other`");
+    ck_assert_str_eq(fixture_get("t", "u"), "");
+    succeed("write_all", "put", PLAY("u"));
     ck_contains(fixture_get("t", "u"), "f:seen/hidden=r");
+
+    succeed("admin", "detach_hook", HOOK);
+    ck_contains(call("admin", "attach_hook", LOOKUP("'rights':'server',")), DENIED);
+    ck_contains(call("admin_all", "attach_hook", LOOKUP("'rights':'root',")),
+                "`caller` or `server`");
+    succeed("admin_all", "attach_hook", LOOKUP("'rights':'server',"));
+    ck_contains(succeed("read", "list_hooks", T), "'rights':'server'");
+    succeed("write", "put", PLAY("v"));
+    ck_contains(fixture_get("t", "v"), "f:seen/hidden=r");
 }
 END_TEST
 
@@ -252,7 +267,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_refusal_changes_nothing_and_tells_nothing);
     tcase_add_test(tests, lists_show_only_what_the_caller_may_read);
     tcase_add_test(tests, only_pages_without_data_need_no_token);
-    tcase_add_test(tests, a_hook_looks_up_for_a_writer_who_could_not);
+    tcase_add_test(tests, a_hook_reads_with_its_writers_rights_unless_given_the_servers);
     tcase_add_test(tests, a_catalogue_does_not_count_in_tables_that_the_caller_may_not_read);
     return suite;
 }
