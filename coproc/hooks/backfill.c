@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "coproc/hooks/hook_call.h"
+#include "coproc/hooks/rights.h"
 #include "profile/read/read.h"
 
 enum {
@@ -230,8 +231,10 @@ static enum facet_code run_backfill(struct job *job, void *context, struct facet
     struct arena arena = {0};
     struct backfill backfill = {.job = job, .db = job_db(job)};
     struct job_checkpoint *checkpoint = &backfill.checkpoint;
+    json_t *config = NULL;
     struct job_view view;
     TRY(job_view_open(job, &view, err));
+    config = json_deep_copy(view.attachment->config);
     backfill.table = arena_copy(&arena, view.table->name);
     backfill.hook = arena_copy(&arena, view.attachment->name);
     TRY(job_checkpoint_read(&view, checkpoint, err));
@@ -239,13 +242,17 @@ static enum facet_code run_backfill(struct job *job, void *context, struct facet
     if (checkpoint->report == NULL) {
         checkpoint->report = json_pack("{si si si}", "rows", 0, "changed", 0, "refused", 0);
     }
+    struct scope rights = hook_rights_scope(config);
+    scope_set(&rights);
     rc = fill_table(&backfill, err);
+    scope_set(NULL);
     show_report(&backfill);
     rc = job_finish(job, rc, checkpoint, NULL, err);
 out:
     profile_view_close(&view.view);
     job_checkpoint_fini(checkpoint);
     json_decref(backfill.first_refusal);
+    json_decref(config);
     arena_fini(&arena);
     return rc;
 }
@@ -257,18 +264,24 @@ const struct job_type backfill_job = {
     .run = run_backfill,
 };
 
+struct starting {
+    struct profile_db *db;
+    struct facet_slice hook;
+};
+
 /* Any hook that cannot run would refuse every row. */
 static enum facet_code check_hooks(const struct profile_table *table,
                                    const struct profile_attachment *present,
-                                   struct profile_attachment_spec *next, void *name,
+                                   struct profile_attachment_spec *next, void *context,
                                    struct facet_error *err)
 {
-    (void)next;
+    const struct starting *starting = context;
     const struct hook *hook = NULL;
-    CHECK(hook_find(table, *(const struct facet_slice *)name, &hook, err));
+    CHECK(hook_find(table, starting->hook, &hook, err));
     for (size_t at = 0; (present = hook_next(table, &at)) != NULL;) {
         CHECK(hook_require_open(present->state, err));
     }
+    hook_rights_record(starting->db, next->config);
     return FACET_OK;
 }
 
@@ -281,7 +294,7 @@ enum facet_code backfill_start(struct jobs *jobs, struct facet_slice table, stru
         .name = hook,
         .rate = rate,
         .begin = check_hooks,
-        .begin_context = &hook,
+        .begin_context = &(struct starting){jobs_db(jobs), hook},
     };
     return jobs_start(jobs, &request, job, err);
 }

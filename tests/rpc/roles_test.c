@@ -244,6 +244,25 @@ START_TEST(a_hook_reads_with_its_writers_rights_unless_given_the_servers)
 }
 END_TEST
 
+static const char *backfill_as(const char *caller)
+{
+    const char *job = strstr(succeed(caller, "backfill_hook", HOOK), "'job':") + strlen("'job':");
+    const char *params = test_format("{'job':%lld}", strtoll(job, NULL, 10));
+    WAIT_UNTIL(strstr(call(caller, "jobs", params), "running") == NULL);
+    return call(caller, "jobs", params);
+}
+
+START_TEST(a_backfill_reads_with_the_rights_of_its_starter)
+{
+    succeed("write", "put", PLAY("u"));
+    succeed("admin_all", "attach_hook", LOOKUP(""));
+    ck_contains(backfill_as("admin"), "lacks the role read on table `other`");
+    ck_assert_str_eq(fixture_get("t", "u"), "f:play=r");
+    ck_contains(backfill_as("admin_all"), "'refused':0");
+    ck_contains(fixture_get("t", "u"), "f:seen/hidden=r");
+}
+END_TEST
+
 START_TEST(a_catalogue_does_not_count_in_tables_that_the_caller_may_not_read)
 {
     fixture_create("c", "info");
@@ -268,6 +287,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, lists_show_only_what_the_caller_may_read);
     tcase_add_test(tests, only_pages_without_data_need_no_token);
     tcase_add_test(tests, a_hook_reads_with_its_writers_rights_unless_given_the_servers);
+    tcase_add_test(tests, a_backfill_reads_with_the_rights_of_its_starter);
     tcase_add_test(tests, a_catalogue_does_not_count_in_tables_that_the_caller_may_not_read);
     return suite;
 }
