@@ -95,6 +95,46 @@ START_TEST(each_call_does_what_it_says)
 }
 END_TEST
 
+START_TEST(a_page_goes_on_where_the_last_ended_and_arguments_stay_values)
+{
+    struct facet_error err;
+    struct seen seen = {0};
+    fixture_create("e", "f events=1");
+    for (int i = 0; i < 30; i++) {
+        fixture_put_at("e", "r", "f:play", test_format("it's %d", i), 5);
+    }
+    fixture_put_at("e", "s", "f:play", "7", 5);
+    ck_ok(facet_history(client, "e", SLICE("r"), NULL, note_cell, &seen, &err));
+    const char *whole = take(&seen);
+    struct facet_page page = {.limit = 20};
+    ck_ok(facet_history_page(client, "e", SLICE("r"), NULL, &page, note_cell, &seen, &err));
+    ck_assert(seen.count == 20 && page.resume != NULL);
+    ck_ok(facet_history_page(client, "e", SLICE("r"), NULL, &page, note_cell, &seen, &err));
+    ck_assert(seen.count == 30 && page.resume == NULL);
+    ck_assert_str_eq(take(&seen), whole);
+
+    page.limit = 1;
+    ck_ok(facet_scan_page(client, "e", NULL, NULL, &page, note_cell, &seen, &err));
+    take(&seen);
+    ck_ok(facet_scan_page(client, "e", NULL, NULL, &page, note_cell, &seen, &err));
+    ck_assert_str_eq(take(&seen), "s f:play=7@5 ");
+
+    const struct facet_arg numbers[] = {{FACET_ARG_INT, .integer = 7},
+                                        {FACET_ARG_FLOAT, .real = 0.5}};
+    const struct facet_arg args[] = {{FACET_ARG_TEXT, .text = SLICE("it's 3")},
+                                     {FACET_ARG_LIST, .items = numbers, .count = 2}};
+    const struct facet_query query = {"f:play = ? OR f:play IN ?", args, 2};
+    int64_t count = 0;
+    ck_ok(facet_count_with(client, "e", &query, &count, &err));
+    ck_assert_int_eq(count, 2);
+    ck_ok(facet_find_with(client, "e", &query, &page, note_key, &seen, &err));
+    ck_assert_str_eq(take(&seen), "r ");
+    ck_ok(facet_find_with(client, "e", &query, &page, note_key, &seen, &err));
+    ck_assert_str_eq(take(&seen), "s ");
+    ck_assert_ptr_null(page.resume);
+}
+END_TEST
+
 /* Three pages of rows, or of one row's columns. Returns what a reader should see. */
 static const char *fill_pages(bool one_row)
 {
@@ -275,6 +315,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "calls");
     tcase_add_checked_fixture(tests, connect_client, disconnect_client);
     tcase_add_test(tests, each_call_does_what_it_says);
+    tcase_add_test(tests, a_page_goes_on_where_the_last_ended_and_arguments_stay_values);
     tcase_add_test(tests, reads_follow_pages_inside_a_row);
     tcase_add_test(tests, a_large_reply_is_received_into_aligned_memory);
     tcase_add_test(tests, a_scan_that_idles_goes_on_or_fails_and_never_just_ends);
