@@ -98,7 +98,7 @@ static void stage_document(struct meta_writes *writes, struct facet_slice key,
 {
     struct engine_write write = {ENGINE_DELETE, writes->meta, {.row = key, .value = SLICE_EMPTY}};
     if (document != NULL) {
-        char *text = memory_require(json_dumps(document, JSON_COMPACT));
+        char *text = memory_require(json_dumps(document, JSON_COMPACT | JSON_ENCODE_ANY));
         write.action = ENGINE_PUT;
         write.entry.value = arena_copy(&writes->arena, slice_of(text));
         free(text);
@@ -131,6 +131,10 @@ static enum facet_code commit(const struct redefinition *change, const struct pr
             ENGINE_PUT,
             writes.meta,
             {.row = SLICE(META_NEXT_SPACE), .value = slice_make(&next_space, sizeof(next_space))}};
+    }
+    if (table == NULL && db->engine->sharing == NULL) {
+        stage_document(&writes, arena_join(arena, SLICE(META_DROPPED_PREFIX), change->name),
+                       json_true());
     }
     for (size_t i = 0; change->table != NULL && i < change->table->attachment_count; i++) {
         int64_t job = job_of_attachment(&change->table->attachments[i]);

@@ -1,6 +1,7 @@
 /* Erasure, judged by searching every file of the data directory for planted secrets. */
 #include "coproc/endpoints/merge.h"
 #include "coproc/feed/feed.h"
+#include "index/build/build.h"
 #include "profile/maintenance/erase.h"
 #include "profile/maintenance/storage.h"
 #include "tests/support/blobs.h"
@@ -220,6 +221,59 @@ START_TEST(no_file_holds_a_key_that_was_merged_in)
 }
 END_TEST
 
+static _Atomic int broken_kind = -1;
+
+static bool is_not_broken(enum tap_call call)
+{
+    return (int)call != broken_kind;
+}
+
+enum removal {
+    TABLE_DROPPED,
+    TABLE_TRUNCATED,
+    INDEX_DROPPED,
+    FEED_DISABLED,
+    REMOVALS
+};
+
+/* Each with the sync failing, which keeps the old spaces; and last a drop that succeeds. */
+START_TEST(no_file_holds_what_was_erased_after_a_removal)
+{
+    ck_ok(profile_flush_table(fx.db, SLICE("t"), &err));
+    broken_kind = _i < REMOVALS ? TAP_SYNC : -1;
+    fx.tap.before = is_not_broken;
+    enum removal removal = (enum removal)(_i % REMOVALS);
+    enum facet_code rc =
+        removal == TABLE_DROPPED     ? profile_drop_table(fx.db, SLICE("t"), &err)
+        : removal == TABLE_TRUNCATED ? profile_truncate_table(fx.db, SLICE("t"), &err)
+        : removal == INDEX_DROPPED   ? index_drop(fx.db, SLICE("t"), SLICE("mail"), &err)
+                                     : feed_disable(fx.db, SLICE("t"), &err);
+    ck_assert_int_eq(rc, _i < REMOVALS ? FACET_IO : FACET_OK);
+    fx.tap.before = NULL;
+    ck_ok(erase(secrets[KEY], &(uint64_t){0}, &err));
+    expect_no_secret();
+}
+END_TEST
+
+static bool fail_from_the_load_on(enum tap_call call)
+{
+    broken_kind = call == TAP_INGEST ? TAP_COMMIT : broken_kind;
+    return is_not_broken(call);
+}
+
+START_TEST(no_file_holds_what_a_build_loaded_before_it_failed_and_could_not_be_undone)
+{
+    int64_t job = 0;
+    broken_kind = -1;
+    fx.tap.before = fail_from_the_load_on;
+    ck_ok(index_rebuild(fx.store->jobs, SLICE("t"), SLICE("mail"), 0, &job, &err));
+    ck_fails(jobs_wait(fx.store->jobs, job, NULL, &err), FACET_IO, "injected");
+    fx.tap.before = NULL;
+    ck_ok(erase(secrets[KEY], &(uint64_t){0}, &err));
+    expect_only_the_other_row();
+}
+END_TEST
+
 static atomic_bool erased;
 
 static void *erase_the_secret_row(void *unused)
@@ -424,6 +478,9 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(bytes, setup, fixture_close);
     tcase_add_loop_test(bytes, no_file_holds_what_was_erased, 0, HISTORIES);
     tcase_add_loop_test(bytes, no_file_holds_a_key_that_was_merged_in, 0, SOURCE_HISTORIES);
+    tcase_add_loop_test(bytes, no_file_holds_what_was_erased_after_a_removal, 0, REMOVALS + 1);
+    tcase_add_test(bytes,
+                   no_file_holds_what_a_build_loaded_before_it_failed_and_could_not_be_undone);
     tcase_add_test(bytes, erasure_outwaits_a_reader_and_goes_on_beside_a_writer);
     tcase_add_test(bytes, a_row_too_wide_for_one_commit_goes_in_several);
     tcase_add_test(bytes, a_job_that_noted_the_row_must_end_first_and_is_then_forgotten);

@@ -60,6 +60,8 @@ struct rocks {
     pthread_mutex_t spaces_lock; /* Guards the next two. */
     struct engine_space *spaces;
     uint64_t last_serial;
+    pthread_mutex_t doomed_lock;
+    struct engine_space *doomed;  /* Destroyed, but RocksDB has failed to drop them so far. */
     pthread_mutex_t ingest_lock;  /* Guards the scratch file; checkpoints and scrubs too. */
     pthread_mutex_t compact_lock; /* Guards the options that a compaction changes. */
 };
@@ -144,6 +146,11 @@ void rocks_space_stats(struct engine *engine, struct engine_space *space,
 void rocks_stats(struct engine *engine, struct engine_stats *stats);
 
 /* scrub.c */
+/* Adds `space`, unless it is NULL, to the doomed spaces, and tries to drop them all. */
+enum facet_code rocks_drop_doomed(struct rocks *rocks, struct engine_space *space,
+                                  struct facet_error *err);
+/* Also drops the spaces that a failed schema change has left without a user. */
+enum facet_code rocks_drop_leftovers(struct rocks *rocks, struct facet_error *err);
 enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err);
 
 /* checkpoint.c */

@@ -85,15 +85,9 @@ static void space_close(struct engine *engine, struct engine_space *space, bool 
         }
     }
     pthread_mutex_unlock(&rocks->spaces_lock);
-    if (destroy) {
-        char *message = NULL;
-        struct facet_error err;
-        rocksdb_drop_column_family(rocks->db, space->handle, &message);
-        if (rocks_outcome(message, &err) != FACET_OK) {
-            log_line("dropped data stays on disk until the next start: %s", err.message);
-        }
-        rocksdb_column_family_handle_destroy(space->handle);
-        free(space);
+    struct facet_error err;
+    if (destroy && rocks_drop_doomed(rocks, space, &err) != FACET_OK) {
+        log_line("dropped data stays on disk until a later try: %s", err.message);
     }
 }
 
@@ -131,6 +125,15 @@ static void mark_logs(struct rocks *rocks)
     }
 }
 
+static void free_spaces(struct engine_space *space)
+{
+    for (struct engine_space *next; space != NULL; space = next) {
+        next = space->next;
+        rocksdb_column_family_handle_destroy(space->handle);
+        free(space);
+    }
+}
+
 static void close_engine(struct engine *engine)
 {
     struct rocks *rocks = rocks_of(engine);
@@ -138,11 +141,8 @@ static void close_engine(struct engine *engine)
         flush_before_closing(rocks);
         mark_logs(rocks);
     }
-    for (struct engine_space *space = rocks->spaces, *next; space != NULL; space = next) {
-        next = space->next;
-        rocksdb_column_family_handle_destroy(space->handle);
-        free(space);
-    }
+    free_spaces(rocks->spaces);
+    free_spaces(rocks->doomed);
     if (rocks->db != NULL) {
         rocksdb_column_family_handle_destroy(rocks->unused_default);
         rocksdb_close(rocks->db);
@@ -282,6 +282,7 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
         .lock = -1,
         .commit_lock = PTHREAD_MUTEX_INITIALIZER,
         .spaces_lock = PTHREAD_MUTEX_INITIALIZER,
+        .doomed_lock = PTHREAD_MUTEX_INITIALIZER,
         .ingest_lock = PTHREAD_MUTEX_INITIALIZER,
         .compact_lock = PTHREAD_MUTEX_INITIALIZER,
     };

@@ -20,6 +20,55 @@ struct journals {
     uint64_t oldest, newest;
 };
 
+enum facet_code rocks_drop_doomed(struct rocks *rocks, struct engine_space *space,
+                                  struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    pthread_mutex_lock(&rocks->doomed_lock);
+    if (space != NULL) {
+        space->next = rocks->doomed;
+        rocks->doomed = space;
+    }
+    while ((space = rocks->doomed) != NULL) {
+        char *message = NULL;
+        rocksdb_drop_column_family(rocks->db, space->handle, &message);
+        /* An earlier try may have failed only at writing the OPTIONS file afterwards. */
+        if (message != NULL && strstr(message, "already dropped") != NULL) {
+            rocksdb_free(message);
+            message = NULL;
+        }
+        TRY(rocks_outcome(message, err));
+        rocks->doomed = space->next;
+        rocksdb_column_family_handle_destroy(space->handle);
+        free(space);
+    }
+out:
+    pthread_mutex_unlock(&rocks->doomed_lock);
+    return rc;
+}
+
+enum facet_code rocks_drop_leftovers(struct rocks *rocks, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    pthread_mutex_lock(&rocks->doomed_lock);
+    pthread_mutex_lock(&rocks->spaces_lock);
+    for (struct engine_space **link = &rocks->spaces, *space; (space = *link) != NULL;) {
+        if (space->opened) {
+            link = &space->next;
+            continue;
+        }
+        /* Until a sync, a restart could find the definition that uses it. */
+        TRY(rocks_sync(&rocks->engine, err));
+        *link = space->next;
+        space->next = rocks->doomed;
+        rocks->doomed = space;
+    }
+out:
+    pthread_mutex_unlock(&rocks->spaces_lock);
+    pthread_mutex_unlock(&rocks->doomed_lock);
+    return rc == FACET_OK ? rocks_drop_doomed(rocks, NULL, err) : rc;
+}
+
 static enum facet_code directory_failure(struct facet_error *err)
 {
     return error_set(err, FACET_IO, "storage: cannot use the folder db: %s", strerror(errno));
@@ -107,6 +156,7 @@ static enum facet_code outlast(struct rocks *rocks, int directory, struct facet_
 enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err)
 {
     struct rocks *rocks = rocks_of(engine);
+    CHECK(rocks_drop_leftovers(rocks, err));
     int directory = openat(rocks->lock, "db", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) {
         return directory_failure(err);

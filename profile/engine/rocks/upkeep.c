@@ -89,6 +89,7 @@ enum facet_code rocks_tend(struct engine *engine, struct facet_error *err)
         return FACET_OK;
     }
     CHECK(rocks_mark_logs(rocks_of(engine), err));
+    CHECK(rocks_drop_leftovers(rocks_of(engine), err));
     return tend_blobs(rocks_of(engine), err);
 }
 
