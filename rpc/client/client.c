@@ -6,6 +6,8 @@
 #include "rpc/client/framing.h"
 #include "rpc/wire.h"
 
+#include <stdio.h>
+
 enum {
     DEFAULT_TIMEOUT_MS = 30000
 };
@@ -106,17 +108,55 @@ static enum facet_code call_current(struct facet_client *client, const char *met
     return FACET_OK;
 }
 
+static enum facet_code identify_current(struct facet_client *client, int64_t until_us,
+                                        struct facet_error *err)
+{
+    struct link *link = &client->servers.links[client->servers.current];
+    if (link->identified || client->servers.count == 1) {
+        return FACET_OK;
+    }
+    struct facet_slice reply = SLICE_EMPTY;
+    CHECK(call_current(client, "info", SLICE_EMPTY, until_us, &reply, err));
+    msgpack_unpacked info;
+    enum facet_code rc = wire_parse_reply(reply, &info, err);
+    if (rc == FACET_OK) {
+        struct facet_slice store = wire_get_bytes(&info.data, "store");
+        snprintf(link->store, sizeof(link->store), "%.*s", (int)store.size, store.data);
+        link->failover = wire_get_bool(&info.data, "failover");
+        link->identified = true;
+    }
+    msgpack_unpacked_destroy(&info);
+    return rc;
+}
+
 enum facet_code facet_call(struct facet_client *client, const char *method,
                            struct facet_slice params, struct facet_slice *result,
                            struct facet_error *err)
 {
+    struct servers *servers = &client->servers;
+    struct facet_error passed_over;
     int64_t until_us = deadline_us(client);
+    passed_over.code = err->code = FACET_OK;
     *result = SLICE_EMPTY;
-    for (size_t untried = client->servers.count;;) {
-        CHECK(servers_connect(&client->servers, &untried, until_us, err));
-        enum facet_code rc = call_current(client, method, params, until_us, result, err);
-        if (!servers_fail_over(&client->servers, method, rc) || --untried == 0) {
-            return rc;
+    bool again = true;
+    for (size_t untried = servers->count; again && untried > 0; untried--) {
+        if (servers_connect(servers, &untried, until_us, err) != FACET_OK) {
+            break;
+        }
+        if (identify_current(client, until_us, err) != FACET_OK) {
+            again = servers_fail_over(servers, "info", err->code);
+        } else if (servers_admit(servers, method, &passed_over) == FACET_OK) {
+            enum facet_code rc = call_current(client, method, params, until_us, result, err);
+            if (!servers_fail_over(servers, method, rc)) {
+                return rc;
+            }
         }
     }
+    /* The failure of a server that could have answered decides the code. */
+    if (err->code == FACET_OK) {
+        *err = passed_over;
+    } else if (passed_over.code != FACET_OK) {
+        error_wrap(err, "%s", passed_over.message);
+    }
+    return err->code;
 }

@@ -241,6 +241,7 @@ enum facet_code link_connect(struct link *link, int64_t deadline_us, struct face
 
 void link_disconnect(struct link *link)
 {
+    link->identified = false;
     tls_end(link->tls);
     if (link->socket >= 0) {
         close(link->socket);

@@ -9,11 +9,18 @@
 
 #define LINK_NO_DEADLINE INT64_MAX
 
+enum {
+    LINK_STORE_BYTES = 64
+};
+
 struct link {
     struct rpc_address address;
-    struct tls *tls; /* For a tls+tcp address. Its owner frees it. */
-    int socket;      /* -1 while there is no connection. */
-    bool local;      /* The server is on this machine. */
+    struct tls *tls;              /* For a tls+tcp address. Its owner frees it. */
+    int socket;                   /* -1 while there is no connection. */
+    bool local;                   /* The server is on this machine. */
+    bool identified;              /* This connection's server has said which store it holds, */
+    bool failover;                /* and whether it takes the writes that are meant for another. */
+    char store[LINK_STORE_BYTES]; /* Empty if it does not know. */
     uint32_t request_id;
 };
 

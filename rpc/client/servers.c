@@ -105,6 +105,35 @@ enum facet_code servers_connect(struct servers *servers, size_t *untried, int64_
     }
 }
 
+enum facet_code servers_admit(struct servers *servers, const char *method, struct facet_error *err)
+{
+    if (servers->count == 1) {
+        return FACET_OK;
+    }
+    const struct link *link = &servers->links[servers->current];
+    bool named = link->store[0] != '\0', chosen = servers->current == 0 || link->failover;
+    if (servers->store[0] == '\0') {
+        memcpy(servers->store, link->store, sizeof(servers->store));
+    }
+    bool same = named && strcmp(servers->store, link->store) == 0;
+    servers->store_takes_writes |= same && chosen;
+    if (named && !same) {
+        error_write(err, FACET_UNAVAILABLE,
+                    "%s was passed over, since it holds the store %s and not %s",
+                    rpc_address_url(&link->address).text, link->store, servers->store);
+    } else if (chosen || (same && servers->store_takes_writes) ||
+               servers_method_only_reads(method)) {
+        return FACET_OK;
+    } else {
+        error_write(err, FACET_UNAVAILABLE,
+                    "%s was not sent the write, since it is in no cluster and is not known to hold "
+                    "the first address's store",
+                    rpc_address_url(&link->address).text);
+    }
+    move_on(servers);
+    return FACET_UNAVAILABLE;
+}
+
 bool servers_fail_over(struct servers *servers, const char *method, enum facet_code outcome)
 {
     bool broken = outcome == FACET_UNAVAILABLE || outcome == FACET_IO;

@@ -8,6 +8,8 @@
 struct servers {
     struct link *links;
     size_t count, current;
+    char store[LINK_STORE_BYTES]; /* The first that was met; empty until then. */
+    bool store_takes_writes;      /* It was met at the first address, or in a cluster. */
 };
 
 /* `urls` are separated by commas. `ca_file` may be NULL. */
@@ -18,6 +20,9 @@ void servers_fini(struct servers *servers);
 /* Connects to the current server or a later one. Each that fails uses up one of *untried. */
 enum facet_code servers_connect(struct servers *servers, size_t *untried, int64_t deadline_us,
                                 struct facet_error *err);
+
+/* Whether the current server, once it is identified, may be sent the call. If not, moves on. */
+enum facet_code servers_admit(struct servers *servers, const char *method, struct facet_error *err);
 
 /* After a call that the current server was sent: moves on if `outcome` speaks against the server,
  * and says whether another may be sent the same call. */

@@ -26,6 +26,9 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
     const struct rpc_service *service = rpc_call_service(call);
     struct wire_list *result = &call->result;
     wire_text(wire_key(result, "version"), FACET_VERSION);
+    const struct engine *engine = profile_engine(call->store->db);
+    wire_text(wire_key(result, "store"), engine->id.text);
+    wire_bool(wire_key(result, "failover"), engine->sharing != NULL);
     wire_int(wire_key(result, "uptime_ms"), (clock_steady_us() - service->started_us) / 1000);
     wire_bool(wire_key(result, "read_only"), service->config->read_only);
     wire_text(wire_key(result, "durability"), service->config->skip_sync ? "os" : "sync");
@@ -40,6 +43,7 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
 
 const struct rpc_method rpc_server_methods[] = {
     {"ping", ping, .role = RPC_READ, .help = "Answer at once, with nothing."},
-    {"info", info, .role = RPC_READ, .help = "The server's version, mode, limits and methods."},
+    {"info", info, .role = RPC_READ,
+     .help = "The server's version, store, mode, limits and methods."},
     {0},
 };

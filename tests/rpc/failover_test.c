@@ -1,10 +1,10 @@
-/* A client with several addresses, which here are ways to one real server. */
+/* A client with several addresses, most of which here are ways to one real server. */
 #include "facet.h"
 #include "rpc/client/servers.h"
 #include "rpc/method.h"
 #include "tests/support/doors.h"
+#include "tests/support/outcome.h"
 #include "tests/support/relay.h"
-#include "tests/support/server.h"
 
 #include <arpa/inet.h>
 #include <unistd.h>
@@ -21,14 +21,14 @@ static void open_doors(void)
 
 static enum relay_verdict lose_reply(struct facet_slice request)
 {
-    (void)request;
-    return RELAY_LOSE_REPLY;
+    bool asks_for_the_store = memmem(request.data, request.size, "\xA4info", 5) != NULL;
+    return asks_for_the_store ? RELAY_PASS : RELAY_LOSE_REPLY;
 }
 
-/* Nobody listens at the first, whose path holds a comma. */
+/* Nobody listens at the second, whose path holds a comma. */
 static const char *three_urls(void)
 {
-    return test_format("ipc://%s, tcp://%s,%s", test_path("no,one"), relay.address, doors.url);
+    return test_format("tcp://%s, ipc://%s,%s", relay.address, test_path("no,one"), doors.url);
 }
 
 static struct facet_client *open_client(const char *urls)
@@ -48,7 +48,7 @@ START_TEST(a_write_whose_reply_is_lost_fails_and_the_next_goes_elsewhere)
              FACET_UNAVAILABLE, "may have taken effect");
     ck_ok(facet_increment(client, "t", SLICE("r"), SLICE("f:n"), 1, &sum, &err));
     ck_assert_int_eq(sum, 3);
-    ck_assert_int_eq(relay.requests, 2);
+    ck_assert_int_eq(relay.requests, 3);
     facet_close(client);
 }
 END_TEST
@@ -58,7 +58,7 @@ START_TEST(a_read_whose_reply_is_lost_is_answered_by_the_next)
     fixture_put("t", "r", "f:n", "7");
     relay.judge = lose_reply;
     ck_assert_str_eq(FACET("get", "t", "r", "f:n", "--raw", "--url", three_urls()), "7");
-    ck_assert_int_eq(relay.requests, 1);
+    ck_assert_int_eq(relay.requests, 2);
 }
 END_TEST
 
@@ -72,19 +72,51 @@ START_TEST(a_refusal_is_not_taken_to_the_next)
 }
 END_TEST
 
-START_TEST(a_busy_server_passes_even_a_write_on)
+/* Returns the addresses of both. */
+static const char *start_another_store(void)
 {
     server = (struct test_server){.data = test_path("other"), .log = test_path("log")};
     server_launch(&server, (const char *[]){NULL});
     FACET("shell", "-c", "create 't', 'f'", "--url", server.url);
+    return test_format("%s,%s", doors.url, server.url);
+}
+
+START_TEST(a_busy_server_passes_a_read_on_and_no_write_to_another_store)
+{
     DOORS_REOPEN("max_connections", "1");
     struct facet_client *holder = open_client(doors.url);
     ck_ok(facet_count(holder, "t", NULL, &(int64_t){0}, &err));
-    FACET("put", "t", "r", "f:q", "v", "--url", test_format("%s,%s", doors.url, server.url));
-    ck_assert_str_eq(FACET("count", "t", "--url", server.url), "1\n");
-    ck_assert_str_eq(fixture_get("t", "r"), "");
+    struct facet_client *client = open_client(start_another_store());
+    ck_fails(facet_put(client, "t", SLICE("r"), SLICE("f:q"), SLICE("v"), &err), FACET_BUSY,
+             "was not sent the write");
+    int64_t count = -1;
+    ck_ok(facet_count(client, "t", NULL, &count, &err));
+    ck_assert_int_eq(count, 0);
+    facet_close(client);
     facet_close(holder);
     server_stop();
+}
+END_TEST
+
+START_TEST(a_write_does_not_land_in_another_store_while_the_first_is_down)
+{
+    start_another_store();
+    const char *urls = test_format("ipc://%s,%s", test_path("down"), server.url);
+    ck_says(FACET_RUN("put", "t", "r", "f:q", "v", "--url", urls), 1, "was not sent the write");
+    ck_assert_str_eq(FACET("count", "t", "--url", urls), "0\n");
+    server_stop();
+}
+END_TEST
+
+START_TEST(a_client_keeps_to_the_store_that_it_met)
+{
+    start_another_store();
+    struct facet_client *client = open_client(test_format("%s,%s", server.url, doors.url));
+    ck_ok(facet_count(client, "t", NULL, &(int64_t){0}, &err));
+    server_stop();
+    ck_fails(facet_count(client, "t", NULL, &(int64_t){0}, &err), FACET_UNAVAILABLE,
+             "holds the store");
+    facet_close(client);
 }
 END_TEST
 
@@ -136,7 +168,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_write_whose_reply_is_lost_fails_and_the_next_goes_elsewhere);
     tcase_add_test(tests, a_read_whose_reply_is_lost_is_answered_by_the_next);
     tcase_add_test(tests, a_refusal_is_not_taken_to_the_next);
-    tcase_add_test(tests, a_busy_server_passes_even_a_write_on);
+    tcase_add_test(tests, a_busy_server_passes_a_read_on_and_no_write_to_another_store);
+    tcase_add_test(tests, a_write_does_not_land_in_another_store_while_the_first_is_down);
+    tcase_add_test(tests, a_client_keeps_to_the_store_that_it_met);
     tcase_add_test(tests, a_server_that_never_greets_leaves_time_for_the_next);
     tcase_add_test(tests, wrong_and_dead_addresses_are_named);
     tcase_add_test(test_case(suite, "methods"), both_clients_repeat_exactly_the_methods_that_read);

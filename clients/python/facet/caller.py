@@ -12,6 +12,7 @@ import msgpack
 
 from facet import errors
 from facet.connection import Address, Connection, parse_urls
+from facet.stores import Identity, KnownStore
 
 DEFAULT_URL = "tcp://127.0.0.1:7420"
 _FIRST_PAUSE = 0.1
@@ -79,6 +80,7 @@ class Caller:
         self.url = url or os.environ.get("FACET_URL") or DEFAULT_URL
         self.timeout = timeout
         self.retries = retries
+        self.known_store = KnownStore()  # Clients that must agree on the store can share one.
         self._token = token or os.environ.get("FACET_TOKEN")
         self._addresses = parse_urls(self.url, ca_file or os.environ.get("FACET_CA_FILE") or None)
         self._current = 0
@@ -97,10 +99,7 @@ class Caller:
 
     def call(self, method: str, /, **params: object) -> dict[str, Any]:
         """Calls any method of the protocol and returns its result. None is an absent parameter."""
-        request: dict[str, object] = {"method": method, "params": params}
-        if self._token:
-            request["token"] = self._token
-        body = msgpack.packb(request)
+        body = self._pack(method, params)
         deadline = None if self.timeout is None else time.monotonic() + self.timeout
         attempt = 0
         while True:
@@ -132,6 +131,13 @@ class Caller:
             raise errors.from_reply(status["error"])
         return status.get("report")
 
+    def _pack(self, method: str, params: dict[str, object]) -> bytes:
+        request: dict[str, object] = {"method": method, "params": params}
+        if self._token:
+            request["token"] = self._token
+        body: bytes = msgpack.packb(request)
+        return body
+
     def _pop_idle(self) -> Connection | None:
         try:
             return self._idle.pop()
@@ -144,6 +150,8 @@ class Caller:
         """Returns the result, or a failure after which the call may be repeated."""
         count = len(self._addresses)
         first = self._current
+        failure: errors.FacetError | None = None
+        passed_over = None
         for step in range(count):
             position = (first + step) % count
             last = step == count - 1
@@ -151,8 +159,17 @@ class Caller:
             try:
                 limit = deadline if last else _share_of(deadline, count - step)
                 connection = self._connect(self._addresses[position], limit)
+                if objection := self._objection(connection, method, position):
+                    connection.close()
+                    passed_over = objection
+                    continue
                 sent = True
-                return self._exchange(connection, body, deadline)
+                try:
+                    result = self._exchange(connection, body, deadline)
+                finally:
+                    self._idle.append(connection)
+                self._current = position
+                return result
             except errors.FacetError as error:
                 if sent and not isinstance(error, _SERVER_FAILURES):
                     raise
@@ -161,10 +178,36 @@ class Caller:
                 if isinstance(error, errors.BusyError) or (
                     harmless and isinstance(error, errors.UnavailableError)
                 ):
-                    failure: errors.FacetError = error
+                    failure = error
                 elif last or not harmless or (sent and isinstance(error, errors.TimedOutError)):
                     raise
-        return failure
+                else:
+                    failure = failure or error
+        if failure is None:
+            assert passed_over is not None
+            return passed_over
+        # The failure of a server that could have answered decides the class.
+        return type(failure)(f"{passed_over}: {failure}") if passed_over else failure
+
+    def _objection(
+        self, connection: Connection, method: str, position: int
+    ) -> errors.FacetError | None:
+        if connection.identity is None:
+            return None
+        return self.known_store.objection(
+            connection.address.url,
+            connection.identity,
+            first=position == 0,
+            writing=method not in READS,
+        )
+
+    def _identify(self, connection: Connection, deadline: float | None) -> None:
+        try:
+            info = self._exchange(connection, self._pack("info", {}), deadline)
+        except errors.FacetError:
+            connection.close()
+            raise
+        connection.identity = Identity(info.get("store", ""), info.get("failover", False))
 
     def _connect(self, address: Address, deadline: float | None) -> Connection:
         while connection := self._pop_idle():
@@ -172,13 +215,16 @@ class Caller:
                 return connection
             connection.close()
         try:
-            return Connection(address, deadline)
+            connection = Connection(address, deadline)
         except ssl.SSLCertVerificationError as error:
             raise errors.DeniedError(
                 f"cannot trust the certificate of {address.url}: {error.verify_message}"
             ) from error
         except OSError as error:
             raise self._translate(error, "cannot connect to", address) from error
+        if len(self._addresses) > 1:
+            self._identify(connection, deadline)
+        return connection
 
     def _exchange(
         self, connection: Connection, body: bytes, deadline: float | None
@@ -193,7 +239,6 @@ class Caller:
                     error, "lost the connection to", connection.address
                 ) from error
             raise
-        self._idle.append(connection)
         reply = msgpack.unpackb(packed, unicode_errors="backslashreplace")
         if "error" in reply:
             raise errors.from_reply(reply["error"])

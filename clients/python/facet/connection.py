@@ -15,6 +15,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from facet.errors import InvalidError
+from facet.stores import Identity
 
 _OUR_GREETING = b"\0SP\0\0\x30\0\0"
 _SERVER_GREETING = b"\0SP\0\0\x31\0\0"
@@ -73,6 +74,7 @@ class Connection:
 
     def __init__(self, address: Address, deadline: float | None) -> None:
         self.address = address
+        self.identity: Identity | None = None  # Once its server has been asked.
         self._pid = os.getpid()
         self._mark = b"\1" if address.port is None else b""
         if address.port is None:
@@ -102,7 +104,9 @@ class Connection:
         self._socket.close()
 
     def is_usable(self) -> bool:
-        """False in a forked child, and once the server has hung up on the idle connection."""
+        """False once it is closed or the server has hung up, and in a forked child."""
+        if self._socket.fileno() < 0:
+            return False
         poll = select.poll()
         poll.register(self._socket, select.POLLIN)
         return self._pid == os.getpid() and not poll.poll(0)

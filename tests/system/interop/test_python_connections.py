@@ -69,7 +69,7 @@ def test_a_lost_reply_repeats_a_read_and_never_a_write(server, client, table_nam
 def test_several_servers_take_over_what_is_safe_to_repeat(server, client, table_name, tmp_path):
     client.create_table(table_name, "f")
     relay = LossyRelay(server)
-    urls = f"ipc://{tmp_path}/no,one, {relay.url},{server.url}"
+    urls = f"{relay.url}, ipc://{tmp_path}/no,one,{server.url}"
     with relay.listener:
         with facet.Client(urls, retries=0) as several:
             table = several.table(table_name)
@@ -82,6 +82,25 @@ def test_several_servers_take_over_what_is_safe_to_repeat(server, client, table_
         with facet.Client(urls, retries=0) as several:
             assert several.table(table_name).get("r")["f:n"] == b"3"
             assert relay.losses == 7
+
+
+def test_several_addresses_never_mix_two_stores(start_server):
+    first, other = start_server(), start_server()
+    for each in first, other:
+        each.shell("create 't', 'f'")
+    urls = f"{first.url},{other.url}"
+    with facet.Client(urls, retries=0) as early, facet.Client(urls, retries=0) as late:
+        assert early.table("t").count() == 0
+        first.stop()
+        try:
+            with pytest.raises(facet.UnavailableError, match="holds the store.*cannot connect"):
+                early.table("t").count()
+            with pytest.raises(facet.UnavailableError, match="not sent the write"):
+                late.table("t").put("r", {"f:q": "v"})
+        finally:
+            first.start()
+        early.table("t").put("r", {"f:q": "v"})
+    assert (first.command("count", "t"), other.command("count", "t")) == (b"1\n", b"0\n")
 
 
 def test_a_server_that_never_greets_leaves_time_for_the_next(server):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from facet import Client, Table
+from facet.stores import KnownStore
 
 _COMMON = ("table", "url", "token", "timeout", "family")
 READING = (*_COMMON, "query", "start", "stop", "prefix", "partitions")
@@ -26,6 +27,7 @@ class Options:
         self._timeout = self.count("timeout") or _DEFAULT_TIMEOUT
         # Settled on the driver, since an executor may have another environment.
         self._url = Client(self.text("url")).url
+        self._store = KnownStore()  # Tasks keep to the store that the driver met.
 
     def text(self, name: str) -> str:
         """Empty if the option is absent."""
@@ -40,6 +42,7 @@ class Options:
     @contextmanager
     def table(self) -> Iterator[Table]:
         with Client(self._url, token=self.text("token"), timeout=self._timeout) as client:
+            client.known_store = self._store
             yield client.table(self.text("table"))
 
     def families(self) -> dict[str, dict[str, Any]]:
