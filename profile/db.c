@@ -77,6 +77,8 @@ bool db_outwait_views(struct profile_db *db, int64_t patience_us)
         if (clock_steady_us() > deadline_us) {
             return false;
         }
+        /* On every turn, since a call that is running may yet hold its view. */
+        db_end_held_views(db, fresh);
         usleep(1000);
     }
     return true;
@@ -239,6 +241,7 @@ void profile_close(struct profile_db *db)
     }
     upkeep_stop_sweeper(db);
     cluster_stop_following(db);
+    db_end_held_views(db, UINT64_MAX);
     db_release_moment(db, db->moment);
     if (db->meta.stored != NULL) {
         db->engine->ops->space_close(db->engine, db->meta.stored, false);

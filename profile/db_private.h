@@ -3,6 +3,7 @@
 #define PROFILE_DB_PRIVATE_H
 
 #include "profile/catalog.h"
+#include "profile/held_views.h"
 #include "profile/write/edit.h"
 #include "profile/write/row_locks.h"
 
@@ -27,6 +28,13 @@ struct profile_moment {
     struct profile_moment *older, *newer; /* Those still in use, under the moment lock. */
 };
 
+struct held_view {
+    uint64_t id; /* 0 in a free slot. */
+    struct profile_view view;
+    int64_t used_ms;
+    bool precious;
+};
+
 /* Locks are taken in the order: alter, schema, adopt, rows, commit, moment. */
 struct profile_db {
     struct engine *engine;
@@ -49,6 +57,7 @@ struct profile_db {
     _Atomic uint64_t last_commit;
     pthread_mutex_t moment_lock;
     struct profile_moment *moment;
+    struct held_view held[MAX_HELD_VIEWS]; /* Under the moment lock. */
 
     pthread_mutex_t sync_lock; /* Guards the next two. */
     bool syncing;
@@ -77,7 +86,11 @@ void db_open_view(struct profile_db *db, bool writing, struct profile_view *view
 /* Publishes a moment without a commit, and returns its serial. */
 uint64_t db_republish(struct profile_db *db);
 
-/* Waits until every view that is open now has closed. False if that takes too long. */
+/* Ends the held views that are idle, or from before that serial. */
+void db_end_held_views(struct profile_db *db, uint64_t before_serial);
+
+/* Waits until every view that is open now has closed, and ends those that are held. False if that
+ * takes too long. */
 bool db_outwait_views(struct profile_db *db, int64_t patience_us);
 
 enum facet_code db_check_writable(const struct profile_db *db, struct facet_error *err);

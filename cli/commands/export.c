@@ -124,6 +124,7 @@ static enum facet_code run_export(struct cli *cli, struct facet_error *err)
     struct wire_list params = cli_params(cli);
     wire_text(wire_key(&params, "table"), cli->arguments[0]);
     wire_int(wire_key(&params, "versions"), INT64_MAX);
+    wire_bool(wire_key(&params, "snapshot"), true);
     enum facet_code rc = cli_pages(cli, "scan", &params, print_page, &exporter, err);
     if (rc == FACET_OK) {
         output_note("exported rows %" PRIu64 ", cells %" PRIu64, exporter.rows, exporter.cells);
@@ -143,7 +144,7 @@ static const struct cli_option options[] = {
 const struct cli_command cli_export_commands[] = {
     {"export", "TABLE",
      "Print every version of every cell as JSON Lines, which `facet import TABLE FILE` reads back "
-     "with the same times and bytes.",
+     "with the same times and bytes. It shows the table as it was at its start, or fails.",
      "facet export users > users.jsonl\n"
      "facet export users | facet import users_copy -",
      options, .min_arguments = 1, .max_arguments = 1, .run = run_export},

@@ -18,6 +18,7 @@ static _Thread_local bool is_sweeper;
 
 enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
 {
+    db_end_held_views(db, 0);
     /* Names are copied so that no view stays open for the length of a sweep. */
     struct arena arena = {0};
     struct target {

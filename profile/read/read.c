@@ -17,6 +17,13 @@ struct profile_page profile_page_whole(struct arena *arena)
         .cells = INT64_MAX, .bytes = INT64_MAX, .work = INT64_MAX, .arena = arena};
 }
 
+bool profile_page_takes_row(const struct profile_page *page)
+{
+    bool low = page->cells < MAX_PAGE_CELLS / 5 || page->bytes < MAX_PAGE_BYTES / 5 ||
+               page->work < MAX_PAGE_WORK / 5;
+    return !profile_page_full(page) && !(page->spares_room && low);
+}
+
 enum facet_code profile_page_emit(struct profile_page *page, const struct profile_cell *cell,
                                   struct facet_error *err)
 {

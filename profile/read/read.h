@@ -70,6 +70,7 @@ struct profile_select {
 struct profile_page {
     int64_t cells, bytes, work;
     bool strict;              /* FACET_CONFLICT if the row changed since the page before. */
+    bool spares_room;         /* See profile_page_takes_row. */
     struct facet_slice after; /* The cursor of the page before; empty at first. */
     struct arena *arena;      /* Holds `next`. */
 
@@ -95,6 +96,10 @@ static inline bool profile_page_full(const struct profile_page *page)
     return page->cells <= 0 || page->bytes <= 0 || page->work <= 0 ||
            (page->max_rows > 0 && page->rows >= page->max_rows);
 }
+
+/* Whether another row may begin. A page that spares room keeps a fifth of the largest budgets for
+ * its last row, so that only a wider one is ever split. */
+bool profile_page_takes_row(const struct profile_page *page);
 
 /* Charges the cell to the page's budgets and emits it. */
 enum facet_code profile_page_emit(struct profile_page *page, const struct profile_cell *cell,

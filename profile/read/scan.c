@@ -72,7 +72,7 @@ enum facet_code profile_scan(const struct profile_view *view, const struct profi
             page->resume = position_encode(&(struct position){.row = entry.row}, page->arena);
             break;
         }
-        if (profile_page_full(page)) {
+        if (!profile_page_takes_row(page)) {
             reader.at.row = entry.row;
             page->next = position_encode(&reader.at, page->arena);
             break;

@@ -1,6 +1,7 @@
 /* The `find` method: a page of matching keys, or of the matching rows' chosen cells. */
 #include "base/error.h"
 #include "rpc/dispatch.h"
+#include "rpc/methods/paging.h"
 #include "rpc/methods/query_call.h"
 #include "rpc/metrics.h"
 
@@ -40,18 +41,17 @@ static enum facet_code read_place(struct facet_slice cursor, struct place *place
 static void write_place(const struct finding *finding)
 {
     const struct place *place = &finding->place;
-    if (place->walk.size == 0 && place->cells.size == 0) {
-        return;
-    }
     struct buffer cursor = {0};
     bool at_limit = place->found >= finding->limit && place->cells.size == 0;
     codec_put_varint(&cursor, at_limit ? 0 : place->found);
     codec_put_sized(&cursor, place->walk);
     codec_put_sized(&cursor, place->row);
     codec_put_sized(&cursor, place->cells);
-    struct profile_page end = {0};
-    *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
-    rpc_end_page(finding->call, &end);
+    struct profile_page end = {.split = finding->page.split};
+    if (place->walk.size > 0 || place->cells.size > 0) {
+        *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
+    }
+    rpc_paging_end(finding->call, finding->reader->view, finding->reader->table, &end);
     buffer_fini(&cursor);
 }
 
@@ -71,7 +71,7 @@ static enum facet_code add_cells(struct finding *finding, struct facet_slice row
 
 static bool page_is_over(const struct finding *finding)
 {
-    return profile_page_full(&finding->page) || finding->place.cells.size > 0 ||
+    return !profile_page_takes_row(&finding->page) || finding->place.cells.size > 0 ||
            finding->place.found >= finding->limit;
 }
 
@@ -133,13 +133,14 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
         .call = call, .reader = query_reader(query), .limit = (uint64_t)limit};
     CHECK(rpc_select(call, &finding.select, err));
     CHECK(query_check_select(query, &finding.select, err));
-    CHECK(rpc_page(call, &finding.page, err));
+    CHECK(rpc_paging_page(call, &finding.page, err));
     bool first = finding.page.after.size == 0;
     if (!first) {
         CHECK(read_place(finding.page.after, &finding.place, err));
     }
     finding.with_cells = wire_member(call->params, "columns") != NULL ||
                          wire_member(call->params, "prefixes") != NULL;
+    finding.page.spares_room &= finding.with_cells;
     if (finding.with_cells) {
         rpc_rows_init(&finding.rows, call, &finding.page);
     } else {
@@ -151,6 +152,8 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     if (finding.with_cells) {
         rpc_rows_fini(&finding.rows);
     }
-    write_place(&finding);
+    if (rc == FACET_OK) {
+        write_place(&finding);
+    }
     return rc;
 }

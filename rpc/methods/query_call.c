@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "rpc/methods/paging.h"
 
 static void write_step(struct buffer *out, const struct query_step *step)
 {
@@ -45,8 +46,7 @@ enum facet_code rpc_with_query(struct rpc_call *call, rpc_query_handler handler,
     struct args args;
     CHECK(rpc_args(call, &args, err));
     struct profile_view view;
-    profile_view_open(call->store->db, &view);
-    TRY(profile_view_table(&view, wire_get_bytes(call->params, "table"), &table, err));
+    TRY(rpc_paging_open(call, wire_get_bytes(call->params, "table"), &view, &table, err));
     TRY(query_open(&view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"), args,
                    &query, err));
     TRY(handler(call, query, err));

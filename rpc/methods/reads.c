@@ -4,6 +4,7 @@
 #include "profile/filter/filter.h"
 #include "profile/schema/schema.h"
 #include "rpc/methods/cells.h"
+#include "rpc/methods/paging.h"
 
 struct reading {
     struct rpc_call *call;
@@ -26,12 +27,11 @@ static enum facet_code run_reading(struct rpc_call *call,
         .call = call,
         .of_indexes = profile_indexed_table(wire_get_bytes(call->params, "table"), &name)};
     CHECK(rpc_select(call, &reading.select, err));
-    CHECK(rpc_page(call, &reading.page, err));
+    CHECK(rpc_paging_page(call, &reading.page, err));
     CHECK(rpc_positive(call->params, "page_rows", &reading.page.max_rows, err));
-    profile_view_open(call->store->db, &reading.view);
-    TRY(profile_view_table(&reading.view, name, &reading.table, err));
+    TRY(rpc_paging_open(call, name, &reading.view, &reading.table, err));
     TRY(read(&reading, err));
-    rpc_end_page(call, &reading.page);
+    rpc_paging_end(call, &reading.view, reading.table, &reading.page);
     if (reading.page.split) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
@@ -96,7 +96,7 @@ static enum facet_code read_slots(struct reading *reading, struct facet_error *e
         profile_view_expect(&reading->view, reading->table->rows, rows, count - slot);
     }
     rpc_rows_init(&reading->rows, reading->call, page);
-    for (; slot < count && !profile_page_full(page); slot++) {
+    for (; slot < count && profile_page_takes_row(page); slot++) {
         struct facet_slice key = wire_as_bytes(&keys[slot]);
         rpc_rows_start(&reading->rows, key, page->after.size > 0);
         CHECK((reading->of_indexes ? index_table_get : profile_get)(
@@ -199,6 +199,7 @@ static enum facet_code history(struct rpc_call *call, struct facet_error *err)
 #define ROW_PARAMS \
     {"versions", RPC_INT, .help = "The most versions of one column; default 1."}, \
     {"page_rows", RPC_INT, .help = "The most rows with cells for one page."}, \
+    {"snapshot", RPC_BOOL, .help = "Read every page from one snapshot, or fail."}, \
     {"filter", RPC_BYTES, .help = "An expression in HBase's filter language."}, \
     RPC_ARGS_PARAM
 // clang-format on

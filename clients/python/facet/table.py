@@ -36,6 +36,7 @@ class _Selection(_Times, total=False):
     versions: int | None
     keys_only: bool
     filter: Bytes | None
+    snapshot: bool
     args: Args | None
     strict: bool
 
@@ -57,7 +58,7 @@ class _FindRows(_Columns, _Range, total=False):
 
 
 class Table:
-    """Iterators fetch a page at a time as they are consumed, and hold nothing on the server."""
+    """Iterators fetch a page at a time as they are consumed."""
 
     def __init__(self, caller: Caller, name: str) -> None:
         self.name = name

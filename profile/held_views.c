@@ -1,0 +1,101 @@
+#include "profile/held_views.h"
+
+#include "profile/db_private.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+static bool ends_sooner(const struct held_view *a, const struct held_view *b)
+{
+    if (a->id == 0 || b->id == 0) {
+        return a->id == 0;
+    }
+    return a->precious != b->precious ? b->precious : a->used_ms < b->used_ms;
+}
+
+uint64_t profile_view_hold(const struct profile_view *view, bool precious)
+{
+    if (view->shared) {
+        return 0;
+    }
+    struct profile_db *db = view->db;
+    struct held_view held = {
+        .view = *view, .used_ms = clock_now_ms(db->clock), .precious = precious};
+    /* Random, so that a cursor from another server or from before a restart finds nothing. */
+    randombytes_buf(&held.id, sizeof(held.id));
+    held.id |= 1;
+    pthread_mutex_lock(&db->moment_lock);
+    struct held_view *slot = db->held;
+    for (struct held_view *other = db->held; other < db->held + MAX_HELD_VIEWS && slot->id != 0;
+         other++) {
+        slot = ends_sooner(other, slot) ? other : slot;
+    }
+    struct held_view ended = {0};
+    if (slot->precious && !precious) {
+        held.id = 0;
+    } else {
+        view->moment->references++;
+        ended = *slot;
+        *slot = held;
+    }
+    pthread_mutex_unlock(&db->moment_lock);
+    db_release_moment(db, ended.view.moment);
+    return held.id;
+}
+
+/* With the moment lock held. */
+static struct held_view *find(struct profile_db *db, uint64_t id)
+{
+    for (size_t i = 0; id != 0 && i < MAX_HELD_VIEWS; i++) {
+        if (db->held[i].id == id) {
+            return &db->held[i];
+        }
+    }
+    return NULL;
+}
+
+bool profile_view_resume(struct profile_db *db, uint64_t id, struct profile_view *view)
+{
+    int64_t now = clock_now_ms(db->clock);
+    pthread_mutex_lock(&db->moment_lock);
+    struct held_view *held = find(db, id);
+    if (held != NULL) {
+        held->used_ms = now;
+        held->view.moment->references++;
+        *view = held->view;
+    }
+    pthread_mutex_unlock(&db->moment_lock);
+    return held != NULL;
+}
+
+void profile_view_let_go(struct profile_db *db, uint64_t id)
+{
+    struct profile_moment *moment = NULL;
+    pthread_mutex_lock(&db->moment_lock);
+    struct held_view *held = find(db, id);
+    if (held != NULL) {
+        moment = held->view.moment;
+        *held = (struct held_view){0};
+    }
+    pthread_mutex_unlock(&db->moment_lock);
+    db_release_moment(db, moment);
+}
+
+void db_end_held_views(struct profile_db *db, uint64_t before_serial)
+{
+    struct profile_moment *ended[MAX_HELD_VIEWS];
+    size_t count = 0;
+    int64_t now = clock_now_ms(db->clock);
+    pthread_mutex_lock(&db->moment_lock);
+    for (struct held_view *held = db->held; held < db->held + MAX_HELD_VIEWS; held++) {
+        if (held->id != 0 && (held->view.moment->serial < before_serial ||
+                              llabs(now - held->used_ms) > HELD_VIEW_IDLE_MS)) {
+            ended[count++] = held->view.moment;
+            *held = (struct held_view){0};
+        }
+    }
+    pthread_mutex_unlock(&db->moment_lock);
+    for (size_t i = 0; i < count; i++) {
+        db_release_moment(db, ended[i]);
+    }
+}
