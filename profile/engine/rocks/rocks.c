@@ -65,7 +65,14 @@ static enum facet_code space_open(struct engine *engine, uint64_t id, enum engin
         snprintf(name, sizeof(name), "%c%" PRIu64, layout_letters[layout], id);
         rocksdb_column_family_handle_t *handle = rocksdb_create_column_family(
             rocks->db, rocks->tuning.by_layout[layout], name, &message);
-        CHECK(rocks_outcome(message, err));
+        /* After these it keeps a half-made column family, on which a new manifest would abort. */
+        bool half_made = message != NULL && (strstr(message, "While open directory") != NULL ||
+                                             strstr(message, "While mkdir") != NULL);
+        enum facet_code rc = rocks_outcome(message, err);
+        if (half_made) {
+            rocks_stop_writes(rocks, err);
+        }
+        CHECK(rc);
         found = add_space(rocks, (struct engine_space){handle, id, layout, .opened = true});
     }
     *space = found;
