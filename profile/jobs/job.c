@@ -136,11 +136,11 @@ enum facet_code job_view_open(const struct job *job, struct job_view *view, stru
 
 void job_read_progress(struct job *job)
 {
-    struct job_view view;
+    struct job_view view = {0};
     struct job_checkpoint checkpoint = {0};
     struct facet_error later; /* The job's next attempt meets it again. */
-    if (open_held(job, &view, &later) == FACET_OK &&
-        (job->request.type->transient ||
+    if (job->request.type->transient ||
+        (open_held(job, &view, &later) == FACET_OK &&
          job_checkpoint_read(&view, &checkpoint, &later) == FACET_OK)) {
         pthread_mutex_lock(&job->jobs->lock);
         job->done = checkpoint.done;
@@ -278,8 +278,9 @@ static enum facet_code pause_until(struct job *job, int64_t deadline_us, struct 
 /* Fails if the job's attachment is gone. */
 static enum facet_code look_at_table(struct job *job, struct facet_error *err)
 {
-    struct job_view view;
-    enum facet_code rc = job_view_open(job, &view, err);
+    struct job_view view = {0};
+    enum facet_code rc =
+        job->request.type->attachment_kind == NULL ? FACET_OK : job_view_open(job, &view, err);
     profile_view_close(&view.view);
     job->looked_us = clock_steady_us();
     return rc;
@@ -311,9 +312,14 @@ enum facet_code job_count_row(struct job *job, struct facet_error *err)
     return rest_until(job, job->due_us, err);
 }
 
+enum facet_code job_check_now(struct job *job, struct facet_error *err)
+{
+    return rest_until(job, 0, err);
+}
+
 enum facet_code job_check(struct job *job, struct facet_error *err)
 {
-    return ++job->checks % CHECKS_A_LOOK == 0 ? rest_until(job, 0, err) : FACET_OK;
+    return ++job->checks % CHECKS_A_LOOK == 0 ? job_check_now(job, err) : FACET_OK;
 }
 
 /* A job that the closing of the store stopped keeps its hold. So does one that must finish or

@@ -20,12 +20,12 @@ typedef void (*job_edit)(struct profile_attachment_spec *next);
 
 struct job_type {
     const char *name;
+    /* NULL for an erasure, which needs no attachment nor even its table, and notes no row. */
     const char *attachment_kind;
     enum facet_code (*run)(struct job *job, void *context, struct facet_error *err);
     /* These undo what starting did to the attachment. They may be NULL. */
     job_edit after_cancel, after_failure;
-    /* It judges one snapshot, so it has no hold or checkpoint, and runs on a read-only store too.
-     */
+    /* It has no hold or checkpoint, so it ends with the server, and starts on a read-only one. */
     bool transient;
     /* It keeps its hold after a failure and is tried again. No limit on jobs refuses it. */
     bool must_finish;
@@ -117,6 +117,9 @@ enum facet_code job_count_row(struct job *job, struct facet_error *err);
 
 /* The same for work that is not a row of the table: no progress, and no waiting. */
 enum facet_code job_check(struct job *job, struct facet_error *err);
+
+/* The same between long steps, where every call must look. */
+enum facet_code job_check_now(struct job *job, struct facet_error *err);
 
 /* Shows a copy of the report from now on. */
 void job_set_report(struct job *job, const json_t *report);

@@ -332,7 +332,8 @@ enum facet_code jobs_forget_table(struct jobs *jobs, struct facet_slice table,
     enum facet_code rc = FACET_OK;
     pthread_mutex_lock(&jobs->lock);
     for (const struct job *job = jobs->oldest; job != NULL; job = job->next) {
-        if (job->running && slice_equal(job->request.table, table)) {
+        if (job->running && slice_equal(job->request.table, table) &&
+            job->request.type->attachment_kind != NULL) {
             TRY(error_set(err, FACET_BUSY,
                           "job %" PRId64 " is at work on table '%s' and notes row keys as it goes; "
                           "wait for it or cancel it, then erase",
@@ -340,7 +341,7 @@ enum facet_code jobs_forget_table(struct jobs *jobs, struct facet_slice table,
         }
     }
     for (struct job **link = &jobs->oldest, *job; (job = *link) != NULL;) {
-        if (slice_equal(job->request.table, table) ||
+        if ((!job->running && slice_equal(job->request.table, table)) ||
             (job->error.code != FACET_OK && job->request.type->names_foreign_rows)) {
             *link = job->next;
             job_free(job);

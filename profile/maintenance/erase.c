@@ -70,7 +70,7 @@ static enum facet_code delete_stretch(struct profile_txn *txn, void *context,
     return FACET_OK;
 }
 
-static enum facet_code delete_rows(struct profile_db *db, struct facet_slice table,
+static enum facet_code delete_rows(struct job *job, struct facet_slice table,
                                    const struct facet_slice *rows, size_t count, uint64_t *versions,
                                    struct facet_error *err)
 {
@@ -80,9 +80,14 @@ static enum facet_code delete_rows(struct profile_db *db, struct facet_slice tab
         for (size_t i = 0; i < stretch.count; i++) {
             stretch.rows[i] = (struct profile_row_name){table, rows[done + i]};
         }
-        CHECK(profile_transact(db, stretch.rows, stretch.count, delete_stretch, &stretch, err));
+        CHECK(job_check_now(job, err));
+        CHECK(profile_transact(job_db(job), stretch.rows, stretch.count, delete_stretch, &stretch,
+                               err));
         for (size_t i = 0; i < stretch.count; i++) {
             versions[done + i] += stretch.versions[i];
+        }
+        for (size_t i = 0; i < stretch.finished; i++) {
+            CHECK(job_count_row(job, err));
         }
     }
     return FACET_OK;
@@ -198,13 +203,14 @@ static enum facet_code outwait_views(struct profile_db *db, struct facet_error *
                            VIEW_PATIENCE_SECONDS);
 }
 
-static enum facet_code remove_bytes(struct profile_db *db, struct reach *reach,
-                                    struct facet_error *err)
+static enum facet_code remove_bytes(struct job *job, struct reach *reach, struct facet_error *err)
 {
+    struct profile_db *db = job_db(job);
     struct engine *engine = db->engine;
     /* Compaction keeps whatever an open view can see. */
     CHECK(outwait_views(db, err));
     for (size_t i = 0; i < reach->table_count; i++) {
+        CHECK(job_check_now(job, err));
         enum facet_code rc = profile_compact_table(db, reach->tables[i]->name, err);
         CHECK(rc == FACET_NOT_FOUND ? FACET_OK : rc);
     }
@@ -215,7 +221,7 @@ static enum facet_code remove_bytes(struct profile_db *db, struct reach *reach,
             reach->merge_count < ROWS_A_COMMIT ? reach->merge_count : ROWS_A_COMMIT;
     }
     CHECK(outwait_views(db, err));
-    /* The table's earlier definitions hold the checkpoints of its jobs. */
+    /* Earlier checkpoints of the table's jobs lie there. */
     CHECK(engine->ops->compact(engine, db->meta.stored, err));
     /* A cursor keeps the files that it began with, and a compaction the spaces dropped since. */
     CHECK(outwait_views(db, err));
@@ -225,9 +231,10 @@ static enum facet_code remove_bytes(struct profile_db *db, struct reach *reach,
 }
 
 /* A name that no table ever had is a mistake, and must get no receipt. */
-static enum facet_code check_dropped(struct profile_db *db, struct facet_slice name,
-                                     struct arena *arena, struct facet_error *err)
+static enum facet_code check_dropped(struct job *job, struct facet_slice name, struct arena *arena,
+                                     struct facet_error *err)
 {
+    struct profile_db *db = job_db(job);
     struct profile_view view;
     struct facet_slice found = {0};
     struct engine_key key = {.row = arena_join(arena, SLICE(META_DROPPED_PREFIX), name)};
@@ -238,7 +245,7 @@ static enum facet_code check_dropped(struct profile_db *db, struct facet_slice n
         return rc;
     }
     /* Release 1 did not note the names of the tables that it dropped. */
-    CHECK(remove_bytes(db, &(struct reach){0}, err));
+    CHECK(remove_bytes(job, &(struct reach){0}, err));
     return error_set(err, FACET_NOT_FOUND,
                      "unknown table '%s'; if it was dropped, its files are gone now", SHOWN(name));
 }
@@ -256,30 +263,63 @@ static enum facet_code check_rows(const struct facet_slice *rows, size_t count,
     return FACET_OK;
 }
 
+/* It belongs to the call, which waits for the job. */
+struct erasure {
+    struct jobs *jobs;
+    struct facet_slice table;
+    const struct facet_slice *rows;
+    size_t count;
+    struct erase_report *report;
+    struct facet_error outcome; /* Another erasure may make the list forget the job's own. */
+};
+
+static enum facet_code run_erasure(struct job *job, void *context, struct facet_error *err)
+{
+    struct erasure *erasure = context;
+    struct reach reach = {0};
+    job_expect_rows(job, erasure->count);
+    enum facet_code rc = delete_rows(job, erasure->table, erasure->rows, erasure->count,
+                                     erasure->report->versions, err);
+    TRY(rc == FACET_NOT_FOUND ? check_dropped(job, erasure->table, &reach.arena, err) : rc);
+    for (size_t i = 0; i < erasure->count; i++) {
+        add_row(&reach, erasure->table, (struct profile_erased){.row = erasure->rows[i]});
+    }
+    rc = remove_mentions(erasure->jobs, &reach, err);
+    rc = rc == FACET_OK ? remove_bytes(job, &reach, err) : rc;
+    if (rc != FACET_OK) {
+        error_wrap(err, "the rows are deleted, but their bytes stay until they are erased again");
+    }
+    erasure->report->merged = reach.merged;
+out:
+    arena_fini(&reach.arena);
+    erasure->outcome = rc == FACET_OK ? (struct facet_error){0} : *err;
+    return rc;
+}
+
+/* To resume, it would have to store the very keys that are to go. */
+static const struct job_type erase_job = {"erase", .run = run_erasure, .transient = true,
+                                          .must_finish = true, .names_foreign_rows = true};
+
 enum facet_code profile_erase(struct jobs *jobs, struct facet_slice table,
                               const struct facet_slice *rows, size_t count,
                               struct erase_report *report, struct facet_error *err)
 {
-    struct profile_db *db = jobs_db(jobs);
-    CHECK(profile_refuse_on_cluster(
-        db, "erase", "it keeps files and logs that Facet cannot rewrite; use delete", err));
+    CHECK(profile_refuse_on_cluster(jobs_db(jobs), "erase",
+                                    "it keeps files and logs that Facet cannot rewrite; use delete",
+                                    err));
+    /* The job's table goes into lists and the log as it is. */
+    if (limit_check_name("table", table, "_-.:", err) != FACET_OK) {
+        return error_set(err, FACET_NOT_FOUND, "unknown table '%s'", SHOWN(table));
+    }
     CHECK(check_rows(rows, count, err));
     memset(report->versions, 0, count * sizeof(*report->versions));
     CHECK(jobs_forget_table(jobs, table, err));
 
-    struct reach reach = {0};
-    enum facet_code rc = delete_rows(db, table, rows, count, report->versions, err);
-    TRY(rc == FACET_NOT_FOUND ? check_dropped(db, table, &reach.arena, err) : rc);
-    for (size_t i = 0; i < count; i++) {
-        add_row(&reach, table, (struct profile_erased){.row = rows[i]});
-    }
-    rc = remove_mentions(jobs, &reach, err);
-    rc = rc == FACET_OK ? remove_bytes(db, &reach, err) : rc;
-    if (rc != FACET_OK) {
-        error_wrap(err, "the rows are deleted, but their bytes stay until they are erased again");
-    }
-    report->merged = reach.merged;
-out:
-    arena_fini(&reach.arena);
-    return rc;
+    struct erasure erasure = {jobs, table, rows, count, .report = report};
+    const struct job_request request = {&erase_job, table, SLICE("erase"), .context = &erasure};
+    int64_t job = 0;
+    CHECK(jobs_start(jobs, &request, &job, err));
+    jobs_wait(jobs, job, NULL, err);
+    *err = erasure.outcome;
+    return err->code;
 }

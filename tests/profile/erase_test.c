@@ -427,6 +427,22 @@ static enum facet_code begin_as_is(const struct profile_table *table,
     return FACET_OK;
 }
 
+static void copy_status(void *copy, const struct job_status *status)
+{
+    *(struct job_status *)copy = *status;
+}
+
+START_TEST(an_erasure_is_listed_as_a_job)
+{
+    uint64_t versions = 0;
+    struct job_status status = {.type = ""};
+    ck_ok(erase(secrets[KEY], &versions, &err));
+    ck_ok(jobs_visit(fx.store->jobs, 0, copy_status, &status, &err));
+    ck_assert_str_eq(status.type, "erase");
+    ck_assert(status.done == 1 && status.total == 1 && status.error == NULL);
+}
+END_TEST
+
 START_TEST(a_job_that_noted_the_row_must_end_first_and_is_then_forgotten)
 {
     static const struct job_type type = {"note", "index", .run = note_the_row};
@@ -483,6 +499,7 @@ Suite *test_suite(void)
                    no_file_holds_what_a_build_loaded_before_it_failed_and_could_not_be_undone);
     tcase_add_test(bytes, erasure_outwaits_a_reader_and_goes_on_beside_a_writer);
     tcase_add_test(bytes, a_row_too_wide_for_one_commit_goes_in_several);
+    tcase_add_test(bytes, an_erasure_is_listed_as_a_job);
     tcase_add_test(bytes, a_job_that_noted_the_row_must_end_first_and_is_then_forgotten);
     TCase *command = test_case(suite, "command");
     tcase_add_checked_fixture(command, server_start, server_stop);
