@@ -8,7 +8,7 @@ from facet import Client, Table
 from facet.stores import KnownStore
 
 _COMMON = ("table", "url", "token", "timeout", "family")
-READING = (*_COMMON, "query", "start", "stop", "prefix", "partitions")
+READING = (*_COMMON, "query", "args", "start", "stop", "prefix", "partitions")
 WRITING = (*_COMMON, "time")
 
 FILTERS = "spark_filters"  # Set by DefaultSource.java.
