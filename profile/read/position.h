@@ -1,4 +1,4 @@
-/* Where a paged read goes on. Clients hold it, as an opaque cursor, so the server keeps nothing. */
+/* Where a paged read goes on. Clients hold it, as an opaque cursor. */
 #ifndef PROFILE_READ_POSITION_H
 #define PROFILE_READ_POSITION_H
 

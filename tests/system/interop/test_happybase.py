@@ -101,6 +101,9 @@ def test_a_batch_applies_in_order_and_names_a_refused_row(table):
     assert keys(table.scan()) == "a good"
     with pytest.raises(hbase.IllegalArgument):
         table.put("a", {"f": "no colon"})
+    with pytest.raises(hbase.IOError, match="1 of 2 rows"), table.batch() as batch:
+        batch.put("bad", {"f": "no colon"})
+        batch.put("written", {"f:q": "1"})
 
 
 def test_counters_through_a_pool(server, table):
