@@ -199,7 +199,7 @@ static struct profile_db *new_db(struct engine *engine, const struct profile_opt
     db->stored_next_space_id = db->next_space_id = META_SPACE_ID + 1;
     /* Starting from the real time, a row that is deleted and made again never repeats one. */
     db->next_revision = (uint64_t)clock_now_ms((struct clock){0}) << 20;
-    pthread_mutex_t *locks[] = {&db->alter_lock,  &db->schema_lock, &db->spaces_lock,
+    pthread_mutex_t *locks[] = {&db->turn_lock,   &db->schema_lock, &db->spaces_lock,
                                 &db->commit_lock, &db->moment_lock, &db->sync_lock,
                                 &db->adopt_lock};
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
@@ -221,9 +221,6 @@ enum facet_code profile_open(struct engine *engine, const struct profile_options
     engine->ops->destroy_unopened(engine);
     TRY(clock_guard_open(db, err));
     if (!engine->read_only) {
-        if (engine->sharing == NULL) {
-            upkeep_resume_alters(db);
-        }
         TRY(upkeep_start_sweeper(db, options->sweep_interval_ms, err));
     }
     *opened = db;

@@ -15,7 +15,7 @@ struct profile_options {
     size_t observer_count;
 };
 
-/* Takes the engine, also on failure. Finishes an alter that a crash cut short. */
+/* Takes the engine, also on failure. */
 enum facet_code profile_open(struct engine *engine, const struct profile_options *options,
                              struct profile_db **db, struct facet_error *err);
 
@@ -39,9 +39,9 @@ struct engine *profile_engine(struct profile_db *db);
 enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *what,
                                           const char *instead, struct facet_error *err);
 
-/* Keeps out alters, and whoever else takes a turn, on every server. FACET_BUSY if one is at work:
- * at once, or if `patient` once another server has taken too long. */
-enum facet_code profile_take_turn(struct profile_db *db, bool patient, struct facet_error *err);
+/* Keeps out whoever else takes a turn, on every server. FACET_BUSY once another server has taken
+ * too long. */
+enum facet_code profile_take_turn(struct profile_db *db, struct facet_error *err);
 void profile_end_turn(struct profile_db *db);
 
 #endif

@@ -35,7 +35,7 @@ struct held_view {
     bool precious;
 };
 
-/* Locks are taken in the order: alter, schema, adopt, rows, commit, moment. */
+/* Locks are taken in the order: turn, schema, adopt, rows, commit, moment. */
 struct profile_db {
     struct engine *engine;
     struct clock clock;
@@ -46,7 +46,7 @@ struct profile_db {
     struct profile_space meta;
     _Atomic uint64_t next_revision;
 
-    pthread_mutex_t alter_lock;  /* One alter at a time, with its pass over the cells. */
+    pthread_mutex_t turn_lock;   /* For profile_take_turn. */
     pthread_mutex_t schema_lock; /* One schema change at a time; guards next_space_id. */
     uint64_t next_space_id;
     pthread_mutex_t spaces_lock; /* Guards the list of open spaces. */

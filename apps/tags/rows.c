@@ -135,7 +135,7 @@ enum facet_code catalogue_change(const struct catalogue *catalogue, const struct
     }
     /* The lock of the catalogue's own row keeps out only this server's changes. */
     bool shared = profile_engine(catalogue->db)->sharing != NULL;
-    CHECK(shared ? profile_take_turn(catalogue->db, true, err) : FACET_OK);
+    CHECK(shared ? profile_take_turn(catalogue->db, err) : FACET_OK);
     enum facet_code rc = profile_transact(catalogue->db, rows, count + 1, run_in_txn,
                                           &(struct errand){catalogue, body, context}, err);
     if (shared) {

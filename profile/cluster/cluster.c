@@ -146,18 +146,14 @@ enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *wha
                            instead);
 }
 
-enum facet_code profile_take_turn(struct profile_db *db, bool patient, struct facet_error *err)
+enum facet_code profile_take_turn(struct profile_db *db, struct facet_error *err)
 {
-    if (patient) {
-        pthread_mutex_lock(&db->alter_lock);
-    } else if (pthread_mutex_trylock(&db->alter_lock) != 0) {
-        return error_set(err, FACET_BUSY, "an alter is at work");
-    }
+    pthread_mutex_lock(&db->turn_lock);
     const struct engine_sharing *sharing = db->engine->sharing;
     enum facet_code rc =
-        sharing == NULL ? FACET_OK : sharing->lock(db->engine, ENGINE_ALTER_LOCK, patient, err);
+        sharing == NULL ? FACET_OK : sharing->lock(db->engine, ENGINE_ALTER_LOCK, true, err);
     if (rc != FACET_OK) {
-        pthread_mutex_unlock(&db->alter_lock);
+        pthread_mutex_unlock(&db->turn_lock);
     } else if (sharing != NULL && (rc = cluster_adopt(db, err)) != FACET_OK) {
         profile_end_turn(db);
     }
@@ -169,5 +165,5 @@ void profile_end_turn(struct profile_db *db)
     if (db->engine->sharing != NULL) {
         db->engine->sharing->unlock(db->engine, ENGINE_ALTER_LOCK);
     }
-    pthread_mutex_unlock(&db->alter_lock);
+    pthread_mutex_unlock(&db->turn_lock);
 }

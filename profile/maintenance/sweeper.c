@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "profile/cluster/cluster.h"
+#include "profile/maintenance/alter.h"
 #include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
 
@@ -30,8 +31,11 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
     profile_view_open(db, &view);
     for (size_t i = 0; i < view.table_count; i++) {
         const struct profile_table *table = view.tables[i];
+        /* An alter sweeps the families that it has marked, and counts what it removes. */
+        bool altering = profile_table_attachment(table, PROFILE_JOB_KIND, SLICE(ALTER_JOB)) != NULL;
         for (size_t j = 0; j < table->family_count; j++) {
-            if (table->families[j].ttl_seconds > 0) {
+            if (table->families[j].ttl_seconds > 0 &&
+                !(altering && profile_family_is_marked(&table->families[j]))) {
                 *ARENA_PUSH(&arena, targets, count) =
                     (struct target){arena_copy(&arena, table->name),
                                     .family = arena_copy(&arena, table->families[j].name)};
@@ -85,9 +89,6 @@ static void *run(void *context)
         const struct engine_sharing *sharing = db->engine->sharing;
         if (sharing != NULL && !sharing->leads(db->engine)) {
             continue;
-        }
-        if (sharing != NULL) {
-            upkeep_resume_alters(db); /* Those of a server that has died. */
         }
         struct facet_error err;
         enum facet_code rc = profile_sweep(db, &err);

@@ -41,7 +41,4 @@ void upkeep_stop_sweeper(struct profile_db *db);
 bool upkeep_is_stopping(const struct profile_db *db);
 bool upkeep_is_sweeper(void); /* Of the calling thread. */
 
-/* Alters resume as jobs. This goes with its last callers. */
-#define upkeep_resume_alters(db) (void)(db)
-
 #endif

@@ -6,7 +6,7 @@
 #include <assert.h>
 
 enum {
-    /* Jobs change the schema at every checkpoint, so a slow write might never fit between two.
+    /* A slow write might never fit between two schema changes, if they keep coming.
      * After this many attempts it holds them back. */
     POLITE_ATTEMPTS = 2
 };

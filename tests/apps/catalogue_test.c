@@ -3,6 +3,7 @@
 #include "index/build/build.h"
 #include "tests/support/doors.h"
 #include "tests/support/fixture.h"
+#include "tests/support/index.h"
 #include "tests/support/outcome.h"
 
 static struct catalogue catalogue;
@@ -173,22 +174,16 @@ static bool hold_second_row(enum tap_call call)
     return true;
 }
 
-static void copy_status(void *copy, const struct job_status *status)
-{
-    *(struct job_status *)copy = *status;
-}
-
 START_TEST(a_merge_is_a_job_that_outlives_its_call)
 {
     struct facet_error err;
     struct tag_uses uses;
     struct facet_slice cursor = SLICE_EMPTY;
-    struct job_status status = {0};
     load_rows();
     test_thread = pthread_self();
     fx.tap.before = hold_second_row;
     ck_ok(tag_merge(fx.store->jobs, &catalogue, SLICE("a"), SLICE("b"), &cursor, &uses, &err));
-    ck_ok(jobs_visit(fx.store->jobs, 0, copy_status, &status, &err));
+    struct job_status status = job_fixture_status(0);
     ck_assert(cursor.size > 0 && status.running && status.total == 4);
     ck_assert_str_eq(status.type, "merge_tag");
     released = true;

@@ -44,19 +44,6 @@ static uint64_t rows_saved(void)
     return checkpoint.done;
 }
 
-static void copy_status(void *copy, const struct job_status *status)
-{
-    *(struct job_status *)copy = *status;
-}
-
-static struct job_status status_of(int64_t job)
-{
-    struct facet_error err;
-    struct job_status status = {0};
-    ck_ok(jobs_visit(fx.store->jobs, job, copy_status, &status, &err));
-    return status;
-}
-
 START_TEST(values_that_do_not_parse_are_counted_and_named)
 {
     fixture_put("t", "bad\n", "f:v", "forty");
@@ -213,7 +200,7 @@ START_TEST(a_build_goes_on_from_its_checkpoint_after_a_reopen)
     ck_assert_ptr_eq(before.tables[0], after.tables[0]); /* A checkpoint is no schema change. */
     profile_view_close(&before);
     profile_view_close(&after);
-    struct job_status status = status_of(job);
+    struct job_status status = job_fixture_status(job);
     ck_assert(status.running && status.done > 0 && status.total == ROWS && status.seconds_left > 0);
     change_around("r0001", "r0002", "r0003");
     fixture_put("t", "r0000", "f:v", "0"); /* A build that began again would not report it. */
@@ -221,7 +208,7 @@ START_TEST(a_build_goes_on_from_its_checkpoint_after_a_reopen)
         fixture_delete("t", test_format("r%04u", i), "");
     }
     fixture_reopen();
-    ck_assert_uint_gt(status_of(job).done, 0);
+    ck_assert_uint_gt(job_fixture_status(job).done, 0);
     ck_contains(index_fixture_report(job), "'row':'r0000','value':'zero'");
     ck_index_agrees();
     ck_assert_uint_eq(count("i = 50"), 2);

@@ -2,6 +2,7 @@
 #include "profile/maintenance/alter.h"
 #include "tests/support/cells.h"
 #include "tests/support/doors.h"
+#include "tests/support/index.h"
 #include "tests/support/query.h"
 
 enum {
@@ -68,15 +69,9 @@ static void alter_and_fail(const char *families, int commits)
     ck_fails(fixture_alter("t", families, &err), FACET_IO, "the new settings are in force");
 }
 
-static void copy_status(void *copy, const struct job_status *status)
-{
-    *(struct job_status *)copy = *status;
-}
-
 static struct job_status last_job(void)
 {
-    struct job_status status = {0};
-    ck_ok(jobs_visit(fx.store->jobs, 0, copy_status, &status, &err));
+    struct job_status status = job_fixture_status(0);
     ck_assert_str_eq(status.type, "alter");
     return status;
 }
@@ -116,6 +111,7 @@ START_TEST(reads_agree_before_the_cells_are_rewritten)
     alter_and_fail(cases[_i].families, 0);
     ck_assert_str_eq(answers(), cases[_i].answers);
     fx.tap.before = NULL;
+    ck_ok(profile_sweep(fx.db, &err)); /* It leaves the alter its versions to count. */
     fixture_reopen();
     ck_assert_int_eq(removed_by_last_job(), cases[_i].removed);
     ck_assert_str_eq(answers(), cases[_i].answers);
@@ -140,13 +136,18 @@ static bool fail_one_commit(enum tap_call call)
     return fail_the_job(call) || commits_left < -1;
 }
 
-START_TEST(the_store_opens_first_and_the_alter_goes_on_from_its_checkpoint)
+static int64_t alter_up_to_a_checkpoint(void)
 {
     test_thread = pthread_self();
     commits_left = 1;
     fx.tap.before = fail_one_commit;
     ck_fails(fixture_alter("t", cases[0].families, &err), FACET_IO, "injected");
-    int64_t job = last_job().id;
+    return last_job().id;
+}
+
+START_TEST(the_store_opens_first_and_the_alter_goes_on_from_its_checkpoint)
+{
+    int64_t job = alter_up_to_a_checkpoint();
     fixture_reopen();
     ck_assert_int_eq(last_job().id, job);
     ck_assert_int_eq(removed_by_last_job(), cases[0].removed);
@@ -173,11 +174,7 @@ END_TEST
 
 START_TEST(an_erasure_takes_the_row_key_out_of_a_waiting_checkpoint)
 {
-    test_thread = pthread_self();
-    commits_left = 1;
-    fx.tap.before = fail_one_commit;
-    ck_fails(fixture_alter("t", cases[0].families, &err), FACET_IO, "injected");
-    int64_t job = last_job().id;
+    int64_t job = alter_up_to_a_checkpoint();
     for (int erased = 0; erased < 2; erased++) {
         struct profile_view view;
         json_t *checkpoint = NULL;

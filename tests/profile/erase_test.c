@@ -6,6 +6,7 @@
 #include "profile/maintenance/storage.h"
 #include "tests/support/blobs.h"
 #include "tests/support/cells.h"
+#include "tests/support/index.h"
 #include "tests/support/lastfm.h"
 
 #include <ftw.h>
@@ -427,17 +428,11 @@ static enum facet_code begin_as_is(const struct profile_table *table,
     return FACET_OK;
 }
 
-static void copy_status(void *copy, const struct job_status *status)
-{
-    *(struct job_status *)copy = *status;
-}
-
 START_TEST(an_erasure_is_listed_as_a_job)
 {
     uint64_t versions = 0;
-    struct job_status status = {.type = ""};
     ck_ok(erase(secrets[KEY], &versions, &err));
-    ck_ok(jobs_visit(fx.store->jobs, 0, copy_status, &status, &err));
+    struct job_status status = job_fixture_status(0);
     ck_assert_str_eq(status.type, "erase");
     ck_assert(status.done == 1 && status.total == 1 && status.error == NULL);
 }

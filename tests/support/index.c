@@ -35,6 +35,19 @@ int64_t index_fixture_rebuild(int64_t rate)
     return job;
 }
 
+static void copy_status(void *copy, const struct job_status *status)
+{
+    *(struct job_status *)copy = *status;
+}
+
+struct job_status job_fixture_status(int64_t job)
+{
+    struct facet_error err;
+    struct job_status status = {.type = ""};
+    ck_ok(jobs_visit(fx.store->jobs, job, copy_status, &status, &err));
+    return status;
+}
+
 const char *index_fixture_report(int64_t job)
 {
     struct facet_error err;

@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_INDEX_H
 #define TESTS_SUPPORT_INDEX_H
 
+#include "profile/jobs/job.h"
 #include "tests/support/query.h"
 
 /* Rows r0000 onwards, whose column f:v holds their number modulo 10. */
@@ -13,6 +14,9 @@ int64_t index_fixture_rebuild(int64_t rate);
 
 /* Waits for the job to succeed, and gives its report as JSON with 'single quotes'. */
 const char *index_fixture_report(int64_t job);
+
+/* Of any job, or with 0 of the latest. Its pointers last while the job stays as it is. */
+struct job_status job_fixture_status(int64_t job);
 
 /* The report of a verification. */
 const char *index_fixture_verify(bool repair);

@@ -22,7 +22,7 @@ static const struct {
     const char *row, *work;
 } locks[ENGINE_LOCKS] = {
     [ENGINE_SCHEMA_LOCK] = {"schema", "changing the schema"},
-    [ENGINE_ALTER_LOCK] = {"alter", "altering a table or a catalogue"},
+    [ENGINE_ALTER_LOCK] = {"alter", "changing a catalogue"},
 };
 
 static enum facet_code check_format(struct hbase *hbase, struct arena *arena,
