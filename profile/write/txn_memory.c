@@ -5,6 +5,8 @@
 #include "profile/locks.h"
 #include "profile/write/txn_private.h"
 
+#include <stdatomic.h>
+
 enum {
     POOL_BYTES = 64 * 1024 * 1024,
     UNCOUNTED_BYTES = 256 * 1024, /* So that a small write neither counts nor waits. */
@@ -26,7 +28,7 @@ enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err)
     size_t used = txn->arena.used_bytes, more = used - txn->drawn_bytes;
     if (more > UNCOUNTED_BYTES && !txn->large) {
         txn->drawn_bytes = used;
-        txn->large = (drawn_bytes += more) > POOL_BYTES;
+        txn->large = atomic_fetch_add(&drawn_bytes, more) + more > POOL_BYTES;
         if (txn->large) {
             lock_take(&large_write);
             repay(txn);
