@@ -17,6 +17,7 @@ enum {
     WATCH_INTERVAL_MS = 100,
     DRAIN_INTERVAL_US = 2000,
     MAX_INLINE_THREADS = 16,
+    LEAST_IDLE_US = 500000,
 };
 
 struct listener {
@@ -38,12 +39,15 @@ struct net {
     SSL_CTX *certificate;   /* NULL if no listener has TLS. */
 };
 
-/* NULL if the connection has a place, which an idle one may have had to give up. */
+/* NULL if the connection has a place, which an idle one may have had to give up. One that is new or
+ * was just used is about to send, so it is spared as long as the newcomer can be told why. */
 static const char *find_place(struct net *net, const struct net_protocol *protocol)
 {
     const char *refusal = NULL;
+    int64_t least_us = net->loop.turned_away < net->places.turned_away ? LEAST_IDLE_US : 0;
     while ((refusal = net_places_check(&net->places, net->loop.service, protocol)) != NULL &&
-           net_watch_shed(&net->watch, refusal == net->places.listener_full ? protocol : NULL)) {
+           net_watch_shed(&net->watch, refusal == net->places.listener_full ? protocol : NULL,
+                          least_us)) {
     }
     return refusal;
 }

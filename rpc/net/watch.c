@@ -83,10 +83,10 @@ static bool is_unused(const struct net_connection *connection)
 }
 
 static struct net_connection *longest_unused(const struct net_watch *watch,
-                                             const struct net_protocol *only)
+                                             const struct net_protocol *only, int64_t least_us)
 {
     struct net_connection **connections = (void *)watch->connections.data, *found = NULL;
-    int64_t since_us = INT64_MAX;
+    int64_t since_us = clock_steady_us() - least_us;
     for (size_t i = 0; i < watch->connections.size / sizeof(void *); i++) {
         struct net_connection *next = connections[i];
         if (next->protocol->sheds_idle && next->refusal == NULL &&
@@ -102,9 +102,9 @@ static struct net_connection *longest_unused(const struct net_watch *watch,
     return found;
 }
 
-bool net_watch_shed(struct net_watch *watch, const struct net_protocol *only)
+bool net_watch_shed(struct net_watch *watch, const struct net_protocol *only, int64_t least_us)
 {
-    struct net_connection *victim = longest_unused(watch, only);
+    struct net_connection *victim = longest_unused(watch, only, least_us);
     if (victim == NULL) {
         return false;
     }

@@ -16,8 +16,9 @@ void net_watch_add(struct net_watch *watch, struct net_connection *connection);
  * nothing. Returns how many have yet to end. */
 size_t net_watch_look(struct net_watch *watch);
 
-/* Ends the connection that has gone longest without a request, among those whose clients expect
- * that, and waits until it has given up its place. False if there is none. `only` may be NULL. */
-bool net_watch_shed(struct net_watch *watch, const struct net_protocol *only);
+/* Ends the connection that has gone longest without a request, and for at least `least_us`, among
+ * those whose clients expect that. Waits until it has given up its place. False if there is none.
+ * `only` may be NULL. */
+bool net_watch_shed(struct net_watch *watch, const struct net_protocol *only, int64_t least_us);
 
 #endif

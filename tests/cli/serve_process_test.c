@@ -35,7 +35,11 @@ START_TEST(idle_connections_leave_storage_and_other_listeners_their_descriptors)
                     "'result'");
         ck_contains(peer_call(admin, "compact", test_format("{%s}", table)), "'result'");
     }
-    ck_assert_int_eq(peer_http(urls[1], "GET", "/health", NULL).status, 200);
+    int status = 0;
+    do {
+        status = peer_http(urls[1], "GET", "/health", NULL).status;
+    } while (status == 503 && _i == 1); /* Until one of its own has been idle for long enough. */
+    ck_assert_int_eq(status, 200);
     ck_contains(server_logged("open files"), "room for 56 connections");
 }
 END_TEST

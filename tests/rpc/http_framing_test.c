@@ -182,7 +182,11 @@ START_TEST(the_longest_idle_connection_gives_way_to_a_new_one)
 {
     start("max_connections = 2");
     int oldest = peer_connect(url), newer = peer_connect(url);
-    struct peer_response metrics = peer_http(url, "GET", "/metrics", NULL);
+    struct peer_response metrics;
+    while ((metrics = peer_http(url, "GET", "/metrics", NULL)).status == 503) {
+        ck_contains(metrics.json, "max_connections is 2");
+        usleep(20000);
+    }
     ck_assert_uint_eq(peer_wait_for_end(oldest), 0);
     expect(metrics, 200, "facet_http_connections 2\n");
     peer_send_http(newer, "GET", "/health", "", SLICE_EMPTY);
