@@ -66,8 +66,19 @@ struct store_id {
     char text[33];
 };
 
+/* What not every engine can do. Code above the seam asks for one of these, and never which engine
+ * it is on. */
+enum engine_capability {
+    ENGINE_SNAPSHOTS = 1 << 0,         /* A snapshot shows all rows as of one commit. */
+    ENGINE_MULTI_ROW_COMMITS = 1 << 1, /* A commit changes several rows, all or none. */
+    ENGINE_ORDERED_COMMITS = 1 << 2,   /* All commits have one order, and this server sees it. */
+    ENGINE_OWN_FILES = 1 << 3,         /* It has flush, compact, scrub, checkpoint and backup. */
+};
+
 struct engine {
-    struct store_id id; /* Empty while a shared store has had only read-only servers. */
+    const char *name;      /* For messages. */
+    unsigned capabilities; /* A set of enum engine_capability. */
+    struct store_id id;    /* Empty while a shared store has had only read-only servers. */
     const struct engine_ops *ops;
     /* NULL unless other servers use it too. Then sharing.h overrides this file, every call may
      * wait for the network, and `ingest` and the operations on files are missing. */
@@ -76,6 +87,11 @@ struct engine {
     /* Set once storage has failed in a way that only opening the engine again can mend. */
     const struct facet_error *_Atomic write_failure;
 };
+
+static inline bool engine_has(const struct engine *engine, unsigned capabilities)
+{
+    return (engine->capabilities & capabilities) == capabilities;
+}
 
 static inline enum facet_code engine_check_not_failed(const struct engine *engine,
                                                       struct facet_error *err)

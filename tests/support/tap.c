@@ -203,7 +203,11 @@ struct engine *tap_wrap(struct tap *tap, struct engine *real)
         sync_engine,  ingest,      flush,       compact,          tend,          space_stats,
         stats,        scrub,       checkpoint,  backup,
     };
-    tap->engine = (struct engine){.id = real->id, .ops = &operations, .read_only = real->read_only};
+    tap->engine = (struct engine){.name = real->name,
+                                  .capabilities = real->capabilities,
+                                  .id = real->id,
+                                  .ops = &operations,
+                                  .read_only = real->read_only};
     tap->inner = real;
     return &tap->engine;
 }

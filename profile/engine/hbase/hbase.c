@@ -201,6 +201,7 @@ enum facet_code hbase_open(const struct hbase_options *options, struct engine **
                            struct facet_error *err)
 {
     struct hbase *hbase = memory_zeroed(1, sizeof(*hbase));
+    hbase->engine.name = "HBase";
     hbase->engine.ops = &ops;
     hbase->engine.sharing = &sharing;
     hbase->engine.read_only = options->read_only;

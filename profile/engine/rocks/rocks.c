@@ -283,7 +283,11 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
     enum facet_code rc = FACET_OK;
     struct rocks *rocks = memory_zeroed(1, sizeof(*rocks));
     *rocks = (struct rocks){
-        .engine = {.ops = &operations, .read_only = options->read_only},
+        .engine = {.name = "RocksDB",
+                   .capabilities = ENGINE_SNAPSHOTS | ENGINE_MULTI_ROW_COMMITS |
+                                   ENGINE_ORDERED_COMMITS | ENGINE_OWN_FILES,
+                   .ops = &operations,
+                   .read_only = options->read_only},
         .unsynced = rocksdb_writeoptions_create(),
         .directory = memory_copy_text(options->directory),
         .lock = -1,
