@@ -5,7 +5,7 @@
 #include <endian.h>
 
 struct item {
-    uint64_t lead; /* The key's first bytes, which settle most comparisons without a cache miss. */
+    uint64_t lead; /* The key's first bytes, which decide most comparisons without a cache miss. */
     uint32_t offset;
     uint16_t key_size, value_size;
 };

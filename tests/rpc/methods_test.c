@@ -208,7 +208,7 @@ START_TEST(alter_changes_only_what_it_names_and_a_disabled_table_is_described)
     ck_answers("alter_table",
                "'families':[{'name':'e','drop':true},{'name':'f','ttl':60},"
                "{'name':'g','versions':0,'is_mob':true,'mob_threshold':9}]",
-               "{}");
+               "{'removed':0}");
     ck_answers("disable_table", "", "{}");
     ck_answers("describe_table", "",
                "{'name':'t','enabled':false,'families':["
