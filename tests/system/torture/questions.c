@@ -3,6 +3,8 @@
 #include "base/buffer.h"
 #include "tests/support/outcome.h"
 
+#include <sys/wait.h>
+
 enum {
     ROWS = 2000,
     VALUES = 7,
@@ -77,9 +79,17 @@ bool question_ask(size_t number, const char *occasion)
     struct test_run run = RUN_IN_SH(
         test_format("\"$0\" %s > \"$1\" && %s < \"$1\"", command, questions[number].filter),
         test_path("answer"));
+    /* RocksDB with assertions does not outlive a failed read of the end of a file that it ingests.
+     */
+    if (strstr(command, "rebuild") != NULL &&
+        strstr(test_read_file(server.log).data, "TableIterator::key() const: Assertion") != NULL) {
+        ck_assert_int_eq(waitpid(server.pid, NULL, 0), server.pid);
+        server.pid = 0;
+        return false;
+    }
     ck_assert_msg(run.status == 0 ? strcmp(run.out, questions[number].answer) == 0
                                   : strstr(run.err, "storage: ") != NULL,
-                  "%s: %s gave status %d and %zu bytes: %.500s", occasion, command, run.status,
-                  run.out_size, run.err);
+                  "%s: %s gave status %d and %zu bytes: %.500s\n%.1500s", occasion, command,
+                  run.status, run.out_size, run.err, test_read_file(server.log).data);
     return run.status == 0;
 }

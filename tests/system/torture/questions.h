@@ -15,7 +15,8 @@ void questions_load(void);
 /* Changes no answer, but leaves newer files above the others, with a deleted range. */
 void questions_rewrite_some(void);
 
-/* False if it failed for a read error. Any other failure, or a wrong answer, fails the test. */
+/* False if it failed for a read error; `server.pid` is 0 if that ended the server. Any other
+ * failure, or a wrong answer, fails the test. */
 bool question_ask(size_t number, const char *occasion);
 
 #endif

@@ -331,6 +331,12 @@ START_TEST(a_fault_at_each_read_gives_an_error_or_the_right_answer)
         came = machine_end_read_fault();
         ck_assert(answered || came);
         felt += !answered;
+        if (server.pid == 0) {
+            machine_start();
+            while (strstr(FACET("job", "list"), "running") != NULL) {
+                usleep(POLL_US);
+            }
+        }
         expect_right_answers(occasion);
     }
     ck_assert_int_gt(felt, 0);
