@@ -5,10 +5,12 @@
 #include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
 
+#include <assert.h>
 #include <unistd.h>
 
 struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog)
 {
+    assert(lock_is_held(LOCK_COMMIT));
     struct profile_moment *moment = memory_zeroed(1, sizeof(*moment));
     moment->references = 1;
     moment->db = db;
@@ -18,7 +20,7 @@ struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog
     moment->commit = db->last_commit;
     catalog->references++;
 
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     struct profile_moment *before = db->moment;
     if (before != NULL) {
         moment->serial = before->serial + 1;
@@ -26,7 +28,10 @@ struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog
         before->newer = moment;
     }
     db->moment = moment;
-    pthread_mutex_unlock(&db->moment_lock);
+    if (before != NULL && before->commit < moment->commit) {
+        before = db_hide_commit(db, before);
+    }
+    lock_release(&db->moment_lock);
     return before;
 }
 
@@ -35,37 +40,37 @@ void db_release_moment(struct profile_db *db, struct profile_moment *moment)
     if (moment != NULL && --moment->references == 0) {
         db->engine->ops->snapshot_release(db->engine, moment->snapshot);
         catalog_release(db, moment->catalog);
-        pthread_mutex_lock(&db->moment_lock);
+        lock_take(&db->moment_lock);
         if (moment->older != NULL) {
             moment->older->newer = moment->newer;
         }
         if (moment->newer != NULL) {
             moment->newer->older = moment->older;
         }
-        pthread_mutex_unlock(&db->moment_lock);
+        lock_release(&db->moment_lock);
         free(moment);
     }
 }
 
 uint64_t db_republish(struct profile_db *db)
 {
-    pthread_mutex_lock(&db->commit_lock);
+    lock_take(&db->commit_lock);
     struct profile_moment *before = db_publish(db, db->moment->catalog);
     uint64_t serial = db->moment->serial;
-    pthread_mutex_unlock(&db->commit_lock);
+    lock_release(&db->commit_lock);
     db_release_moment(db, before);
     return serial;
 }
 
 static uint64_t oldest_serial(struct profile_db *db)
 {
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     const struct profile_moment *oldest = db->moment;
     while (oldest->older != NULL) {
         oldest = oldest->older;
     }
     uint64_t serial = oldest->serial;
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     return serial;
 }
 
@@ -74,7 +79,8 @@ bool db_outwait_views(struct profile_db *db, int64_t patience_us)
     int64_t deadline_us = clock_steady_us() + patience_us;
     uint64_t fresh = db_republish(db);
     while (oldest_serial(db) < fresh) {
-        if (clock_steady_us() > deadline_us) {
+        struct facet_error err; /* Until a sync, the store itself holds an old snapshot. */
+        if (clock_steady_us() > deadline_us || profile_sync(db, &err) != FACET_OK) {
             return false;
         }
         /* On every turn, since a call that is running may yet hold its view. */
@@ -82,34 +88,6 @@ bool db_outwait_views(struct profile_db *db, int64_t patience_us)
         usleep(1000);
     }
     return true;
-}
-
-enum facet_code profile_sync_always(struct profile_db *db, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    uint64_t wanted = db->last_commit;
-    pthread_mutex_lock(&db->sync_lock);
-    while (rc == FACET_OK && db->synced_commit < wanted) {
-        if (db->syncing) {
-            pthread_cond_wait(&db->sync_ended, &db->sync_lock);
-            continue;
-        }
-        db->syncing = true;
-        uint64_t covered = db->last_commit;
-        pthread_mutex_unlock(&db->sync_lock);
-        rc = db->engine->ops->sync(db->engine, err);
-        pthread_mutex_lock(&db->sync_lock);
-        db->syncing = false;
-        db->synced_commit = rc == FACET_OK ? covered : db->synced_commit;
-        pthread_cond_broadcast(&db->sync_ended);
-    }
-    pthread_mutex_unlock(&db->sync_lock);
-    return rc;
-}
-
-enum facet_code profile_sync(struct profile_db *db, struct facet_error *err)
-{
-    return db->skip_sync ? FACET_OK : profile_sync_always(db, err);
 }
 
 enum facet_code db_check_writable(const struct profile_db *db, struct facet_error *err)
@@ -126,7 +104,10 @@ struct engine *profile_engine(struct profile_db *db)
 
 static void publish_catalog(struct profile_db *db, struct catalog *catalog)
 {
-    db_release_moment(db, db_publish(db, catalog));
+    lock_take(&db->commit_lock);
+    struct profile_moment *before = db_publish(db, catalog);
+    lock_release(&db->commit_lock);
+    db_release_moment(db, before);
     catalog_release(db, catalog);
 }
 
@@ -199,12 +180,13 @@ static struct profile_db *new_db(struct engine *engine, const struct profile_opt
     db->stored_next_space_id = db->next_space_id = META_SPACE_ID + 1;
     /* Starting from the real time, a row that is deleted and made again never repeats one. */
     db->next_revision = (uint64_t)clock_now_ms((struct clock){0}) << 20;
-    pthread_mutex_t *locks[] = {&db->turn_lock,   &db->schema_lock, &db->spaces_lock,
-                                &db->commit_lock, &db->moment_lock, &db->sync_lock,
-                                &db->adopt_lock};
-    for (size_t i = 0; i < COUNT_OF(locks); i++) {
-        pthread_mutex_init(locks[i], NULL);
-    }
+    db->turn_lock = (struct lock)LOCK_OF(LOCK_TURN);
+    db->schema_lock = (struct lock)LOCK_OF(LOCK_SCHEMA);
+    db->adopt_lock = (struct lock)LOCK_OF(LOCK_ADOPT);
+    db->commit_lock = (struct lock)LOCK_OF(LOCK_COMMIT);
+    db->moment_lock = (struct lock)LOCK_OF(LOCK_MOMENT);
+    pthread_mutex_init(&db->spaces_lock, NULL);
+    pthread_mutex_init(&db->sync_lock, NULL);
     pthread_cond_init(&db->sync_ended, NULL);
     pthread_rwlock_init(&db->tidy_lock, NULL);
     row_locks_init(&db->row_locks);
@@ -239,6 +221,7 @@ void profile_close(struct profile_db *db)
     upkeep_stop_sweeper(db);
     cluster_stop_following(db);
     db_end_held_views(db, UINT64_MAX);
+    db_release_moment(db, db->synced);
     db_release_moment(db, db->moment);
     if (db->meta.stored != NULL) {
         db->engine->ops->space_close(db->engine, db->meta.stored, false);

@@ -4,6 +4,7 @@
 
 #include "profile/catalog.h"
 #include "profile/held_views.h"
+#include "profile/locks.h"
 #include "profile/write/edit.h"
 #include "profile/write/row_locks.h"
 
@@ -35,7 +36,7 @@ struct held_view {
     bool precious;
 };
 
-/* Locks are taken in the order: turn, schema, adopt, rows, commit, moment. */
+/* locks.h gives the order of the locks. */
 struct profile_db {
     struct engine *engine;
     struct clock clock;
@@ -46,17 +47,20 @@ struct profile_db {
     struct profile_space meta;
     _Atomic uint64_t next_revision;
 
-    pthread_mutex_t turn_lock;   /* For profile_take_turn. */
-    pthread_mutex_t schema_lock; /* One schema change at a time; guards next_space_id. */
+    struct lock turn_lock;   /* For profile_take_turn. */
+    struct lock schema_lock; /* One schema change at a time; guards next_space_id. */
     uint64_t next_space_id;
     pthread_mutex_t spaces_lock; /* Guards the list of open spaces. */
     struct open_space *spaces;
     struct row_locks row_locks;
 
-    pthread_mutex_t commit_lock; /* Orders commits. With it, `moment` can be read too. */
+    struct lock commit_lock; /* Orders commits. With it, `moment` can be read too. */
     _Atomic uint64_t last_commit;
-    pthread_mutex_t moment_lock;
+    struct lock moment_lock;
     struct profile_moment *moment;
+    /* The last that is on disk, if clients must read it instead. NULL if that is `moment`. */
+    struct profile_moment *synced;
+    uint64_t hidden_commit;                /* The last that they must not see before its sync. */
     struct held_view held[MAX_HELD_VIEWS]; /* Under the moment lock. */
 
     pthread_mutex_t sync_lock; /* Guards the next two. */
@@ -68,7 +72,7 @@ struct profile_db {
     pthread_rwlock_t tidy_lock; /* Shared by flushes and compactions, which hold spaces open. */
 
     /* On a shared engine: */
-    pthread_mutex_t adopt_lock;
+    struct lock adopt_lock;
     uint64_t schema_version; /* Changed under that and the commit lock. */
     _Atomic uint64_t stored_next_space_id;
     pthread_t follower;
@@ -79,6 +83,13 @@ struct profile_db {
  * moment before, to be released once the lock is, since that may destroy spaces. */
 struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog);
 void db_release_moment(struct profile_db *db, struct profile_moment *moment);
+
+/* With the moment lock held, for a commit just published: has clients go on reading `before`,
+ * unless they read an older one already. Returns it if it is not needed. */
+struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_moment *before);
+
+/* With the moment lock held: the one that this thread's reads see. */
+struct profile_moment *db_moment_to_read(const struct profile_db *db);
 
 /* As profile_view_open. On a shared engine, schema changes wait for a view that is `writing`. */
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view);

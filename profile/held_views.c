@@ -24,7 +24,7 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
     /* Random, so that a cursor from another server or from before a restart finds nothing. */
     randombytes_buf(&held.id, sizeof(held.id));
     held.id |= 1;
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     struct held_view *slot = db->held;
     for (struct held_view *other = db->held; other < db->held + MAX_HELD_VIEWS && slot->id != 0;
          other++) {
@@ -38,7 +38,7 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
         ended = *slot;
         *slot = held;
     }
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     db_release_moment(db, ended.view.moment);
     return held.id;
 }
@@ -57,27 +57,27 @@ static struct held_view *find(struct profile_db *db, uint64_t id)
 bool profile_view_resume(struct profile_db *db, uint64_t id, struct profile_view *view)
 {
     int64_t now = clock_now_ms(db->clock);
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     struct held_view *held = find(db, id);
     if (held != NULL) {
         held->used_ms = now;
         held->view.moment->references++;
         *view = held->view;
     }
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     return held != NULL;
 }
 
 void profile_view_let_go(struct profile_db *db, uint64_t id)
 {
     struct profile_moment *moment = NULL;
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     struct held_view *held = find(db, id);
     if (held != NULL) {
         moment = held->view.moment;
         *held = (struct held_view){0};
     }
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     db_release_moment(db, moment);
 }
 
@@ -86,7 +86,7 @@ void db_end_held_views(struct profile_db *db, uint64_t before_serial)
     struct profile_moment *ended[MAX_HELD_VIEWS];
     size_t count = 0;
     int64_t now = clock_now_ms(db->clock);
-    pthread_mutex_lock(&db->moment_lock);
+    lock_take(&db->moment_lock);
     for (struct held_view *held = db->held; held < db->held + MAX_HELD_VIEWS; held++) {
         if (held->id != 0 && (held->view.moment->serial < before_serial ||
                               llabs(now - held->used_ms) > HELD_VIEW_IDLE_MS)) {
@@ -94,7 +94,7 @@ void db_end_held_views(struct profile_db *db, uint64_t before_serial)
             *held = (struct held_view){0};
         }
     }
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     for (size_t i = 0; i < count; i++) {
         db_release_moment(db, ended[i]);
     }

@@ -27,14 +27,6 @@ void lock_take(struct lock *lock)
     pthread_mutex_lock(&lock->mutex);
 }
 
-/* It never waits, so no order binds it. */
-bool lock_try(struct lock *lock)
-{
-    bool taken = pthread_mutex_trylock(&lock->mutex) == 0;
-    held |= (unsigned)taken << lock->rank;
-    return taken;
-}
-
 void lock_release(struct lock *lock)
 {
     pthread_mutex_unlock(&lock->mutex);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 enum lock_rank {
-    LOCK_ALTER,
+    LOCK_TURN,
     LOCK_SCHEMA,
     LOCK_ADOPT,
     LOCK_ROWS, /* One set of them, which is why a transaction cannot start another. */
@@ -26,7 +26,6 @@ struct lock {
     }
 
 void lock_take(struct lock *lock);
-bool lock_try(struct lock *lock);
 void lock_release(struct lock *lock);
 
 /* For locks of another kind: before taking one, and after releasing it. */

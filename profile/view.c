@@ -7,12 +7,12 @@
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view)
 {
     bool shared = db->engine->sharing != NULL;
-    pthread_mutex_lock(&db->moment_lock);
-    struct profile_moment *moment = db->moment;
+    lock_take(&db->moment_lock);
+    struct profile_moment *moment = writing ? db->moment : db_moment_to_read(db);
     moment->references++;
     struct engine_snapshot *snapshot =
         shared ? cluster_open_session(moment, writing) : moment->snapshot;
-    pthread_mutex_unlock(&db->moment_lock);
+    lock_release(&db->moment_lock);
     *view = (struct profile_view){.db = db,
                                   .now = clock_now_ms(db->clock),
                                   .commit = moment->commit,

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "profile/sync.h"
 #include "rpc/access/audit.h"
 #include "rpc/access/grants.h"
 #include "rpc/access/tokens.h"
@@ -133,9 +134,8 @@ static void keep_name(char kept[MAX_NAME_BYTES + 1], struct facet_slice name)
 
 /* The caller is known, so even a refusal is worth a line of the audit log. */
 static enum facet_code admit_and_run(struct dispatched_call *dispatched,
-                                     const struct rpc_request *request,
-                                     const struct rpc_receipt *receipt, struct buffer *result,
-                                     struct facet_error *err)
+                                     const struct rpc_request *request, struct rpc_receipt *receipt,
+                                     struct buffer *result, struct facet_error *err)
 {
     const struct rpc_method *method = receipt->counters->method;
     struct audit *audit = dispatched->service->audit;
@@ -146,7 +146,13 @@ static enum facet_code admit_and_run(struct dispatched_call *dispatched,
     if (auditing) {
         audit_start(audit, &audited);
     }
-    TRY(run(dispatched, method, receipt->started_us, result, err));
+    /* A write sees what is not yet synced, and so could its refusal or its unmet condition tell. */
+    bool sees_unsynced = method->writes || receipt->needs_sync;
+    bool syncs = !dispatched->service->config->skip_sync;
+    receipt->needs_sync = syncs && sees_unsynced;
+    profile_see_only_synced(syncs && !sees_unsynced && method->role == RPC_READ);
+    rc = run(dispatched, method, receipt->started_us, result, err);
+    profile_see_only_synced(false);
 out:
     if (auditing) {
         audit_end(audit, &audited, rc);
@@ -159,6 +165,7 @@ enum facet_code rpc_dispatch_begin(struct rpc_service *service, const struct rpc
                                    struct rpc_receipt *receipt, struct facet_error *err)
 {
     *receipt = (struct rpc_receipt){
+        .needs_sync = receipt->needs_sync, /* Set if it was sent behind an unsynced write. */
         .service = service,
         .counters = rpc_metrics_find(service->metrics, request->method),
         .started_us = clock_steady_us(),
@@ -176,7 +183,6 @@ enum facet_code rpc_dispatch_begin(struct rpc_service *service, const struct rpc
         .token = hold.token,
     };
     TRY(admit_and_run(&dispatched, request, receipt, result, err));
-    receipt->needs_sync = receipt->counters->method->writes && !service->config->skip_sync;
 out:
     tokens_release(&hold);
     return rc;
@@ -199,9 +205,10 @@ enum facet_code rpc_dispatch(struct rpc_service *service, const struct rpc_reque
                              struct arena *arena, struct buffer *result, struct facet_error *err)
 {
     size_t start = result->size;
-    struct rpc_receipt receipt;
+    struct rpc_receipt receipt = {0};
     enum facet_code rc = rpc_dispatch_begin(service, request, arena, result, &receipt, err);
-    if (receipt.needs_sync && (rc = profile_sync(service->store->db, err)) != FACET_OK) {
+    if (receipt.needs_sync && profile_sync(service->store->db, err) != FACET_OK) {
+        rc = err->code;
         result->size = start;
     }
     rpc_dispatch_end(&receipt, rc);

@@ -205,8 +205,7 @@ static enum facet_code list_version(struct merger *merger, const struct profile_
     *ARENA_PUSH(merger->arena, merger->moving, merger->moving_count) = (struct profile_change){
         PROFILE_PUT, .column = merger->column->name,
         .value = arena_copy(merger->arena, cell->value), .timed = true, .time = cell->time};
-    return limit_check("the memory for this write", merger->arena->used_bytes, "max_commit_bytes",
-                       MAX_COMMIT_BYTES, err);
+    return txn_check_size(merger->target->txn, err);
 }
 
 /* An ordinary column has one version for a time, and the target's stays. */

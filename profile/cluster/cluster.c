@@ -50,7 +50,7 @@ enum facet_code cluster_adopt(struct profile_db *db, struct facet_error *err)
     uint64_t version = 0;
     struct catalog *catalog = catalog_with(NULL, SLICE_EMPTY, NULL);
     struct profile_view view;
-    pthread_mutex_lock(&db->adopt_lock);
+    lock_take(&db->adopt_lock);
     profile_view_open(db, &view);
     TRY(sharing->schema_read(db->engine, &arena, &entries, &count, &version, err));
     if (version <= db->schema_version) {
@@ -64,15 +64,15 @@ enum facet_code cluster_adopt(struct profile_db *db, struct facet_error *err)
                           version, &catalog, err));
         }
     }
-    pthread_mutex_lock(&db->commit_lock);
+    lock_take(&db->commit_lock);
     db->schema_version = version;
     struct profile_moment *before = db_publish(db, catalog);
-    pthread_mutex_unlock(&db->commit_lock);
+    lock_release(&db->commit_lock);
     db_release_moment(db, before);
     sharing->schema_adopt(db->engine, version);
 out:
     profile_view_close(&view);
-    pthread_mutex_unlock(&db->adopt_lock);
+    lock_release(&db->adopt_lock);
     catalog_release(db, catalog);
     arena_fini(&arena);
     return rc;
@@ -148,12 +148,12 @@ enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *wha
 
 enum facet_code profile_take_turn(struct profile_db *db, struct facet_error *err)
 {
-    pthread_mutex_lock(&db->turn_lock);
+    lock_take(&db->turn_lock);
     const struct engine_sharing *sharing = db->engine->sharing;
     enum facet_code rc =
         sharing == NULL ? FACET_OK : sharing->lock(db->engine, ENGINE_ALTER_LOCK, true, err);
     if (rc != FACET_OK) {
-        pthread_mutex_unlock(&db->turn_lock);
+        lock_release(&db->turn_lock);
     } else if (sharing != NULL && (rc = cluster_adopt(db, err)) != FACET_OK) {
         profile_end_turn(db);
     }
@@ -165,5 +165,5 @@ void profile_end_turn(struct profile_db *db)
     if (db->engine->sharing != NULL) {
         db->engine->sharing->unlock(db->engine, ENGINE_ALTER_LOCK);
     }
-    pthread_mutex_unlock(&db->turn_lock);
+    lock_release(&db->turn_lock);
 }

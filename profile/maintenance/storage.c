@@ -27,6 +27,7 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
     for (size_t i = 0; sweep && i < table->family_count; i++) {
         TRY(upkeep_family(db, name, table->families[i].name, UPKEEP_DUE, err));
     }
+    TRY(profile_sync(db, err)); /* Until then a snapshot keeps what was just removed. */
     const struct engine_ops *ops = db->engine->ops;
     const struct profile_space **spaces = NULL;
     size_t count = profile_table_spaces(table, &arena, &spaces);
@@ -59,9 +60,9 @@ enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
 {
     CHECK(db_check_writable(db, err));
     CHECK(profile_refuse_on_cluster(db, "snapshot", "use export", err));
-    pthread_mutex_lock(&db->schema_lock);
+    lock_take(&db->schema_lock);
     enum facet_code rc = db->engine->ops->checkpoint(db->engine, directory, err);
-    pthread_mutex_unlock(&db->schema_lock);
+    lock_release(&db->schema_lock);
     if (rc != FACET_OK) {
         error_wrap(err, "snapshot directory '%s'", SHOWN(slice_of(directory)));
     }
@@ -72,9 +73,9 @@ enum facet_code profile_backup(struct profile_db *db, const char *directory, uin
                                struct engine_backup *made, struct facet_error *err)
 {
     CHECK(profile_refuse_on_cluster(db, "backup", "use export", err));
-    pthread_mutex_lock(&db->schema_lock);
+    lock_take(&db->schema_lock);
     enum facet_code rc = db->engine->ops->backup(db->engine, directory, keep, made, err);
-    pthread_mutex_unlock(&db->schema_lock);
+    lock_release(&db->schema_lock);
     if (rc != FACET_OK) {
         error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
     }

@@ -6,6 +6,7 @@
 #include "profile/maintenance/alter.h"
 #include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/upkeep.h"
+#include "profile/sync.h"
 
 struct sweeper {
     int64_t interval_ms;
@@ -85,6 +86,7 @@ static void *run(void *context)
     struct profile_db *db = context;
     enum facet_code last = FACET_OK;
     is_sweeper = true;
+    profile_show_commits_at_once(); /* What it removes is hidden already. */
     while (rest(db->sweeper)) {
         const struct engine_sharing *sharing = db->engine->sharing;
         if (sharing != NULL && !sharing->leads(db->engine)) {

@@ -24,13 +24,13 @@ static enum facet_code commit_alone(const struct redefinition *change,
     }
     struct profile_moment *before = NULL;
 
-    pthread_mutex_lock(&db->commit_lock);
+    lock_take(&db->commit_lock);
     enum facet_code rc = db->engine->ops->commit(db->engine, writes, count, err);
     if (rc == FACET_OK) {
         db->last_commit++;
         before = db_publish(db, catalog);
     }
-    pthread_mutex_unlock(&db->commit_lock);
+    lock_release(&db->commit_lock);
 
     db_release_moment(db, before);
     catalog_release(db, changed);
@@ -213,9 +213,9 @@ enum facet_code redefine_table(struct profile_db *db, struct facet_slice name, b
                                redefine_edit edit, void *context, struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
-    pthread_mutex_lock(&db->schema_lock);
+    lock_take(&db->schema_lock);
     enum facet_code rc = (db->engine->sharing != NULL ? redefine_shared : redefine)(
         db, name, create, edit, context, err);
-    pthread_mutex_unlock(&db->schema_lock);
+    lock_release(&db->schema_lock);
     return rc;
 }

@@ -105,7 +105,7 @@ static enum facet_code commit(struct profile_txn *txn, uint64_t *number, bool *s
     enum facet_code rc = FACET_OK;
     struct profile_db *db = txn->view.db;
     struct profile_moment *before = NULL;
-    pthread_mutex_lock(&db->commit_lock);
+    lock_take(&db->commit_lock);
     *stale = db->moment->catalog != txn->view.moment->catalog;
     if (*stale) {
         goto out;
@@ -117,7 +117,7 @@ static enum facet_code commit(struct profile_txn *txn, uint64_t *number, bool *s
     txn_run_deferred(txn, PROFILE_COMMITTED, next);
     before = db_publish(db, db->moment->catalog);
 out:
-    pthread_mutex_unlock(&db->commit_lock);
+    lock_release(&db->commit_lock);
     db_release_moment(db, before);
     return rc;
 }
@@ -147,7 +147,7 @@ static enum facet_code attempt(struct profile_db *db, const struct profile_row_n
     struct profile_txn txn = {0};
     uint64_t number = 0;
     if (insisting) {
-        pthread_mutex_lock(&db->schema_lock);
+        lock_take(&db->schema_lock);
     }
     /* Lock before reading: two writers that saw one old value would strand an index entry. */
     txn.locks = row_locks_acquire(&db->row_locks, rows, count, &txn.arena);
@@ -160,7 +160,7 @@ static enum facet_code attempt(struct profile_db *db, const struct profile_row_n
     row_locks_release(&db->row_locks, txn.locks);
     if (insisting) {
         assert(!*stale);
-        pthread_mutex_unlock(&db->schema_lock);
+        lock_release(&db->schema_lock);
     }
     if (number != 0) {
         txn_run_deferred(&txn, PROFILE_RELEASED, number);

@@ -5,6 +5,7 @@
 
 struct unsynced_reply {
     size_t start, trace_size, end;
+    enum facet_code code;
     struct rpc_receipt receipt;
 };
 
@@ -38,9 +39,9 @@ void rpc_outbox_answer(struct rpc_outbox *outbox, struct facet_slice trace,
     struct buffer *out = &outbox->bytes;
     struct unsynced_reply reply = {.start = open_frame(outbox, trace), .trace_size = trace.size};
     buffer_add(out, FRAMING_RESULT_START);
+    reply.receipt.needs_sync = rpc_outbox_needs_sync(outbox);
     enum facet_code rc = rpc_dispatch_begin(service, request, arena, out, &reply.receipt, &err);
-    reply.end = out->size;
-    if (rc == FACET_OK && reply.end - reply.start > room_bytes &&
+    if (rc == FACET_OK && out->size - reply.start > room_bytes &&
         !reply.receipt.counters->method->writes) {
         rc = net_no_room(service, "reply", &err);
     }
@@ -51,6 +52,8 @@ void rpc_outbox_answer(struct rpc_outbox *outbox, struct facet_slice trace,
         rpc_outbox_refuse(outbox, trace, &err);
     }
     if (reply.receipt.needs_sync) {
+        reply.end = out->size;
+        reply.code = rc;
         buffer_add(&outbox->unsynced, slice_make(&reply, sizeof(reply)));
     } else {
         rpc_dispatch_end(&reply.receipt, rc);
@@ -81,7 +84,7 @@ void rpc_outbox_synced(struct rpc_outbox *outbox, const struct facet_error *fail
         withdraw(outbox, replies, count, failure);
     }
     for (size_t i = 0; i < count; i++) {
-        rpc_dispatch_end(&replies[i].receipt, failure != NULL ? failure->code : FACET_OK);
+        rpc_dispatch_end(&replies[i].receipt, failure != NULL ? failure->code : replies[i].code);
     }
     outbox->unsynced.size = 0;
 }

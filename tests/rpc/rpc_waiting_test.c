@@ -99,8 +99,9 @@ START_TEST(failing_storage_acknowledges_nothing_and_shows_in_health)
     int peer = peer_open(doors.url);
     peer_send(peer, buffer_slice(&frames));
     ck_contains(peer_reply(peer, 1), "{'error':{'code':11,'name':'io'");
-    ck_contains(peer_reply(peer, 2), "'kept'");
+    ck_contains(peer_reply(peer, 2), "{'error':{'code':11,'name':'io'"); /* It saw the first. */
     ck_contains(peer_reply(peer, 3), "{'error':{'code':11,'name':'io'");
+    expect_reads_to_work();
     ck_assert_int_eq(peer_http(doors.http_url, "DELETE", "/v1/tables/t/rows/a", NULL).status, 500);
     ck_assert_int_eq(peer_http(doors.http_url, "GET", "/health", NULL).status, 503);
 

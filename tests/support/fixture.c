@@ -5,6 +5,7 @@
 #include "profile/engine/rocks/rocks.h"
 #include "profile/limits.h"
 #include "profile/maintenance/alter.h"
+#include "profile/sync.h"
 #include "tests/support/cluster.h"
 
 #include <inttypes.h>
@@ -50,6 +51,7 @@ static void open_store(void)
 
 void fixture_open(void)
 {
+    profile_show_commits_at_once(); /* So that a test need not sync what it prepares. */
     fx.now = FIXTURE_START_MS;
     fx.clock_error = 0;
     boot_id = NULL;
