@@ -1,6 +1,8 @@
 /* `make torture`: docs/internals/testing.md describes each part. KILLS sets the size of them all,
  * and SEED the choice of moments. */
 #include "tests/support/outcome.h"
+#include "tests/system/torture/clock.h"
+#include "tests/system/torture/erasure.h"
 #include "tests/system/torture/lanes.h"
 #include "tests/system/torture/machine.h"
 #include "tests/system/torture/questions.h"
@@ -354,6 +356,22 @@ START_TEST(shared_counters_come_out_exact)
 }
 END_TEST
 
+START_TEST(leaps_of_the_clock_change_no_answer)
+{
+    clock_endure_leaps(2 + kills / 10, (uint64_t)seed);
+}
+END_TEST
+
+/* Each fault costs an erasure, so even the full run takes a sample of the calls. */
+START_TEST(a_receipt_is_true_whichever_call_failed_before_it)
+{
+    uint64_t random = (uint64_t)seed;
+    machine_init("");
+    machine_start();
+    erasure_endure_faults(2 + 2 * FULL_KILLS / kills, &random);
+}
+END_TEST
+
 /* The rest show that the judge sees a loss when there is one. */
 
 static void expect_a_loss(const char *words)
@@ -423,6 +441,8 @@ Suite *test_suite(void)
                         a_fault_at_each_read_gives_an_error_or_the_right_answer, 0,
                         QUESTION_COUNT + UPKEEP_COUNT);
     tcase_add_test(part(suite, "shared"), shared_counters_come_out_exact);
+    tcase_add_test(part(suite, "clock"), leaps_of_the_clock_change_no_answer);
+    tcase_add_test(part(suite, "erasure"), a_receipt_is_true_whichever_call_failed_before_it);
     TCase *controls = part(suite, "controls");
     tcase_add_test(controls, without_syncs_a_power_cut_is_seen_to_lose_writes);
     tcase_add_test(controls, a_log_that_goes_missing_is_seen);
