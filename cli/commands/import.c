@@ -4,6 +4,7 @@
 #include "cli/import/exported.h"
 #include "cli/import/folder.h"
 #include "cli/import/mapping.h"
+#include "cli/import/rerun.h"
 #include "cli/import/slips.h"
 #include "cli/import/source.h"
 #include "profile/schema/schema.h"
@@ -74,7 +75,8 @@ static enum facet_code check_families(struct cli *cli, const struct mapping *map
 
 struct taking {
     struct mapping mapping;
-    const msgpack_object *indexes;
+    msgpack_object_array indexes;
+    struct map settled;
     bool started, noted_time;
 };
 
@@ -87,14 +89,17 @@ static enum facet_code take_record(void *context, const struct record *record, s
     if (!taking->started) {
         taking->started = true;
         CHECK(slips_check_braces(&taking->mapping, record, err));
-        slips_note_case(&taking->mapping, record, wire_get_array(taking->indexes, "indexes"));
     }
+    /* Each line of JSON has names of its own. */
+    CHECK(slips_check_case(&taking->mapping, record, taking->indexes, err));
     if (mapping_apply(&taking->mapping, record, arena, &item, err) != FACET_OK) {
         return loader_reject(loader, place, err->message, err);
     }
     taking->noted_time =
         taking->noted_time || slips_note_early_time(&taking->mapping, record, &item);
-    return loader_store(loader, place, &item, err);
+    return rerun_omit_settled(&taking->settled, record->line, &item)
+               ? loader_skip(loader, place, FATE_UNCHANGED, err)
+               : loader_store(loader, place, &item, err);
 }
 
 static enum facet_code import_file(struct cli *cli, struct facet_error *err)
@@ -116,7 +121,10 @@ static enum facet_code import_file(struct cli *cli, struct facet_error *err)
     reading.wanted = mapping->fields.names;
     reading.wanted_count = mapping->fields.count;
     CHECK(check_families(cli, mapping, err));
-    CHECK(ask_about_table(cli, "list_indexes", &taking.indexes, err));
+    CHECK(rerun_find_settled(cli, mapping, &reading, &taking.settled, err));
+    const msgpack_object *listed = NULL;
+    CHECK(ask_about_table(cli, "list_indexes", &listed, err));
+    taking.indexes = wire_get_array(listed, "indexes");
     slips_note_header(mapping, &reading);
     return source_import(cli, cli->arguments[1], cli->arguments[0], &reading, take_record, &taking,
                          err);

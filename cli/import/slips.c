@@ -59,25 +59,38 @@ static bool is_in_a_template(const struct mapping *mapping, const struct record 
     return false;
 }
 
-void slips_note_case(const struct mapping *mapping, const struct record *record,
-                     msgpack_object_array indexes)
+static enum facet_code check_column(const struct mapping *mapping, const struct record *record,
+                                    const msgpack_object *index, struct facet_slice column,
+                                    struct facet_error *err)
+{
+    if (!slice_starts_with(column, mapping->rest_prefix)) {
+        return FACET_OK;
+    }
+    struct facet_slice qualifier = slice_after(column, mapping->rest_prefix.size);
+    size_t position = field_find(record->names, record->count, qualifier);
+    if (position >= record->count || slice_equal(record->names[position], qualifier) ||
+        is_in_a_template(mapping, record, position)) {
+        return FACET_OK;
+    }
+    struct facet_slice name = record->names[position];
+    return error_set(err, FACET_INVALID,
+                     "--family would keep the spelling of the field '%s', so the index '%s' would "
+                     "not see it; add --cell '%s={%s}'",
+                     SHOWN(name), SHOWN(wire_get_bytes(index, "name")), SHOWN(column), SHOWN(name));
+}
+
+enum facet_code slips_check_case(const struct mapping *mapping, const struct record *record,
+                                 msgpack_object_array indexes, struct facet_error *err)
 {
     for (size_t i = 0; i < indexes.size && mapping->rest_prefix.size > 0; i++) {
-        struct facet_slice column = wire_get_bytes(&indexes.ptr[i], "column");
-        if (!slice_starts_with(column, mapping->rest_prefix)) {
-            continue;
-        }
-        struct facet_slice qualifier = slice_after(column, mapping->rest_prefix.size);
-        size_t position = field_find(record->names, record->count, qualifier);
-        if (position < record->count && !slice_equal(record->names[position], qualifier) &&
-            !is_in_a_template(mapping, record, position)) {
-            struct facet_slice name = record->names[position];
-            output_note("note: the field '%s' keeps its spelling, so the index '%s' will not see "
-                        "it; add --cell '%s={%s}'",
-                        SHOWN(name), SHOWN(wire_get_bytes(&indexes.ptr[i], "name")), SHOWN(column),
-                        SHOWN(name));
+        const msgpack_object *index = &indexes.ptr[i];
+        msgpack_object_array geo = wire_get_array(index, "geo");
+        CHECK(check_column(mapping, record, index, wire_get_bytes(index, "column"), err));
+        for (size_t j = 0; j < geo.size; j++) {
+            CHECK(check_column(mapping, record, index, wire_as_bytes(&geo.ptr[j]), err));
         }
     }
+    return FACET_OK;
 }
 
 bool slips_note_early_time(const struct mapping *mapping, const struct record *record,

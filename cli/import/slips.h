@@ -12,10 +12,10 @@ void slips_note_header(const struct mapping *mapping, const struct records_optio
 enum facet_code slips_check_braces(const struct mapping *mapping, const struct record *record,
                                    struct facet_error *err);
 
-/* --family stores the field Age as F:Age, out of sight of an index on F:age. `indexes` is the list
- * that list_indexes gave. */
-void slips_note_case(const struct mapping *mapping, const struct record *record,
-                     msgpack_object_array indexes);
+/* Fails if --family would store the field Age as F:Age, out of sight of an index on F:age.
+ * `indexes` is the list that list_indexes gave. */
+enum facet_code slips_check_case(const struct mapping *mapping, const struct record *record,
+                                 msgpack_object_array indexes, struct facet_error *err);
 
 /* Small numbers are good times, but more often they are a spreadsheet's days or a 20240131. True if
  * it made a note. */

@@ -94,6 +94,20 @@ START_TEST(importing_a_value_again_renews_it_only_under_a_ttl)
 }
 END_TEST
 
+START_TEST(importing_a_folder_again_renews_its_files_only_under_a_ttl)
+{
+    start_with("create 't', {NAME => 'f', TTL => 2000000000}, 'g';"
+               "put 't', '1', 'f:v', 'same', 1500000000000; put 't', '1', 'g:v', 'same', 5");
+    ck_assert_int_eq(mkdir(test_path("tree"), 0700), 0);
+    ck_assert_int_eq(mkdir(test_path("tree/1"), 0700), 0);
+    test_write_file("tree/1/v", SLICE("same"));
+    check_run(FACET_RUN("import", "t", test_path("tree"), "--family=g"), 0, "= 0 stored");
+    check_run(FACET_RUN("import", "t", test_path("tree"), "--family=f"), 0, "= 1 stored");
+    FACET("shell", "-c", "alter 't', NAME => 'f', TTL => 3600");
+    ck_assert_str_eq(stored(false), "1 f:v=same;1 g:v=same;");
+}
+END_TEST
+
 START_TEST(versions_that_are_too_old_are_accounted_for)
 {
     start_with("create 't', {NAME => 'f', VERSIONS => 1}");
@@ -140,6 +154,25 @@ START_TEST(lines_apply_in_order_across_batches)
               "read 9001 lines = 9001 stored");
     ck_assert_str_eq(stored(false), "0 f:n=9000;1 f:n=9001;");
     buffer_fini(&text);
+}
+END_TEST
+
+START_TEST(a_file_with_several_values_for_a_column_can_be_imported_twice)
+{
+    start_with("create 't', {NAME => 'f', VERSIONS => 9}; put 't', 'a', 'f:v', 'old'");
+    struct buffer text = {0};
+    buffer_add(&text, SLICE("k,v\na,1\n"));
+    for (int line = 0; line < 4000; line++) { /* So that the two are in different batches. */
+        buffer_add(&text, SLICE("b,x\n"));
+    }
+    buffer_add(&text, SLICE("a,2\n"));
+    const char *path = test_write_file("twice.csv", buffer_slice(&text));
+    buffer_fini(&text);
+    for (int run = 0; run < 2; run++) {
+        check_run(FACET_RUN("import", "t", path, "--row={k}", "--family=f"), 0,
+                  run == 0 ? "= 3 stored" : "already stored: lines 2-4003");
+        ck_assert_str_eq(stored(false), "a f:v=2;a f:v=1;a f:v=old;b f:v=x;");
+    }
 }
 END_TEST
 
@@ -234,12 +267,8 @@ START_TEST(likely_slips_are_noted_and_their_cures_are_not)
          {"--row={id}", "--cell=f:n=name"},
          "write {name}",
          {"--row={id}", "--cell=f:n={name}", "--cell=f:seen=yes"}},
-        {"ID,Age\n1,21\n",
-         {"--row={id}", "--family=f"},
-         "index 'age' will not see it; add --cell 'f:age={Age}'",
-         {"--row={id}", "--family=f", "--cell=f:age={Age}"}},
     };
-    start_with("create 't', 'f'; create_index 't', 'age', {COLUMN => 'f:age'}");
+    start_with("create 't', 'f'");
     for (size_t i = 0; i < COUNT_OF(slips); i++) {
         const char *const *cure = slips[i].cure;
         check_run(IMPORT(slips[i].text, slips[i].slip[0], slips[i].slip[1]), 0, slips[i].note);
@@ -247,8 +276,21 @@ START_TEST(likely_slips_are_noted_and_their_cures_are_not)
         check_run(cured, 0, "0 rejected");
         ck_assert_ptr_null(strstr(cured.err, "note:"));
     }
-    ck_assert_str_eq(FACET("find", "t", "age = '21'"), "1\n");
     check_run(IMPORT("b\n", "--row=1", "--cell=f:n={1}", "--no-header"), 0, "1 stored");
+}
+END_TEST
+
+START_TEST(a_spelling_that_an_index_would_miss_is_refused)
+{
+    start_with("create 't', 'f'; create_index 't', 'age', {COLUMN => 'f:age'};"
+               "create_index 't', 'home', {GEO => ['f:lat', 'f:lon']}");
+    const char *text = "ID,Age\n1,21\n";
+    check_run(IMPORT(text, "--row={id}", "--family=f"), 1, "add --cell 'f:age={Age}'");
+    check_run(IMPORT("id,lat,Lon\n1,2,3\n", "--row={id}", "--family=f"), 1, "'f:lon={Lon}'");
+    ck_assert_str_eq(stored(false), "");
+    check_run(IMPORT("{\"id\":2}\n{\"id\":3,\"AGE\":4}\n", "--row={id}", "--family=f"), 1, "{AGE}");
+    check_run(IMPORT(text, "--row={id}", "--family=f", "--cell=f:age={Age}"), 0, "1 stored");
+    ck_assert_str_eq(FACET("find", "t", "age = '21'"), "1\n");
 }
 END_TEST
 
@@ -339,14 +381,17 @@ Suite *test_suite(void)
     tcase_add_test(files, fields_become_cells_and_a_second_import_changes_nothing);
     tcase_add_test(files, events_need_a_time_and_all_stay);
     tcase_add_test(files, importing_a_value_again_renews_it_only_under_a_ttl);
+    tcase_add_test(files, importing_a_folder_again_renews_its_files_only_under_a_ttl);
     tcase_add_test(files, versions_that_are_too_old_are_accounted_for);
     tcase_add_test(files, a_bad_line_stops_the_run_unless_it_is_skipped);
     tcase_add_test(files, lines_apply_in_order_across_batches);
+    tcase_add_test(files, a_file_with_several_values_for_a_column_can_be_imported_twice);
     tcase_add_test(files, an_interrupted_import_gives_its_account_and_stores_no_cut_line);
     tcase_add_test(files, a_file_that_is_not_text_is_named_for_what_it_is);
     tcase_add_test(files, importtsv_column_lists_are_taken);
     tcase_add_test(files, mistakes_are_named_before_anything_is_stored);
     tcase_add_test(files, likely_slips_are_noted_and_their_cures_are_not);
+    tcase_add_test(files, a_spelling_that_an_index_would_miss_is_refused);
     tcase_add_test(files, a_folder_is_a_row_and_a_file_a_column);
     if (test_data_path("csv-spectrum") != NULL) {
         tcase_add_test(files, csv_spectrum_gives_its_expected_values);

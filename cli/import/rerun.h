@@ -1,0 +1,19 @@
+/* A file without times may give a column several values. Once the last is current, storing the
+ * others again would invent history and push real versions out, so the file is read ahead. */
+#ifndef CLI_IMPORT_RERUN_H
+#define CLI_IMPORT_RERUN_H
+
+#include "base/map.h"
+#include "cli/import/mapping.h"
+
+/* Lists such settled columns of the command's file and table, in the command's arena. Finds none
+ * in a pipe, which cannot be read twice. */
+enum facet_code rerun_find_settled(struct cli *cli, const struct mapping *mapping,
+                                   const struct records_options *reading, struct map *settled,
+                                   struct facet_error *err);
+
+/* Keeps only the last value of a settled column, which may renew a TTL. True if that took all the
+ * item's cells. */
+bool rerun_omit_settled(const struct map *settled, uint64_t line, struct import_item *item);
+
+#endif
