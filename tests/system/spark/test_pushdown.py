@@ -8,8 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql.functions import expr, lit
 
 TEXTS = ["", "a", "ab", "b", "it's", 'say "hi"', "back\\slash", "\\x41", "港台", "😀", "a\0b", "10"]
-NUMBERS = ["0", "-0", "+7", "07", "7", "7.0", "7.5", "-3", "1e2", " 7", "x", "", "nan", "1e999"]
-NUMBERS += ["3000000000", "9007199254740992", "9007199254740993", "9223372036854775808"]
+INTS = ["0", "-0", "+7", "07", "7", "-3", "8"]
+LONGS = [*INTS, "3000000000", "9007199254740992", "9007199254740993"]
+DOUBLES = [*LONGS, "7.0", "7.5", "1e2", "9223372036854775808"]
 KEYS = [*TEXTS[1:], *(f"k{n:02}" for n in range(60))]
 SCHEMA = "row string, s string, b binary, i int, l bigint, d double, t boolean, `f:a.b ``c` string"
 
@@ -49,15 +50,16 @@ def rows(client, load):
         "s": TEXTS,
         "a.b `c": TEXTS,
         "b": [b"", b"\0", b"\x7f", b"\x80", b"\xff\xff"],
-        "t": ["true", "false", "yes"],
-        **dict.fromkeys("ild", NUMBERS),
+        "t": ["true", "false"],
+        "i": INTS,
+        "l": LONGS,
+        "d": DOUBLES,
     }
     chance = random.Random(1)
     for column, values in choices.items():
         cells = [*values, *values, *values]
         for key, value in zip(chance.sample(KEYS, len(cells)), cells, strict=True):
             table.put(key, {f"f:{column}": value})
-    # After the rows, since an index refuses new values that are not of its type.
     for column, kind in {"s": "text", "i": "int", "d": "float"}.items():
         table.create_index(column, column=f"f:{column}", type=kind)
     return load("mixed", SCHEMA, family="f")

@@ -118,8 +118,6 @@ def _quote(text: bytes) -> str:
 
 def _of_column(field: Field, test: str, values: Sequence[bytes]) -> Selection:
     is_bytes = field.type in _BYTE_TYPES
-    if test == "NOT EXISTS" and not is_bytes:
-        return Selection()  # A value that does not parse is null too.
     positive = test.removeprefix("NOT ")
     literals = ", ".join(_quote(value) if is_bytes else value.decode() for value in values)
     subject = (

@@ -29,18 +29,25 @@ def _decode_text(stored: bytes) -> str:
         raise ValueError("it is not UTF-8; read it as binary") from None
 
 
-def _decode_whole(bits: int, stored: bytes) -> int | None:
-    if len(stored) > _MAX_NUMBER_BYTES or not _WHOLE.fullmatch(stored):
-        return None
-    number, edge = int(stored), 1 << (bits - 1)
-    return number if -edge <= number < edge else None
+def _decode_whole(bits: int, stored: bytes) -> int:
+    edge = 1 << (bits - 1)
+    is_whole = len(stored) <= _MAX_NUMBER_BYTES and _WHOLE.fullmatch(stored)
+    if not is_whole or not -edge <= (number := int(stored)) < edge:
+        raise ValueError(f"it is not a decimal integer of {bits} bits; read it as string or binary")
+    return number
 
 
-def _decode_real(stored: bytes) -> float | None:
-    if len(stored) > _MAX_NUMBER_BYTES or not _REAL.fullmatch(stored):
-        return None
-    number = float(stored) + 0.0  # Which turns -0 into 0.
-    return number if math.isfinite(number) else None
+def _decode_real(stored: bytes) -> float:
+    is_real = len(stored) <= _MAX_NUMBER_BYTES and _REAL.fullmatch(stored)
+    if not is_real or not math.isfinite(number := float(stored)):
+        raise ValueError("it is not a decimal number; read it as string or binary")
+    return number + 0.0  # Which turns -0 into 0.
+
+
+def _decode_boolean(stored: bytes) -> bool:
+    if stored not in (b"true", b"false"):
+        raise ValueError("it is neither true nor false; read it as string")
+    return stored == b"true"
 
 
 def _encode_number(number: float) -> bytes:
@@ -71,7 +78,7 @@ _CODECS = {
     "int": Codec(partial(_decode_whole, 32), _encode_number),
     "bigint": Codec(partial(_decode_whole, 64), _encode_number),
     "double": Codec(_decode_real, _encode_number),
-    "boolean": Codec({b"true": True, b"false": False}.get, _encode_boolean),
+    "boolean": Codec(_decode_boolean, _encode_boolean),
     "array<float>": Codec(_decode_floats, _encode_floats),
 }
 
