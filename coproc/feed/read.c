@@ -67,6 +67,23 @@ static enum facet_code find_start(const struct profile_view *view, const struct 
     return check_position(view, feed, *position, err);
 }
 
+enum facet_code feed_next_live_change(const struct feed_page *page, struct facet_slice *changes,
+                                      struct feed_change *change, struct facet_error *err)
+{
+    const struct profile_family *family = NULL;
+    struct facet_slice qualifier;
+    struct facet_error dropped;
+    CHECK(feed_next_change(changes, change, err));
+    if (change->value.data != NULL &&
+        profile_table_column(page->table, change->column, &family, &qualifier, &dropped) ==
+            FACET_OK &&
+        change->max_time < profile_family_live_from(family, page->now)) {
+        *change = (struct feed_change){PROFILE_STEP_EXPIRE, change->column, INT64_MIN,
+                                       .max_time = change->max_time};
+    }
+    return FACET_OK;
+}
+
 static enum facet_code emit_records(const struct profile_view *view, const struct feed *feed,
                                     uint64_t after, uint64_t kept_from, struct feed_page *page,
                                     struct facet_error *err)
@@ -106,6 +123,8 @@ static enum facet_code read_page(const struct profile_view *view, struct facet_s
     }
     CHECK(feed_kept_from(view, &feed, view->now, &kept_from, err));
     CHECK(find_start(view, &feed, page, kept_from, &after, err));
+    page->table = table;
+    page->now = view->now;
     return emit_records(view, &feed, after, kept_from, page, err);
 }
 

@@ -21,7 +21,13 @@ struct feed_page {
 
     struct feed_cursor next; /* Set by the read: after the record being emitted, then the page. */
     bool more;
+    const struct profile_table *table; /* With `now`, set for `emit`. */
+    int64_t now;
 };
+
+/* For `emit`. As feed_next_change, but a value that is past its TTL comes as its expiry. */
+enum facet_code feed_next_live_change(const struct feed_page *page, struct facet_slice *changes,
+                                      struct feed_change *change, struct facet_error *err);
 
 /* What it emitted is on disk when it returns, and must not be passed on before. FACET_GONE if the
  * feed no longer has all that follows the cursor. */

@@ -15,13 +15,19 @@ enum facet_code column_start(struct profile_edit *edit, struct profile_column *c
     column->work = ARENA_NEW(&edit->txn->arena, struct column_work, 1);
     column->head = column->stored;
     int64_t live_from = profile_family_live_from(column->family, edit->txn->view.now);
-    if (column->head.count > 0 && column->head.oldest_time < live_from) {
+    CHECK(column_trim(edit, column, err));
+    /* An alter has lowered VERSIONS, and what that removes ends as if it had expired. */
+    if (column->stored.count > column->head.count &&
+        column->head.count == (uint64_t)column->family->versions) {
+        live_from = column->head.oldest_time;
+    }
+    if (column->stored.count > 0 && column->stored.oldest_time < live_from) {
         edit_add_step(edit, (struct profile_step){.kind = PROFILE_STEP_EXPIRE,
                                                   .column = column,
                                                   .time = INT64_MIN,
                                                   .max_time = live_from - 1});
     }
-    return column_trim(edit, column, err);
+    return FACET_OK;
 }
 
 struct profile_version column_keep_version(struct profile_edit *edit,

@@ -94,7 +94,7 @@ static enum facet_code write_record(struct feed_page *page, const struct feed_re
     struct wire_list changes = wire_open_array(wire_key(&map, "changes"));
     for (struct facet_slice rest = record->changes; rest.size > 0; page->bytes -= ITEM_BYTES) {
         struct feed_change change;
-        CHECK(feed_next_change(&rest, &change, err));
+        CHECK(feed_next_live_change(page, &rest, &change, err));
         write_change(wire_item(&changes), &change);
     }
     return FACET_OK;

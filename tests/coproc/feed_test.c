@@ -85,6 +85,35 @@ START_TEST(a_record_tells_what_one_commit_did_to_one_row)
 }
 END_TEST
 
+START_TEST(a_value_past_its_ttl_is_withheld_swept_or_not)
+{
+    fixture_put("t", "r", "brief:a", "secret");
+    fixture_put("t", "r", "brief:b", "secret");
+    peer_call(peer, "mutate",
+              "{'table':'t','row':'r','changes':[{'op':'delete','column':'brief:b',"
+              "'time':1000000,'value':'secret'}]}");
+    fx.now += 9999;
+    ck_contains(watch(start), "'column':'brief:a','time':1000000,'value':'secret'");
+    fx.now += 1;
+    ck_assert_ptr_null(strstr(watch_oldest(), "secret"));
+    ck_contains(watch(start), "[{'op':'expire','column':'brief:a','until':1000001}]");
+}
+END_TEST
+
+START_TEST(what_an_alter_removes_is_recorded)
+{
+    struct facet_error err;
+    for (int time = 1; time <= 3; time++) {
+        fixture_put_at("t", "r", "f:a", "v", time);
+    }
+    fixture_put_at("t", "r", "e:x", "v", 1);
+    const char *after = end_of_feed();
+    ck_ok(fixture_alter("t", "f versions=2, e drop=1", &err));
+    ck_contains(watch(after), "{'op':'delete','column':'e:x'}");
+    ck_contains(watch(after), "{'op':'expire','column':'f:a','until':2}");
+}
+END_TEST
+
 START_TEST(a_write_that_changes_nothing_or_fails_leaves_no_record)
 {
     fixture_put_at("t", "a", "e:x", "1", 5);
@@ -460,6 +489,8 @@ Suite *test_suite(void)
     TCase *feed = test_case(suite, "feed");
     tcase_add_checked_fixture(feed, set_up, tear_down);
     tcase_add_test(feed, a_record_tells_what_one_commit_did_to_one_row);
+    tcase_add_test(feed, a_value_past_its_ttl_is_withheld_swept_or_not);
+    tcase_add_test(feed, what_an_alter_removes_is_recorded);
     tcase_add_test(feed, a_write_that_changes_nothing_or_fails_leaves_no_record);
     tcase_add_test(feed, nothing_is_shown_before_it_is_on_disk);
     tcase_add_test(feed, a_cursor_behind_retention_gets_an_error_swept_or_not);
