@@ -64,6 +64,11 @@ bool number_parse_be64(struct facet_slice bytes, int64_t *value)
     return !is_text;
 }
 
+bool number_guess_be64(struct facet_slice bytes, int64_t *value)
+{
+    return number_parse_be64(bytes, value) && (bytes.data[0] == '\0' || bytes.data[0] == '\xFF');
+}
+
 struct number_text number_format_float(double value)
 {
     struct number_text out;

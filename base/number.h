@@ -14,6 +14,10 @@ bool number_parse_float(struct facet_slice text, double *value);
  * 2^61 looks like that. */
 bool number_parse_be64(struct facet_slice bytes, int64_t *value);
 
+/* For a value that nobody has called a counter: only one within 2^56 of zero, whose first byte
+ * begins no text in any common encoding. */
+bool number_guess_be64(struct facet_slice bytes, int64_t *value);
+
 struct number_text {
     char text[32];
 };

@@ -105,7 +105,8 @@ static enum facet_code add_cell(void *context, const struct profile_cell *cell,
     }
     int64_t integer = 0;
     long double number = 0;
-    bool is_integer = number_parse_int(cell->value, &integer);
+    bool is_integer =
+        number_parse_int(cell->value, &integer) || number_guess_be64(cell->value, &integer);
     bool is_number = is_integer || query_parse_number(cell->value, &number);
     XXH128_hash_t hash = {0};
     if (aggregator->request->distinct) {

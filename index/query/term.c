@@ -175,8 +175,9 @@ bool query_term_is_list(const struct query_term *term)
            compare_values(&first->low.value, &first->high.value) == 0;
 }
 
-/* An index lacks the values that it could not take when it was built: long text, or a fraction if
- * it holds integers. And a float index has rounded the integers from 2^53 up. */
+/* An index lacks the values that it could not take when it was built: long text, a counter of 8
+ * bytes, or a fraction if it holds integers. And a float index has rounded the integers from 2^53
+ * up. */
 static void borrow_index(struct query_term *term, const struct profile_table *table,
                          const struct query_value *values, size_t count)
 {
@@ -193,8 +194,7 @@ static void borrow_index(struct query_term *term, const struct profile_table *ta
             (index->type == INDEX_FLOAT && !all_small)) {
             continue;
         }
-        bool complete = index->type == INDEX_FLOAT ||
-                        (index->type == INDEX_TEXT && all_small && query_term_is_list(term));
+        bool complete = index->type == INDEX_TEXT && all_small && query_term_is_list(term);
         if (complete || (term->index == NULL && term->source.max_time == INT64_MAX)) {
             term->index = index;
             term->coverage = complete ? COVERS_EXACTLY : COVERS_SOME;
@@ -346,8 +346,11 @@ static int locate_value(const void *value, const void *item)
 
 static bool accepts(const struct query_term *term, struct facet_slice text)
 {
-    struct query_value value;
-    return read_value(term, text, &value) &&
+    int64_t counter = 0;
+    bool is_counter =
+        term->numeric && term->source.index == NULL && number_guess_be64(text, &counter);
+    struct query_value value = {.text = SLICE_EMPTY, .number = counter};
+    return (is_counter || read_value(term, text, &value)) &&
            bsearch(&value, term->intervals, term->interval_count, sizeof(*term->intervals),
                    locate_value) != NULL;
 }

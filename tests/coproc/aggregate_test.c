@@ -75,6 +75,18 @@ START_TEST(expired_cells_add_to_no_total_and_make_no_group)
 }
 END_TEST
 
+START_TEST(a_counter_of_eight_bytes_is_a_number)
+{
+    struct facet_error err;
+    fixture_put("t", "r", "f:text", "1");
+    fixture_change(
+        "t", "r",
+        (struct profile_change){PROFILE_INCREMENT, SLICE("f:n"), .be64 = true, .delta = 41});
+    ck_ok(by_tag("f", false, &err));
+    ck_assert_int_eq((int64_t)result.all.integer_sum, 42);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("aggregate");
@@ -83,5 +95,6 @@ Suite *test_suite(void)
     tcase_add_test(limits, groups_are_limited);
     tcase_add_test(limits, distinct_values_are_limited_over_all_groups);
     tcase_add_test(limits, expired_cells_add_to_no_total_and_make_no_group);
+    tcase_add_test(limits, a_counter_of_eight_bytes_is_a_number);
     return suite;
 }

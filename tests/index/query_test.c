@@ -151,6 +151,22 @@ START_TEST(a_column_term_means_the_same_with_any_index)
 }
 END_TEST
 
+START_TEST(a_counter_of_eight_bytes_compares_as_its_number)
+{
+    PUT_VALUES("f:n", "7", "1234567\n");
+    struct profile_change count = {PROFILE_INCREMENT, SLICE("f:n"), .be64 = true, .delta = 9};
+    fixture_change("t", "c", count);
+    count.delta = -9;
+    fixture_change("t", "d", count);
+    if (_i <= INDEX_FLOAT) {
+        query_fixture_index("t", "n", "f:n", (enum index_type)_i);
+    }
+    ck_finds("f:n > 5", "a c");
+    ck_finds("f:n = -9", "d");
+    ck_counts("NOT f:n > 5", 2);
+}
+END_TEST
+
 START_TEST(a_term_that_cannot_mean_anything_is_refused)
 {
     static const struct {
@@ -365,6 +381,8 @@ Suite *test_suite(void)
     tcase_add_test(meaning, any_tag_may_satisfy_a_term_and_not_is_relative_to_live_rows);
     tcase_add_test(meaning, since_looks_at_each_tags_newest_time);
     tcase_add_loop_test(meaning, a_column_term_means_the_same_with_any_index, 0, INDEX_FLOAT + 2);
+    tcase_add_loop_test(meaning, a_counter_of_eight_bytes_compares_as_its_number, 0,
+                        INDEX_FLOAT + 2);
     tcase_add_test(meaning, a_term_that_cannot_mean_anything_is_refused);
     tcase_add_test(meaning, counts_drop_the_moment_a_cell_expires);
     tcase_add_test(meaning, counts_are_exact_when_thousands_of_rows_await_the_sweeper);
