@@ -3,6 +3,7 @@
 #include "coproc/hooks/lookup.h"
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "profile/limits.h"
 
@@ -64,6 +65,25 @@ static bool record_tag(void *context, const struct facet_cell *cell)
            FACET_OK;
 }
 
+static struct facet_slice event_of(int64_t time, struct facet_slice key, struct arena *arena)
+{
+    return arena_join(arena, slice_make(&time, sizeof(time)), key);
+}
+
+/* A play that comes with its taste events, as in a merge, has had its lookup. */
+static struct map list_brought(const struct facet_hook_call *call, struct arena *arena)
+{
+    struct map brought = {0};
+    for (size_t i = 0; i < call->change_count && !call->backfill; i++) {
+        const struct facet_change *change = &call->changes[i];
+        if (change->kind == FACET_CHANGE_PUT && change->value.size <= MAX_KEY_BYTES &&
+            slice_starts_with(change->column, call->arguments[INTO])) {
+            map_claim(&brought, arena, event_of(change->time, change->value, arena))->value = arena;
+        }
+    }
+    return brought;
+}
+
 static enum facet_code before(struct facet_hook_call *call)
 {
     enum facet_code rc = FACET_OK;
@@ -73,16 +93,21 @@ static enum facet_code before(struct facet_hook_call *call)
                                         .column_count = !recording.tags.is_prefix,
                                         .prefixes = &recording.tags.column,
                                         .prefix_count = recording.tags.is_prefix};
+    struct arena arena = {0};
+    struct map brought = list_brought(call, &arena);
     for (size_t i = 0; i < call->change_count && rc == FACET_OK; i++) {
         const struct facet_change *change = &call->changes[i];
         struct facet_slice key = source_read(trigger, change->column, change->value);
-        if (change->kind == FACET_CHANGE_PUT && key.size > 0 && key.size <= MAX_KEY_BYTES) {
+        if (change->kind == FACET_CHANGE_PUT && key.size > 0 && key.size <= MAX_KEY_BYTES &&
+            (brought.count == 0 ||
+             map_find(&brought, event_of(change->time, key, &arena)) == NULL)) {
             recording.time = change->time;
             rc = call->host->get(call, call->arguments[FROM].data, key, &select, record_tag,
                                  &recording);
         }
     }
     buffer_fini(&recording.column);
+    arena_fini(&arena);
     return rc;
 }
 

@@ -1,5 +1,6 @@
 /* The lookup hook, and the backfill job that applies it to earlier plays. */
 #include "base/error.h"
+#include "coproc/endpoints/merge.h"
 #include "coproc/hooks/backfill.h"
 #include "coproc/hooks/hook_observer.h"
 #include "tests/support/doors.h"
@@ -99,6 +100,21 @@ START_TEST(a_replay_changes_nothing_even_after_the_tags_did)
     ck_assert_str_eq(report_of(start_backfill(0)), "{\"rows\":1,\"changed\":1,\"refused\":0}");
     ck_assert_str_eq(fixture_versions("users", "u"),
                      "b:play=m2@10 b:taste/funk=m2@10 b:taste/jazz=m2@10");
+}
+END_TEST
+
+START_TEST(a_merged_play_that_brings_its_taste_takes_no_new_tags)
+{
+    struct facet_error err;
+    attach_taste();
+    fixture_put_at("users", "v", "b:play", "m2", 10);
+    fixture_put("music", "m2", "i:tag/pop", "editor");
+    const struct merge_request request = {.source = {SLICE("users"), SLICE("v")},
+                                          .target = {SLICE("users"), SLICE("u")}};
+    ck_ok(merge_rows(fx.db, &request, &(struct merge_report){0}, &err));
+    ck_assert_str_eq(fixture_versions("users", "u"), "b:play=m2@10 b:taste/jazz=m2@10");
+    report_of(start_backfill(0));
+    ck_contains(fixture_versions("users", "u"), "b:taste/pop=m2@10");
 }
 END_TEST
 
@@ -282,6 +298,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(lookup, set_up, fixture_close);
     tcase_add_test(lookup, a_play_records_tags_and_region_at_its_time);
     tcase_add_test(lookup, a_replay_changes_nothing_even_after_the_tags_did);
+    tcase_add_test(lookup, a_merged_play_that_brings_its_taste_takes_no_new_tags);
     tcase_add_test(lookup, a_prefix_takes_the_key_from_the_column);
     tcase_add_test(lookup, what_cannot_work_is_refused);
     tcase_add_test(lookup, a_backfill_covers_a_row_of_many_commits_once);
