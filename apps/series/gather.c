@@ -231,8 +231,8 @@ static enum facet_code scan_hours(struct gathering *gathering, struct series_id 
 }
 
 /* A series that reports at other moments than the rest would drop out of a sum at both ends of the
- * range, so whole buckets are read for an hour around it. A rate needs them for its first time, and
- * a part of a bucket would distort it. */
+ * range, so whole buckets are read for an hour, and at least one bucket, around it. A rate needs
+ * them for its first time, and a part of a bucket would distort it. */
 static void set_range(struct gathering *gathering, const struct series_query *query)
 {
     int64_t start_ms = gathering->request->start_ms, end_ms = gathering->request->end_ms;
@@ -242,9 +242,10 @@ static void set_range(struct gathering *gathering, const struct series_query *qu
     gathering->whole_buckets = query->rate.wanted && interval_ms > 0;
     if ((query->aggregator->reach == SERIES_INTERPOLATES || query->rate.wanted) &&
         query->downsample.fill == SERIES_FILL_NONE && interval_ms > 0 &&
-        interval_ms <= SERIES_HOUR_MS) {
-        start_ms = start_ms < SERIES_HOUR_MS ? 0 : bucket_of(gathering, start_ms - SERIES_HOUR_MS);
-        end_ms = bucket_of(gathering, end_ms + SERIES_HOUR_MS) + interval_ms - 1;
+        interval_ms <= SERIES_LAST_TIME_MS) {
+        int64_t margin_ms = interval_ms > SERIES_HOUR_MS ? interval_ms : SERIES_HOUR_MS;
+        start_ms = start_ms < margin_ms ? 0 : bucket_of(gathering, start_ms - margin_ms);
+        end_ms = bucket_of(gathering, end_ms + margin_ms) + interval_ms - 1;
     } else if (gathering->whole_buckets) {
         start_ms = gathering->found->first_ms;
         end_ms = gathering->found->last_ms + (interval_ms - 1);

@@ -112,6 +112,59 @@ static enum facet_code apply(struct profile_db *db, struct facet_slice row,
     return profile_mutate(db, SLICE(SERIES_NAMES_TABLE), &mutation, arena, result, err);
 }
 
+static enum facet_code has_given_ids(struct profile_db *db, enum series_kind kind,
+                                     struct arena *arena, bool *given, struct facet_error *err)
+{
+    struct profile_view view;
+    struct facet_slice last;
+    profile_view_open(db, &view);
+    enum facet_code rc = read_value(&view, COUNTER_ROW, kinds[kind].id_column, arena, &last, err);
+    profile_view_close(&view);
+    *given = last.data != NULL;
+    return rc;
+}
+
+static enum facet_code note_point(void *found, const struct profile_cell *cell,
+                                  struct facet_error *err)
+{
+    (void)cell, (void)err;
+    *(bool *)found = true;
+    return FACET_OK;
+}
+
+/* Ids that began again would show the old points under new names. */
+static enum facet_code check_ids_go_on(struct profile_db *db, enum series_kind kind,
+                                       struct arena *arena, struct facet_error *err)
+{
+    bool given = false, has_points = false;
+    CHECK(has_given_ids(db, kind, arena, &given, err));
+    if (given) {
+        return FACET_OK;
+    }
+    struct profile_view view;
+    const struct profile_table *table = NULL;
+    struct profile_page page = profile_page_whole(arena);
+    page.emit = note_point;
+    page.context = &has_points;
+    profile_view_open(db, &view);
+    enum facet_code rc = profile_view_table(&view, SLICE(SERIES_TABLE), &table, err);
+    if (rc == FACET_OK) {
+        rc = profile_scan(&view, table, &(struct profile_rows){.limit = 1}, &PROFILE_SELECT_CURRENT,
+                          &page, err);
+    }
+    profile_view_close(&view);
+    /* Again, since another writer may have stored the very first point meanwhile. */
+    CHECK(has_given_ids(db, kind, arena, &given, err));
+    if (given || rc == FACET_NOT_FOUND) {
+        return FACET_OK;
+    }
+    return !has_points ? rc
+                       : error_set(err, FACET_REFUSED,
+                                   "'" SERIES_NAMES_TABLE
+                                   "' has lost its names, which the points in '" SERIES_TABLE
+                                   "' still use; restore it, or truncate '" SERIES_TABLE "' too");
+}
+
 enum facet_code series_claim_id(struct profile_db *db, enum series_kind kind,
                                 struct facet_slice name, struct arena *arena, struct series_id *id,
                                 struct facet_error *err)
@@ -120,6 +173,7 @@ enum facet_code series_claim_id(struct profile_db *db, enum series_kind kind,
     if (rc != FACET_NOT_FOUND) {
         return rc;
     }
+    CHECK(check_ids_go_on(db, kind, arena, err));
     struct profile_result result;
     struct profile_change forward = {.column = slice_of(kinds[kind].id_column)};
     struct profile_change backward = {.column = slice_of(kinds[kind].name_column), .value = name};

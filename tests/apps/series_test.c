@@ -252,6 +252,29 @@ START_TEST(a_series_stays_in_the_sum_up_to_the_ends_of_the_range)
 }
 END_TEST
 
+START_TEST(it_stays_with_buckets_longer_than_an_hour_too)
+{
+    put("m", "'k':'a'", "86400:10 259200:30");
+    put("m", "'k':'b'", "172800:1");
+    ck_assert_str_eq(digest(get("/api/query?m=sum:1d-avg:m&start=172800&end=259199")),
+                     "{}[k]{172800:21}");
+    ck_assert_str_eq(points_of("sum:9223372036854775s-max:m&end=259200"), "{0:31}");
+}
+END_TEST
+
+START_TEST(old_points_never_get_new_names)
+{
+    struct facet_error err;
+    put("old", "'k':'a'", "1:1");
+    ck_ok((_i == 0 ? profile_truncate_table : profile_drop_table)(fx.db, SLICE("tsdb-uid"), &err));
+    ck_contains(post("/api/put", "{'metric':'new','timestamp':2,'value':2,'tags':{'k':'a'}}").json,
+                "has lost its names");
+    ck_ok(profile_truncate_table(fx.db, SLICE("tsdb"), &err));
+    put("new", "'k':'a'", "2:2");
+    ck_assert_str_eq(points_of("sum:new"), "{2:2}");
+}
+END_TEST
+
 static const struct {
     const char *query, *results;
 } selections[] = {
@@ -463,6 +486,8 @@ Suite *test_suite(void)
     tcase_add_test(http, a_ttl_is_the_retention);
     tcase_add_test(http, series_are_downsampled_interpolated_and_combined);
     tcase_add_test(http, a_series_stays_in_the_sum_up_to_the_ends_of_the_range);
+    tcase_add_test(http, it_stays_with_buckets_longer_than_an_hour_too);
+    tcase_add_loop_test(http, old_points_never_get_new_names, 0, 2);
     tcase_add_test(http, filters_select_and_group);
     tcase_add_test(http, ranges_include_both_ends_in_every_spelling);
     tcase_add_test(http, what_is_wrong_or_not_supported_is_named);
