@@ -9,7 +9,6 @@
 #include "profile/write/row_locks.h"
 
 /* The meta space holds each table's definition, and the next id for a space. */
-#define META_SPACE_ID 0
 #define META_TABLE_PREFIX "table/"
 #define META_NEXT_SPACE "next_space"
 #define META_CLOCK "clock"

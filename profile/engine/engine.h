@@ -13,6 +13,9 @@ enum engine_layout {
     ENGINE_BLOB, /* Wide, with values kept apart; visiting an entry loads its value. */
 };
 
+/* The space of the tables' definitions, which an engine may go on writing on a fuller disk. */
+#define META_SPACE_ID 0
+
 struct engine_space;
 struct engine_snapshot;
 struct engine_cursor;

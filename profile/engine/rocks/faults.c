@@ -4,8 +4,10 @@
 #include "profile/engine/rocks/private.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define DISK_FULL "the disk is full"
 
@@ -13,6 +15,8 @@ enum {
     /* A write that is refused early does no harm, but one that fails in the log ends all writing.
      */
     RESERVE_MIB = 32,
+    SCHEMA_RESERVE_MIB = 4,
+    ROOM_TO_OPEN_MIB = 1,
 };
 
 /* RocksDB also says "Corruption" of a sound file that it failed to read, which no restore mends. */
@@ -51,7 +55,7 @@ bool rocks_is_disk_full(const struct facet_error *err)
     return slice_starts_with(slice_of(err->message), SLICE(DISK_FULL));
 }
 
-enum facet_code rocks_check_room(struct rocks *rocks, int mebibytes, struct facet_error *err)
+static enum facet_code check_room(struct rocks *rocks, int mebibytes, struct facet_error *err)
 {
     struct statvfs disk;
     /* A file system with no limit reports no blocks. */
@@ -66,7 +70,31 @@ enum facet_code rocks_check_room(struct rocks *rocks, int mebibytes, struct face
 enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err)
 {
     CHECK(engine_check_not_failed(&rocks->engine, err));
-    return rocks_check_room(rocks, RESERVE_MIB, err);
+    return check_room(rocks, RESERVE_MIB, err);
+}
+
+enum facet_code rocks_admit_schema_change(struct rocks *rocks, struct facet_error *err)
+{
+    CHECK(engine_check_not_failed(&rocks->engine, err));
+    return check_room(rocks, SCHEMA_RESERVE_MIB, err);
+}
+
+/* Debian's RocksDB aborts if it cannot write db/LOG, and statvfs knows of no quota or size limit.
+ */
+enum facet_code rocks_check_room_to_open(struct rocks *rocks, struct facet_error *err)
+{
+    CHECK(check_room(rocks, ROOM_TO_OPEN_MIB, err));
+    unlinkat(rocks->lock, ROCKS_SCRATCH_FILE, 0); /* It may be a second link to a live file. */
+    int file = openat(rocks->lock, ROCKS_SCRATCH_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int failure = file < 0 ? errno : posix_fallocate(file, 0, (off_t)ROOM_TO_OPEN_MIB << 20);
+    if (file >= 0) {
+        close(file);
+        unlinkat(rocks->lock, ROCKS_SCRATCH_FILE, 0);
+    }
+    return failure == 0 ? FACET_OK
+                        : error_set(err, FACET_IO, "%s: cannot write a file: %s",
+                                    failure == ENOSPC || failure == EDQUOT ? DISK_FULL : "storage",
+                                    strerror(failure));
 }
 
 void rocks_stop_writes(struct rocks *rocks, struct facet_error *err)

@@ -75,9 +75,11 @@ static inline struct rocks *rocks_of(struct engine *engine)
 /* FACET_OK for NULL; otherwise translates RocksDB's message and frees it. */
 enum facet_code rocks_outcome(char *message, struct facet_error *err);
 bool rocks_is_disk_full(const struct facet_error *err);
-enum facet_code rocks_check_room(struct rocks *rocks, int mebibytes, struct facet_error *err);
+enum facet_code rocks_check_room_to_open(struct rocks *rocks, struct facet_error *err);
 /* Before whatever adds to the store. */
 enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err);
+/* It may use most of the room that other writes leave, so that a table can be dropped for more. */
+enum facet_code rocks_admit_schema_change(struct rocks *rocks, struct facet_error *err);
 /* For good. Adds that to the message. */
 void rocks_stop_writes(struct rocks *rocks, struct facet_error *err);
 /* As rocks_outcome, for a call that may have touched the write-ahead log. */

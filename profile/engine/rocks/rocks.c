@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    ROOM_TO_OPEN_MIB = 1,
     QUICK_REPLAY_BYTES = 4 * 1024 * 1024,
 };
 
@@ -60,7 +59,7 @@ static enum facet_code space_open(struct engine *engine, uint64_t id, enum engin
         return error_set(err, FACET_CORRUPT, "storage: space %" PRIu64 " is missing", id);
     }
     if (found == NULL) {
-        CHECK(rocks_admit_write(rocks, err));
+        CHECK(rocks_admit_schema_change(rocks, err));
         char name[32], *message = NULL;
         snprintf(name, sizeof(name), "%c%" PRIu64, layout_letters[layout], id);
         rocksdb_column_family_handle_t *handle = rocksdb_create_column_family(
@@ -238,7 +237,7 @@ static enum facet_code open_as_far_as_possible(struct rocks *rocks, struct facet
     if (rocks->engine.read_only) {
         return open_database(rocks, err);
     }
-    enum facet_code rc = rocks_check_room(rocks, ROOM_TO_OPEN_MIB, err);
+    enum facet_code rc = rocks_check_room_to_open(rocks, err);
     rc = rc == FACET_OK ? open_database(rocks, err) : rc;
     if (rc == FACET_OK || !rocks_is_disk_full(err)) {
         return rc;

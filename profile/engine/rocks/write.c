@@ -94,7 +94,11 @@ enum facet_code rocks_commit(struct engine *engine, const struct engine_write *w
                              struct facet_error *err)
 {
     struct rocks *rocks = rocks_of(engine);
-    CHECK(rocks_admit_write(rocks, err));
+    bool of_schema = count > 0;
+    for (size_t i = 0; of_schema && i < count; i++) {
+        of_schema = writes[i].space->id == META_SPACE_ID;
+    }
+    CHECK((of_schema ? rocks_admit_schema_change : rocks_admit_write)(rocks, err));
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     add_writes(batch, writes, count);
     char *message = NULL;

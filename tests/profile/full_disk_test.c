@@ -1,0 +1,53 @@
+/* What can still be done when the disk has little or no room. */
+#include "tests/support/cells.h"
+#include "tests/support/outcome.h"
+#include "tests/support/server.h"
+
+#include <sys/statvfs.h>
+
+static _Atomic unsigned free_mib = 1000;
+
+/* Takes the place of the C library's, for the store in this process. */
+int fstatvfs(int file, struct statvfs *status)
+{
+    (void)file;
+    *status = (struct statvfs){.f_frsize = 1 << 20, .f_blocks = 1000, .f_bavail = free_mib};
+    return 0;
+}
+
+START_TEST(tables_can_be_dropped_and_truncated_when_puts_are_refused)
+{
+    struct facet_error err;
+    fixture_create("t", "f");
+    fixture_create("u", "f");
+    fixture_put("t", "r", "f:a", "1");
+    free_mib = 1;
+    ck_fails(profile_drop_table(fx.db, SLICE("u"), &err), FACET_IO, "the disk is full");
+    free_mib = 31;
+    ck_fails(MUTATE("t", "r", PUT("f:a", "2")), FACET_IO, "the disk is full");
+    ck_ok(profile_drop_table(fx.db, SLICE("u"), &err));
+    ck_ok(profile_truncate_table(fx.db, SLICE("t"), &err));
+    ck_assert_str_eq(fixture_get("t", "r"), "");
+}
+END_TEST
+
+START_TEST(a_server_that_cannot_write_its_files_says_so)
+{
+    server_start();
+    server_stop();
+    const char *serve = test_format("ulimit -f 8; '%s' serve --data \"$1\" --listen "
+                                    "tcp://127.0.0.1:0",
+                                    test_build_path("facet"));
+    ck_says(RUN_IN_SH(serve, server.data), 1, "File too large");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("full_disk");
+    TCase *reserve = test_case(suite, "reserve");
+    tcase_add_checked_fixture(reserve, fixture_open, fixture_close);
+    tcase_add_test(reserve, tables_can_be_dropped_and_truncated_when_puts_are_refused);
+    tcase_add_test(test_case(suite, "start"), a_server_that_cannot_write_its_files_says_so);
+    return suite;
+}
