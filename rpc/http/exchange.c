@@ -64,8 +64,10 @@ enum facet_code http_exchange_admit(struct http_exchange *exchange, struct facet
     struct http_provenance from = {headers[HEADER_HOST], headers[HEADER_ORIGIN],
                                    headers[HEADER_FETCH_SITE], headers[HEADER_FETCH_MODE]};
     /* Not by the peer's address, which may be that of a proxy on this machine. */
-    exchange->call.caller =
-        (struct rpc_caller){.door = RPC_DOOR_HTTP, .loopback = connection->address->loopback};
+    bool local = connection->address->loopback && headers[HEADER_FORWARDED] == NULL &&
+                 headers[HEADER_FORWARDED_FOR] == NULL &&
+                 http_is_direct_host(connection->service->config, from.host);
+    exchange->call.caller = (struct rpc_caller){.door = RPC_DOOR_HTTP, .loopback = local};
     CHECK(http_guard(connection->service->config, &from, strcspn(request->target, "?") == 1, err));
     CHECK(http_route_find(request->verb, request->target, &exchange->match, &exchange->reply, err));
     CHECK(check_token(exchange, err));

@@ -28,17 +28,23 @@ static bool is_address(struct facet_slice name)
            (inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1);
 }
 
+bool http_is_direct_host(const struct rpc_config *config, const char *host)
+{
+    return host == NULL || is_address(host_name(host)) ||
+           same_name(host_name(host), SLICE("localhost")) ||
+           same_name(host_name(host), host_name(config->http));
+}
+
 /* Anybody can point a name of their own at this machine (DNS rebinding), and their page is then of
  * the same origin as the server. An address cannot be borrowed like that. */
-static bool is_our_name(const struct rpc_config *config, struct facet_slice name)
+static bool is_our_name(const struct rpc_config *config, const char *host)
 {
-    if (is_address(name) || same_name(name, SLICE("localhost")) ||
-        same_name(name, host_name(config->http))) {
+    if (http_is_direct_host(config, host)) {
         return true;
     }
     for (const char *next = config->http_hosts; *next != '\0'; next += strspn(next, ", ")) {
         struct facet_slice listed = slice_make(next, strcspn(next, ", "));
-        if (same_name(name, listed)) {
+        if (same_name(host_name(host), listed)) {
             return true;
         }
         next += listed.size;
@@ -64,7 +70,7 @@ static bool is(const char *header, const char *value)
 enum facet_code http_guard(const struct rpc_config *config, const struct http_provenance *from,
                            bool linkable, struct facet_error *err)
 {
-    if (from->host != NULL && !is_our_name(config, host_name(from->host))) {
+    if (!is_our_name(config, from->host)) {
         return error_set(err, FACET_DENIED,
                          "this server does not answer to the name '%s'; use its address, or add "
                          "the name to http_hosts in the configuration",

@@ -14,6 +14,9 @@ struct http_provenance {
 enum facet_code http_guard(const struct rpc_config *config, const struct http_provenance *from,
                            bool linkable, struct facet_error *err);
 
+/* False for a name from `http_hosts`, which is taken for a proxy's. `host` may be NULL. */
+bool http_is_direct_host(const struct rpc_config *config, const char *host);
+
 /* A browser sends this type to another site only after asking it, and this server never agrees. */
 bool http_is_json_type(const char *content_type);
 

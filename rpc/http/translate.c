@@ -145,6 +145,20 @@ static enum facet_code pack_fields(struct wire_list *params, const struct rpc_me
     return FACET_OK;
 }
 
+/* Taken as one column's name, a list or a prefix would match nothing. */
+static enum facet_code check_column(struct facet_slice name, struct facet_error *err)
+{
+    if (memchr(name.data, ',', name.size) == NULL &&
+        (name.size == 0 || name.data[name.size - 1] != '*')) {
+        return FACET_OK;
+    }
+    return error_set(
+        err, FACET_INVALID,
+        "columns=%s: repeat columns= for each name, and write a prefix as "
+        "prefixes=family:start; a name that really has a comma or a final * needs a POST",
+        SHOWN(name));
+}
+
 static enum facet_code pack_target(struct wire_list *params, const struct http_match *match,
                                    struct arena *arena, struct facet_error *err)
 {
@@ -170,6 +184,7 @@ static enum facet_code pack_target(struct wire_list *params, const struct http_m
             field->packed = false;
             CHECK(http_decode(name, true, arena, &field->name, err));
             CHECK(http_decode(value, true, arena, &field->value, err));
+            CHECK(slice_is(field->name, "columns") ? check_column(field->value, err) : FACET_OK);
             if (!http_route_takes(match->route, field->name.data)) {
                 return error_set(err, FACET_INVALID,
                                  "a cell's value takes as_of, since and until, not '%s'",

@@ -174,6 +174,16 @@ START_TEST(a_mistake_is_explained_and_changes_nothing)
 }
 END_TEST
 
+START_TEST(a_list_or_a_prefix_in_columns_is_refused)
+{
+    fixture_put("t", "r", "f:a,b*", "1");
+    ck_contains(expect(400, "GET", TABLE "/rows?columns=f:a*", NULL), "prefixes=");
+    ck_contains(expect(400, "GET", ROW "?columns=f:a%2Cf:b", NULL), "repeat");
+    ck_assert_str_eq(get(ROW "/cells/f:a,b*"), "1");
+    ck_contains(get(ROW "?prefixes=f:a,b*"), "'f:a,b*'");
+}
+END_TEST
+
 START_TEST(a_connection_serves_one_request_after_another)
 {
     int peer = peer_connect(doors.http_url);
@@ -285,6 +295,19 @@ START_TEST(a_method_that_names_a_path_is_for_this_machine_alone)
 }
 END_TEST
 
+START_TEST(the_client_of_a_proxy_is_not_on_this_machine)
+{
+    static const char *const signs[] = {"Forwarded: for=192.0.2.1", "X-Forwarded-For: 192.0.2.1",
+                                        "Host: facet.example"};
+    DOORS_REOPEN("http_hosts", "facet.example");
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        const char *headers = test_format(JSON_TYPE "%s\r\n", signs[i]);
+        ck_contains(send_with("POST", "/v1/snapshot", headers, SLICE("{}")).json,
+                    "only from its own machine");
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("http");
@@ -295,10 +318,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, any_bytes_pass_in_keys_and_values);
     tcase_add_test(tests, next_leads_through_every_page);
     tcase_add_test(tests, a_mistake_is_explained_and_changes_nothing);
+    tcase_add_test(tests, a_list_or_a_prefix_in_columns_is_refused);
     tcase_add_test(tests, a_connection_serves_one_request_after_another);
     tcase_add_test(tests, a_body_that_is_refused_is_never_taken_for_a_request);
     tcase_add_test(tests, another_site_can_neither_read_nor_write);
     tcase_add_test(tests, the_console_and_its_own_names_are_let_in);
     tcase_add_test(tests, a_method_that_names_a_path_is_for_this_machine_alone);
+    tcase_add_test(tests, the_client_of_a_proxy_is_not_on_this_machine);
     return suite;
 }
