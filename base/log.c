@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -17,15 +18,16 @@ static char file_name[PATH_MAX]; /* Empty unless standard error is a file. */
 
 void log_line(const char *format, ...)
 {
-    char message[2048];
+    char *message = NULL;
     va_list args;
     va_start(args, format);
-    vsnprintf(message, sizeof(message), format, args);
+    int size = vasprintf(&message, format, args);
     va_end(args);
 
     struct buffer line = {0};
     buffer_format(&line, "%s ", timestamp_format(clock_now_ms((struct clock){0})).text);
-    text_escape(&line, slice_of(message));
+    text_escape(&line, slice_of(memory_require(size < 0 ? NULL : message)));
+    free(message);
     buffer_add_byte(&line, '\n');
     fwrite(line.data, 1, line.size, stderr);
     buffer_fini(&line);

@@ -37,6 +37,7 @@ static void print_receipt(const char *table, const struct keys *keys, const msgp
               "  their bytes in table files, blob files, write-ahead log and manifest\n"
               "Not reached:\n"
               "  backups, snapshots, exports, and what clients have already read\n"
+              "  the history files of `facet shell` (~/.facet_history) and of your own shell\n"
               "  mentions in other rows, and rows with this key in other tables\n"
               "  keys that release 1 merged into it, since it kept no list of merges\n"
               "  the server's memory and log, and disk blocks that the file system freed\n"));

@@ -359,6 +359,7 @@ START_TEST(the_receipt_names_each_key_and_what_is_not_reached)
     const char *receipt = FACET("erase", "users", "ann", "--file", keys);
     ck_contains(receipt, "\n  ann: 2 versions\n  bo b: 1 version\n  nobody\\x0A: no live row\n");
     ck_contains(receipt, "Not reached:\n  backups, snapshots");
+    ck_contains(receipt, "~/.facet_history");
     ck_assert_str_eq(FACET("count", "users"), "1\n");
     const char *feed = FACET("watch", "users", "--oldest", "--limit", "3");
     ck_contains(feed, "erased");

@@ -230,6 +230,17 @@ START_TEST(a_full_audit_log_falls_back_on_the_servers)
 }
 END_TEST
 
+START_TEST(a_line_that_falls_back_is_whole)
+{
+    TOKEN_FILE("root admin:*");
+    start("audit_log = /dev/full");
+    use("root!");
+    FACET("shell", "-c", "create 't', 'f'");
+    FACET("erase", "t", "--file", test_write_file("keys", slice_of(RUN("seq", "100"))));
+    ck_assert_uint_eq(strlen(server_logged("\"digests\":[")), 100 * (32 + 3) + 1);
+}
+END_TEST
+
 static void forget_token(void)
 {
     unsetenv("FACET_TOKEN");
@@ -249,5 +260,6 @@ Suite *test_suite(void)
     tcase_add_test(tests,
                    the_audit_log_proves_an_erasure_without_the_key_and_all_files_are_private);
     tcase_add_test(tests, a_full_audit_log_falls_back_on_the_servers);
+    tcase_add_test(tests, a_line_that_falls_back_is_whole);
     return suite;
 }
