@@ -199,6 +199,19 @@ START_TEST(bad_arguments_are_refused_and_the_connection_goes_on)
 }
 END_TEST
 
+START_TEST(eight_bytes_of_text_are_no_counter)
+{
+    int peer = dial();
+    fixture_put("t", "r", "f:n", "10000009");
+    begin_on_row("atomicIncrement", "r");
+    thrift_string_field(&request, 3, SLICE("f:n"));
+    thrift_number_field(&request, 4, THRIFT_I64, 1);
+    ck_contains(call(peer), "it holds 10000009 in the encoding text");
+    ck_assert_str_eq(fixture_get("t", "r"), "f:n=10000009");
+    close(peer);
+}
+END_TEST
+
 START_TEST(lists_past_their_limits_are_refused)
 {
     int peer = dial();
@@ -290,6 +303,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_lost_scanner_is_an_error_and_never_an_end);
     tcase_add_test(tests, empty_pages_do_not_end_a_scan);
     tcase_add_test(tests, bad_arguments_are_refused_and_the_connection_goes_on);
+    tcase_add_test(tests, eight_bytes_of_text_are_no_counter);
     tcase_add_test(tests, lists_past_their_limits_are_refused);
     tcase_add_test(tests, a_client_that_does_not_read_holds_up_no_other);
     tcase_add_test(tests, connections_past_the_limit_are_told_so);
