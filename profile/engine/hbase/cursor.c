@@ -32,8 +32,8 @@ struct engine_cursor {
     struct arena arena, scratch;
     struct gateway_row *rows;
     const struct gateway_cell *cells;
-    struct shelf *shelf; /* Holds the cells, if the arena does not. */
-    struct image *image; /* On that shelf. */
+    struct generation *generation; /* Holds the cells, if the arena does not. */
+    struct image *image;           /* In that generation. */
 
     struct engine_cursor *keys, *inner; /* Across the rows of a wide space. */
 };
@@ -200,9 +200,9 @@ static enum facet_code first_cells(struct engine_cursor *cursor, struct facet_er
     struct stretch stretch;
     CHECK(images_stretch(cursor->session, cursor->space, cursor->row, cursor->bulk, &image,
                          &stretch, err));
-    image->shelf->holders++;
-    shelf_release(cursor->shelf);
-    cursor->shelf = image->shelf;
+    image->generation->holders++;
+    generation_release(cursor->generation);
+    cursor->generation = image->generation;
     cursor->image = image;
     cursor->started = true;
     take_cells(cursor, stretch);
@@ -414,7 +414,7 @@ enum facet_code cursor_close(struct engine_cursor *cursor, struct facet_error *e
         *err = *cursor->failure;
         rc = err->code;
     }
-    shelf_release(cursor->shelf);
+    generation_release(cursor->generation);
     buffer_fini(&cursor->began);
     buffer_fini(&cursor->from);
     arena_fini(&cursor->bounds);

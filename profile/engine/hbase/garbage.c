@@ -53,12 +53,12 @@ static enum facet_code condemn(struct hbase *hbase, struct garbage *garbage,
         return FACET_OK;
     }
     for (size_t i = 0; i < listed.count; i++) {
-        struct decoder place = {.rest = listed.cells[i].value};
+        struct decoder listing = {.rest = listed.cells[i].value};
         struct condemned space = {.id = hbase_read_u64(listed.cells[i].qualifier)};
-        space.home = decode_u64(&place);
-        space.kind = (enum space_kind)decode_u64(&place);
+        space.home = decode_u64(&listing);
+        space.kind = (enum space_kind)decode_u64(&listing);
         space.with_its_table = !spaces_is_open(hbase, space.home);
-        if (decode_done(&place) && !spaces_is_open(hbase, space.id)) {
+        if (decode_done(&listing) && !spaces_is_open(hbase, space.id)) {
             *ARENA_PUSH(&garbage->arena, garbage->spaces, garbage->count) = space;
         }
     }

@@ -124,9 +124,9 @@ out:
 }
 
 /* Sending a commit again is safe, since its first copy to land spoils the condition of the rest. */
-static enum facet_code send_until_settled(struct hbase *hbase, const struct guard_swap *swap,
-                                          uint64_t mark, int64_t revision, enum fate *fate,
-                                          struct facet_error *err)
+static enum facet_code send_until_known(struct hbase *hbase, const struct guard_swap *swap,
+                                        uint64_t mark, int64_t revision, enum fate *fate,
+                                        struct facet_error *err)
 {
     int64_t deadline_us = clock_steady_us() + hbase->patience_us;
     struct gateway_cell expected = guard_cell(swap->base.bytes, 0);
@@ -173,7 +173,7 @@ enum facet_code guard_swap(struct hbase *hbase, struct guard_swap *swap, struct 
         swap->changes[i].cell.timestamp = revision;
     }
     enum fate fate = FATE_OPEN;
-    enum facet_code rc = send_until_settled(hbase, swap, mark, revision, &fate, err);
+    enum facet_code rc = send_until_known(hbase, swap, mark, revision, &fate, err);
     buffer_fini(&next);
     if (rc != FACET_OK) {
         /* It may be on its way still, so schema changes must wait as if this server had died. */

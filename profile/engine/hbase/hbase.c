@@ -100,38 +100,6 @@ static bool session_is_stale(const struct engine_snapshot *session)
     return session->stale;
 }
 
-static void adopt(struct engine *engine, uint64_t version)
-{
-    lease_adopt(hbase_of(engine)->lease, version);
-}
-
-static bool await_change(struct engine *engine)
-{
-    return lease_await_change(hbase_of(engine)->lease);
-}
-
-static enum facet_code await_agreement(struct engine *engine, uint64_t version,
-                                       struct facet_error *err)
-{
-    return lease_await_agreement(hbase_of(engine)->lease, version, err);
-}
-
-static int64_t present_lease(struct engine *engine)
-{
-    return lease_id(hbase_of(engine)->lease);
-}
-
-static enum facet_code is_held(struct engine *engine, int64_t lease, bool *held,
-                               struct facet_error *err)
-{
-    return lease_is_held(hbase_of(engine)->lease, lease, held, err);
-}
-
-static bool leads(struct engine *engine)
-{
-    return lease_leads(hbase_of(engine)->lease);
-}
-
 static int64_t patience_us(struct engine *engine)
 {
     return hbase_of(engine)->patience_us;
@@ -152,14 +120,14 @@ static const struct engine_sharing sharing = {
     .commit_rows = commit_rows,
     .load = entries_load,
     .schema_read = schema_read,
-    .schema_adopt = adopt,
-    .schema_changed = await_change,
-    .schema_await = await_agreement,
+    .schema_adopt = lease_adopt,
+    .schema_changed = lease_await_change,
+    .schema_await = lease_await_agreement,
     .lock = schema_lock,
     .unlock = schema_unlock,
-    .lease = present_lease,
-    .lease_is_held = is_held,
-    .leads = leads,
+    .lease = lease_id,
+    .lease_is_held = lease_is_held,
+    .leads = lease_leads,
     .patience_us = patience_us,
     .round_trips = round_trips,
 };

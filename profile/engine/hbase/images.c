@@ -13,22 +13,22 @@ enum {
     FIRST_STRIDE = 64,
     LONGEST_STRIDE = 1024,
     STRIDE_BYTES = 2 * 1024 * 1024,
-    SHELF_BYTES = 8 * 1024 * 1024,
+    GENERATION_BYTES = 8 * 1024 * 1024,
     RESTLESS_US = 10000000,
 };
 
-void shelf_release(struct shelf *shelf)
+void generation_release(struct generation *generation)
 {
-    if (shelf != NULL && --shelf->holders == 0) {
-        arena_fini(&shelf->arena);
-        free(shelf);
+    if (generation != NULL && --generation->holders == 0) {
+        arena_fini(&generation->arena);
+        free(generation);
     }
 }
 
 void images_forget(struct engine_snapshot *session)
 {
-    shelf_release(session->young);
-    shelf_release(session->old);
+    generation_release(session->young);
+    generation_release(session->old);
     session->young = session->old = NULL;
 }
 
@@ -138,18 +138,18 @@ static size_t plan_gets(struct engine_snapshot *session, uint64_t home, struct f
 }
 
 /* False if the session has shown another revision of the row, which then stays. */
-static bool shelve(struct engine_snapshot *session, uint64_t home, struct facet_slice row,
-                   struct image fresh, bool loose)
+static bool keep_image(struct engine_snapshot *session, uint64_t home, struct facet_slice row,
+                       struct image fresh, bool loose)
 {
     const struct image *known = find(session, home, row);
     if (known != NULL && known->shown && known->guard.revision != fresh.guard.revision && !loose) {
         return false;
     }
     fresh.shown = known != NULL && known->shown;
-    struct shelf *shelf = session->young;
-    struct image *kept = arena_alloc(&shelf->arena, sizeof(*kept));
+    struct generation *generation = session->young;
+    struct image *kept = arena_alloc(&generation->arena, sizeof(*kept));
     *kept = fresh;
-    map_claim(&shelf->images, &shelf->arena, name_of(session, home, row))->value = kept;
+    map_claim(&generation->images, &generation->arena, name_of(session, home, row))->value = kept;
     return true;
 }
 
@@ -157,8 +157,8 @@ static void adapt(struct engine_snapshot *session, size_t rows, size_t bytes)
 {
     size_t fitting = STRIDE_BYTES / (bytes / rows + 1) + 1;
     session->stride = fitting < LONGEST_STRIDE ? fitting : LONGEST_STRIDE;
-    if (!session->options.writing && session->young->arena.used_bytes > SHELF_BYTES) {
-        shelf_release(session->old);
+    if (!session->options.writing && session->young->arena.used_bytes > GENERATION_BYTES) {
+        generation_release(session->old);
         session->old = session->young;
         session->young = NULL;
     }
@@ -178,10 +178,7 @@ static enum facet_code load(struct engine_snapshot *session, const struct engine
     struct gateway_get *gets = NULL;
     size_t count = plan_gets(session, space->home, row, arena, &gets);
     struct gateway_row *rows = ARENA_NEW(arena, struct gateway_row, count);
-    CHECK(session_vouch(session,
-                        count == 1
-                            ? gateway_get(gateway, table, gets, arena, rows, err)
-                            : gateway_get_many(gateway, table, gets, count, arena, rows, err),
+    CHECK(session_vouch(session, gateway_get_many(gateway, table, gets, count, arena, rows, err),
                         err));
     for (size_t i = 0; i < count; i++) {
         bool whole = gets[i].family_limit == 0;
@@ -191,7 +188,7 @@ static enum facet_code load(struct engine_snapshot *session, const struct engine
         CHECK(guard_of(&rows[i], &fresh.guard, err));
         /* A row that does not exist has no cells to miss. */
         fresh.want_count = fresh.guard.record.size == 0 ? SIZE_MAX : fresh.want_count;
-        if (!shelve(session, space->home, gets[i].row, fresh, loose && i == 0) && i == 0) {
+        if (!keep_image(session, space->home, gets[i].row, fresh, loose && i == 0) && i == 0) {
             return images_conflict(session, space, row, err);
         }
     }

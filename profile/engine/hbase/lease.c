@@ -221,7 +221,7 @@ static enum facet_code survey(struct lease *lease, struct facet_error *err)
     return rc;
 }
 
-static enum facet_code take_turn(struct lease *lease, bool abandoned, struct facet_error *err)
+static enum facet_code refresh(struct lease *lease, bool abandoned, struct facet_error *err)
 {
     if (abandoned) {
         CHECK(join(lease, err));
@@ -256,7 +256,7 @@ static void *keep(void *context)
         pthread_mutex_unlock(&lease->lock);
 
         struct facet_error err;
-        bool failed = take_turn(lease, abandoned, &err) != FACET_OK;
+        bool failed = refresh(lease, abandoned, &err) != FACET_OK;
         if (failed != failing) {
             log_line("%s", failed ? err.message : "HBase answers again");
         }
@@ -335,8 +335,9 @@ void lease_close(struct lease *lease)
     free(lease);
 }
 
-int64_t lease_id(struct lease *lease)
+int64_t lease_id(struct engine *engine)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     pthread_mutex_lock(&lease->lock);
     int64_t id = lease->id;
     pthread_mutex_unlock(&lease->lock);
@@ -381,8 +382,10 @@ enum facet_code lease_check(struct lease *lease, int64_t id, struct facet_error 
     return lease_use_check(lease, &(struct lease_use){.schema = UINT64_MAX, .id = id}, err);
 }
 
-enum facet_code lease_is_held(struct lease *lease, int64_t id, bool *held, struct facet_error *err)
+enum facet_code lease_is_held(struct engine *engine, int64_t id, bool *held,
+                              struct facet_error *err)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     struct arena arena = {0};
     struct gateway_row row;
     enum facet_code rc = read_cell(lease, id, &arena, &row, err);
@@ -391,8 +394,9 @@ enum facet_code lease_is_held(struct lease *lease, int64_t id, bool *held, struc
     return rc;
 }
 
-bool lease_leads(struct lease *lease)
+bool lease_leads(struct engine *engine)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     pthread_mutex_lock(&lease->lock);
     bool leads = lease->leads;
     pthread_mutex_unlock(&lease->lock);
@@ -414,8 +418,9 @@ void lease_use_end(struct lease *lease, struct lease_use *use)
     pthread_mutex_unlock(&lease->lock);
 }
 
-void lease_adopt(struct lease *lease, uint64_t version)
+void lease_adopt(struct engine *engine, uint64_t version)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     pthread_mutex_lock(&lease->lock);
     lease->adopted = version;
     nudge(lease);
@@ -423,8 +428,9 @@ void lease_adopt(struct lease *lease, uint64_t version)
     pthread_mutex_unlock(&lease->lock);
 }
 
-bool lease_await_change(struct lease *lease)
+bool lease_await_change(struct engine *engine)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     int64_t deadline_us = clock_steady_us() + POLL_US;
     pthread_mutex_lock(&lease->lock);
     while (lease->latest <= lease->adopted &&
@@ -435,9 +441,10 @@ bool lease_await_change(struct lease *lease)
     return changed;
 }
 
-enum facet_code lease_await_agreement(struct lease *lease, uint64_t version,
+enum facet_code lease_await_agreement(struct engine *engine, uint64_t version,
                                       struct facet_error *err)
 {
+    struct lease *lease = hbase_of(engine)->lease;
     if (lease->agreed >= version) {
         return FACET_OK;
     }

@@ -1,4 +1,4 @@
-/* A server's place among those that share the cluster.
+/* A server's membership among those that share the cluster.
  *
  * Each keeps a cell up to date in the row "servers", which says what versions of the schema it
  * still uses. It serves only while its last renewal is less than a lease old. The others remove a
@@ -16,16 +16,11 @@ enum facet_code lease_open(const struct hbase_options *options, const char *meta
 /* Gives it up, so that nobody waits for this server. Accepts NULL. */
 void lease_close(struct lease *lease);
 
-int64_t lease_id(struct lease *lease);
-
 /* Waits while the lease has lapsed. FACET_CONFLICT if it has been replaced by another. */
 enum facet_code lease_check(struct lease *lease, int64_t id, struct facet_error *err);
 
 /* Stops renewing it, if it is still the present one, and takes another. */
 void lease_abandon(struct lease *lease, int64_t id);
-
-enum facet_code lease_is_held(struct lease *lease, int64_t id, bool *held, struct facet_error *err);
-bool lease_leads(struct lease *lease);
 
 /* A session's use of a version of the schema. */
 struct lease_use {
@@ -42,10 +37,14 @@ void lease_use_end(struct lease *lease, struct lease_use *use);
 enum facet_code lease_use_check(struct lease *lease, const struct lease_use *use,
                                 struct facet_error *err);
 
-/* See the schema's operations in sharing.h. */
-void lease_adopt(struct lease *lease, uint64_t version);
-bool lease_await_change(struct lease *lease);
-enum facet_code lease_await_agreement(struct lease *lease, uint64_t version,
+/* The engine's operations. */
+int64_t lease_id(struct engine *engine);
+enum facet_code lease_is_held(struct engine *engine, int64_t id, bool *held,
+                              struct facet_error *err);
+bool lease_leads(struct engine *engine);
+void lease_adopt(struct engine *engine, uint64_t version);
+bool lease_await_change(struct engine *engine);
+enum facet_code lease_await_agreement(struct engine *engine, uint64_t version,
                                       struct facet_error *err);
 
 uint64_t lease_adopted(struct lease *lease);

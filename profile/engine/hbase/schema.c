@@ -125,29 +125,29 @@ enum facet_code schema_read(struct engine *engine, struct arena *arena,
 }
 
 /* A lock's row as it was read, and what is to become of it. */
-struct turn {
+struct lock_update {
     struct hbase *hbase;
     struct arena arena;
     struct schema_state state;
     struct guard_swap swap;
 };
 
-static enum facet_code begin_turn(struct turn *turn, enum engine_lock lock, size_t change_count,
-                                  struct facet_error *err)
+static enum facet_code read_lock_row(struct lock_update *update, enum engine_lock lock,
+                                     size_t change_count, struct facet_error *err)
 {
-    struct hbase *hbase = turn->hbase;
-    struct guard_swap *swap = &turn->swap;
-    arena_reset(&turn->arena);
+    struct hbase *hbase = update->hbase;
+    struct guard_swap *swap = &update->swap;
+    arena_reset(&update->arena);
     *swap = (struct guard_swap){
         .gateway = hbase->background,
         .table = hbase->meta.text,
         .row = slice_of(locks[lock].row),
-        .changes = ARENA_NEW(&turn->arena, struct gateway_change, change_count + 1),
+        .changes = ARENA_NEW(&update->arena, struct gateway_change, change_count + 1),
         .change_count = change_count,
-        .lease = lease_id(hbase->lease),
+        .lease = lease_id(&hbase->engine),
     };
-    CHECK(guard_read(swap->gateway, swap->table, swap->row, &turn->arena, &swap->base, err));
-    turn->state = state_of(&swap->base);
+    CHECK(guard_read(swap->gateway, swap->table, swap->row, &update->arena, &swap->base, err));
+    update->state = state_of(&swap->base);
     return FACET_OK;
 }
 
@@ -157,29 +157,30 @@ static struct facet_slice record_of(struct schema_state state, struct arena *are
                       hbase_u64(arena, state.version));
 }
 
-static enum facet_code end_turn(struct turn *turn, struct facet_error *err)
+static enum facet_code write_lock_row(struct lock_update *update, struct facet_error *err)
 {
-    turn->swap.record = record_of(turn->state, &turn->arena);
-    return guard_swap(turn->hbase, &turn->swap, err);
+    update->swap.record = record_of(update->state, &update->arena);
+    return guard_swap(update->hbase, &update->swap, err);
 }
 
 /* By a fence, since another thread of this server may have a swap of the row under way. */
 enum facet_code schema_break_dead_lock(struct hbase *hbase, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct turn turn = {.hbase = hbase};
+    struct lock_update update = {.hbase = hbase};
     bool held = true;
-    TRY(begin_turn(&turn, ENGINE_SCHEMA_LOCK, 0, err));
-    if (turn.state.holder != 0) {
-        TRY(lease_is_held(hbase->lease, turn.state.holder, &held, err));
+    TRY(read_lock_row(&update, ENGINE_SCHEMA_LOCK, 0, err));
+    if (update.state.holder != 0) {
+        TRY(lease_is_held(&hbase->engine, update.state.holder, &held, err));
     }
     if (!held) {
-        turn.state.holder = 0;
-        turn.swap.base.record = record_of(turn.state, &turn.arena);
-        rc = guard_fence(turn.swap.gateway, turn.swap.table, turn.swap.row, &turn.swap.base, err);
+        update.state.holder = 0;
+        update.swap.base.record = record_of(update.state, &update.arena);
+        rc = guard_fence(update.swap.gateway, update.swap.table, update.swap.row, &update.swap.base,
+                         err);
     }
 out:
-    arena_fini(&turn.arena);
+    arena_fini(&update.arena);
     return rc;
 }
 
@@ -187,39 +188,40 @@ enum facet_code schema_commit(struct engine *engine, const struct engine_write *
                               size_t count, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct turn turn = {.hbase = hbase_of(engine)};
-    TRY(spaces_create_pending(turn.hbase, err));
-    TRY(begin_turn(&turn, ENGINE_SCHEMA_LOCK, count, err));
+    struct lock_update update = {.hbase = hbase_of(engine)};
+    TRY(spaces_create_pending(update.hbase, err));
+    TRY(read_lock_row(&update, ENGINE_SCHEMA_LOCK, count, err));
     for (size_t i = 0; i < count; i++) {
-        turn.swap.changes[i] = (struct gateway_change){
+        update.swap.changes[i] = (struct gateway_change){
             writes[i].action == ENGINE_PUT ? GATEWAY_PUT : GATEWAY_DELETE,
             .cell = {SLICE(META_FAMILY), writes[i].entry.row, writes[i].entry.value, 0}};
     }
-    turn.state.version++;
-    if (turn.state.holder == turn.swap.lease) {
-        TRY(end_turn(&turn, err));
+    update.state.version++;
+    if (update.state.holder == update.swap.lease) {
+        TRY(write_lock_row(&update, err));
     }
-    if (turn.swap.revision == 0) {
+    if (update.swap.revision == 0) {
         rc = error_set(err, FACET_CONFLICT, "this server lost its lease during the change");
     }
 out:
-    arena_fini(&turn.arena);
+    arena_fini(&update.arena);
     return rc;
 }
 
-/* Leaves the holder in the turn's state if it is another server. */
-static enum facet_code try_lock(struct turn *turn, enum engine_lock lock, struct facet_error *err)
+/* Leaves the holder in the row's state if it is another server. */
+static enum facet_code try_lock(struct lock_update *update, enum engine_lock lock,
+                                struct facet_error *err)
 {
     bool held = false;
-    CHECK(begin_turn(turn, lock, 0, err));
-    if (turn->state.holder != 0 && turn->state.holder != turn->swap.lease) {
-        CHECK(lease_is_held(turn->hbase->lease, turn->state.holder, &held, err));
+    CHECK(read_lock_row(update, lock, 0, err));
+    if (update->state.holder != 0 && update->state.holder != update->swap.lease) {
+        CHECK(lease_is_held(&update->hbase->engine, update->state.holder, &held, err));
     }
     if (held) {
         return FACET_OK;
     }
-    turn->state.holder = turn->swap.lease;
-    enum facet_code rc = end_turn(turn, err);
+    update->state.holder = update->swap.lease;
+    enum facet_code rc = write_lock_row(update, err);
     return rc == FACET_CONFLICT ? FACET_OK : rc;
 }
 
@@ -227,16 +229,16 @@ enum facet_code schema_lock(struct engine *engine, enum engine_lock lock, bool p
                             struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct turn turn = {.hbase = hbase_of(engine)};
-    int64_t deadline_us = clock_steady_us() + turn.hbase->patience_us;
-    while ((rc = try_lock(&turn, lock, err)) == FACET_OK && turn.swap.revision == 0) {
+    struct lock_update update = {.hbase = hbase_of(engine)};
+    int64_t deadline_us = clock_steady_us() + update.hbase->patience_us;
+    while ((rc = try_lock(&update, lock, err)) == FACET_OK && update.swap.revision == 0) {
         if (!patient || clock_steady_us() > deadline_us) {
             TRY(error_set(err, FACET_BUSY, "another server is %s", locks[lock].work));
         }
         usleep(LOCK_POLL_US);
     }
 out:
-    arena_fini(&turn.arena);
+    arena_fini(&update.arena);
     return rc;
 }
 
@@ -244,14 +246,14 @@ out:
 void schema_unlock(struct engine *engine, enum engine_lock lock)
 {
     struct facet_error err;
-    struct turn turn = {.hbase = hbase_of(engine)};
-    enum facet_code rc = begin_turn(&turn, lock, 0, &err);
-    if (rc == FACET_OK && turn.state.holder == turn.swap.lease) {
-        turn.state.holder = 0;
-        rc = end_turn(&turn, &err);
+    struct lock_update update = {.hbase = hbase_of(engine)};
+    enum facet_code rc = read_lock_row(&update, lock, 0, &err);
+    if (rc == FACET_OK && update.state.holder == update.swap.lease) {
+        update.state.holder = 0;
+        rc = write_lock_row(&update, &err);
     }
     if (rc != FACET_OK) {
-        lease_abandon(turn.hbase->lease, turn.swap.lease);
+        lease_abandon(update.hbase->lease, update.swap.lease);
     }
-    arena_fini(&turn.arena);
+    arena_fini(&update.arena);
 }

@@ -8,7 +8,7 @@
 #include "profile/engine/hbase/lease.h"
 
 /* Rows that were read at about one time. A long read keeps the last two of these. */
-struct shelf {
+struct generation {
     size_t holders;
     struct arena arena;
     struct map images; /* By home and row. */
@@ -16,7 +16,7 @@ struct shelf {
 
 /* A row at one revision. */
 struct image {
-    struct shelf *shelf;
+    struct generation *generation;
     struct guard guard;
     struct gateway_row row;
     size_t want_count;     /* It has what the session's first so many wants name, */
@@ -52,7 +52,7 @@ struct engine_snapshot {
     size_t want_count;
     struct expected rows, entries;
     size_t stride; /* Rows for one round trip. */
-    struct shelf *young, *old;
+    struct generation *young, *old;
     struct buffer key; /* Scratch. */
 };
 
@@ -71,7 +71,7 @@ void session_expect(struct engine_snapshot *session, struct engine_space *space,
 enum facet_code session_vouch(struct engine_snapshot *session, enum facet_code rc,
                               struct facet_error *err);
 
-/* The place of a key among those expected of that space, or their count. */
+/* The position of a key among those expected of that space, or their count. */
 size_t expected_find(struct expected *expected, uint64_t space, struct facet_slice key);
 
 /* Whether the first `count` wants cover the key, or with a NULL pointer the whole space. */
@@ -110,7 +110,7 @@ enum facet_code images_conflict(struct engine_snapshot *session, const struct en
                                 struct facet_slice row, struct facet_error *err);
 
 void images_forget(struct engine_snapshot *session);
-void shelf_release(struct shelf *shelf);
+void generation_release(struct generation *generation);
 
 /* How many of the cells, which are of one family, come before the key. */
 size_t cells_before(const struct gateway_cell *cells, size_t count, struct facet_slice key);

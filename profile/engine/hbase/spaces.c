@@ -100,10 +100,10 @@ static enum facet_code create(struct hbase *hbase, struct engine_space *const *s
     size_t family_count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct engine_space *space = spaces[i];
-        struct facet_slice place =
+        struct facet_slice listing =
             arena_join(arena, hbase_u64(arena, space->home), hbase_u64(arena, space->kind));
         listings[i] = (struct gateway_change){
-            GATEWAY_PUT, SPACES_ROW, {SLICE(META_FAMILY), hbase_u64(arena, space->id), place, 1}};
+            GATEWAY_PUT, SPACES_ROW, {SLICE(META_FAMILY), hbase_u64(arena, space->id), listing, 1}};
         rows = space->kind == SPACE_ROWS ? space : rows;
         if (space->layout != ENGINE_FLAT) {
             families[family_count++] = family_of(space);

@@ -1,5 +1,6 @@
 /* Servers die and regions split while clients write and ask. Every answer is checked as it comes,
  * and every acknowledged write at the end. */
+#include "base/error.h"
 #include "tests/support/cluster.h"
 #include "tests/support/outcome.h"
 
@@ -47,7 +48,7 @@ static struct test_server servers[2];
 /* An outage may fail a call, but only with a code that says so. */
 static bool answered(enum facet_code code, const struct facet_error *err)
 {
-    if (code != FACET_OK && code != FACET_BUSY && !gateway_fate_unknown(code)) {
+    if (code != FACET_OK && code != FACET_BUSY && !error_leaves_doubt(code)) {
         ck_abort_msg("a call failed with %d: %s", code, err->message);
     }
     if (code != FACET_OK && failed_calls++ == 0) {
@@ -104,7 +105,7 @@ static void *keep_writing(void *context)
         enum facet_code rc =
             facet_increment(writer->client, "t", SLICE("counter"), SLICE("f:n"), 1, NULL, &err);
         writer->added += answered(rc, &err);
-        writer->perhaps_added += gateway_fate_unknown(rc);
+        writer->perhaps_added += error_leaves_doubt(rc);
         usleep(PAUSE_US);
     }
     return NULL;

@@ -24,7 +24,7 @@ struct gateway {
     int64_t timeout_us;
     bool framed, fsync, resends;
     atomic_uint sequence;
-    _Atomic uint64_t round_trips, failures, sent_bytes, received_bytes;
+    _Atomic uint64_t round_trips, failures;
 };
 
 enum facet_code gateway_open(const struct gateway_options *options, struct gateway **opened,
@@ -53,8 +53,7 @@ void gateway_close(struct gateway *gateway)
 
 struct gateway_stats gateway_stats(struct gateway *gateway)
 {
-    return (struct gateway_stats){gateway->round_trips, gateway->failures, gateway->sent_bytes,
-                                  gateway->received_bytes};
+    return (struct gateway_stats){gateway->round_trips, gateway->failures};
 }
 
 bool gateway_wants_fsync(const struct gateway *gateway)
@@ -152,7 +151,6 @@ static enum facet_code attempt_call(const struct gateway_call *call, struct pool
     const char *address = connection->address;
     struct thrift_message reply;
     gateway->round_trips++;
-    gateway->sent_bytes += call->request.size;
     enum facet_code rc = pooled_exchange(connection, buffer_slice(&call->request),
                                          attempt->deadline_us, &reply, err);
     if (rc == FACET_OK && (reply.header.sequence != call->header.sequence ||
@@ -163,7 +161,6 @@ static enum facet_code attempt_call(const struct gateway_call *call, struct pool
     if (rc != FACET_OK) {
         pool_discard(gateway->pool, connection, rc);
     } else {
-        gateway->received_bytes += reply.size;
         rc = read_reply(call, &reply, attempt, err);
         pool_give_back(gateway->pool, connection);
     }
@@ -213,7 +210,7 @@ static enum facet_code run_call(const struct gateway_call *call, struct attempt 
         bool hurried = followed_up && attempts == 1 && pool_size(gateway->pool) > 1;
         attempt->deadline_us = hurried ? clock_steady_us() + allowed_us / 3 : deadline_us;
         enum facet_code rc = attempt_call(call, connection, attempt, err);
-        if (!repeated || !gateway_fate_unknown(rc) ||
+        if (!repeated || !error_leaves_doubt(rc) ||
             (!attempt->passing && attempts >= LEAST_ATTEMPTS)) {
             return rc;
         }

@@ -15,11 +15,6 @@
 
 #include "base/arena.h"
 
-static inline bool gateway_fate_unknown(enum facet_code code)
-{
-    return code == FACET_TIMEOUT || code == FACET_UNAVAILABLE || code == FACET_IO;
-}
-
 struct gateway_options {
     const char *addresses; /* HOST:PORT, separated by commas. */
     int64_t timeout_ms;    /* For a call with all its repeats. 0 is 30 s. */
@@ -40,7 +35,7 @@ enum facet_code gateway_ping(struct gateway *gateway, struct facet_error *err);
 
 /* Since opening. Repeats count. */
 struct gateway_stats {
-    uint64_t round_trips, failures, sent_bytes, received_bytes;
+    uint64_t round_trips, failures;
 };
 
 struct gateway_stats gateway_stats(struct gateway *gateway);
@@ -66,7 +61,7 @@ struct gateway_cell {
     int64_t timestamp;
 };
 
-/* Cells are ordered by family and qualifier, and show one moment of the row. */
+/* Cells are ordered by family and qualifier, and show the row as of one commit. */
 struct gateway_row {
     struct facet_slice key;
     struct gateway_cell *cells;

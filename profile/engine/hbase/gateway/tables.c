@@ -12,7 +12,7 @@
 enum {
     BLOOM_ROW = 1,
     ENCODING_FAST_DIFF = 4,
-    SETTLE_US = 120 * 1000000,
+    AVAILABLE_WITHIN_US = 120 * 1000000,
     POLL_US = 50000,
 };
 
@@ -208,7 +208,7 @@ static enum facet_code report_existing(struct gateway *gateway, const char *tabl
                                        struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    int64_t deadline_us = clock_steady_us() + SETTLE_US;
+    int64_t deadline_us = clock_steady_us() + AVAILABLE_WITHIN_US;
     while (!is_true(gateway, "isTableAvailable", table, &rc, err)) {
         CHECK(rc);
         if (is_true(gateway, "isTableDisabled", table, &rc, err)) {
