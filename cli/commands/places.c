@@ -1,8 +1,8 @@
 /* near and box. */
 #include "base/number.h"
-#include "cli/args.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
+#include "cli/request.h"
 
 /* The members of a place in a result. */
 enum {

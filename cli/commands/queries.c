@@ -1,10 +1,10 @@
 /* count, find, top and aggregate. */
 #include "base/number.h"
-#include "cli/args.h"
 #include "cli/cells.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
 #include "cli/output.h"
+#include "cli/request.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* Reading and writing rows: put, get, delete, scan, history and increment. */
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/args.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/output.h"
+#include "cli/request.h"
 #include "profile/limits.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The options that fill each ? of a command's query or filter. */
-#ifndef CLI_ARGS_H
-#define CLI_ARGS_H
+#ifndef CLI_REQUEST_H
+#define CLI_REQUEST_H
 
 #include "cli/command.h"
 

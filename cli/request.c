@@ -1,4 +1,4 @@
-#include "cli/args.h"
+#include "cli/request.h"
 
 #include "base/text.h"
 #include "rpc/wire_json.h"
