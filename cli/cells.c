@@ -152,25 +152,33 @@ bool cells_is_prefix(const char *name)
     return *name != '\0' && name[strlen(name) - 1] == '*';
 }
 
-void cells_select(struct cli *cli, struct wire_list *params, const char *const *names,
-                  size_t name_count)
+static void add_names(struct cli *cli, struct buffer *out, const char *const *names, size_t count,
+                      bool prefixes)
 {
-    for (size_t i = 0; i < name_count; i++) {
+    struct wire_list list = wire_open_array(out);
+    for (size_t i = 0; i < count; i++) {
+        if (cells_is_prefix(names[i]) == prefixes) {
+            struct facet_slice name = cli_bytes(cli, names[i]);
+            wire_bytes(wire_item(&list), slice_make(name.data, name.size - prefixes));
+        }
+    }
+}
+
+void cells_select(struct cli *cli, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
         if (strcmp(names[i], "*") == 0) {
             return; /* No selection is every column. */
         }
     }
-    struct wire_list columns = wire_open_array(wire_key(params, "columns"));
-    for (size_t i = 0; i < name_count; i++) {
-        if (!cells_is_prefix(names[i])) {
-            wire_bytes(wire_item(&columns), cli_bytes(cli, names[i]));
-        }
-    }
-    struct wire_list prefixes = wire_open_array(wire_key(params, "prefixes"));
-    for (size_t i = 0; i < name_count; i++) {
-        if (cells_is_prefix(names[i])) {
-            struct facet_slice name = cli_bytes(cli, names[i]);
-            wire_bytes(wire_item(&prefixes), slice_make(name.data, name.size - 1));
-        }
-    }
+    add_names(cli, wire_key(&cli->params, "columns"), names, count, false);
+    add_names(cli, wire_key(&cli->params, "prefixes"), names, count, true);
+}
+
+void cells_pass_option(struct cli *cli, const char *option, const char *whole, const char *prefixes)
+{
+    const char **names = NULL;
+    size_t count = cli_values(cli, option, &names);
+    add_names(cli, wire_key(&cli->params, whole), names, count, false);
+    add_names(cli, wire_key(&cli->params, prefixes), names, count, true);
 }

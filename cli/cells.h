@@ -48,10 +48,13 @@ void cells_json_line(json_t *object);
 /* Calls `put`, and says so if the cell was too old to be kept. */
 enum facet_code cells_put(struct cli *cli, const struct wire_list *params, struct facet_error *err);
 
-/* Adds `columns` and `prefixes` to the parameters. Each name is a family, a column, or a prefix
- * that ends in *; `name_count` may be 0. */
-void cells_select(struct cli *cli, struct wire_list *params, const char *const *names,
-                  size_t name_count);
+/* Adds `columns` and `prefixes` to `cli->params`. Each name is a family, a column, or a prefix
+ * that ends in *; `count` may be 0. */
+void cells_select(struct cli *cli, const char *const *names, size_t count);
+
+/* Sorts an option's values into two parameters in the same way. */
+void cells_pass_option(struct cli *cli, const char *option, const char *whole,
+                       const char *prefixes);
 
 /* Whether a COLUMN argument ends in a star. */
 bool cells_is_prefix(const char *name);

@@ -35,6 +35,16 @@ const char *cli_value(const struct cli *cli, const char *name)
     return cli_value_at(cli, name, 0);
 }
 
+size_t cli_values(struct cli *cli, const char *name, const char ***values)
+{
+    size_t count = 0;
+    *values = NULL;
+    for (const char *value; (value = cli_value_at(cli, name, count)) != NULL;) {
+        *ARENA_PUSH(&cli->arena, *values, count) = value;
+    }
+    return count;
+}
+
 bool cli_switch(const struct cli *cli, const char *name)
 {
     return cli_value(cli, name) != NULL;

@@ -7,12 +7,25 @@
 #include "facet.h"
 #include "rpc/wire.h"
 
+/* How an option becomes the method's parameter of the same name, with _ in place of -. */
+enum cli_pass {
+    CLI_UNPASSED, /* The command reads it. */
+    CLI_SWITCH,
+    CLI_BYTES, /* Through cli_bytes(). */
+    CLI_RATE,  /* A whole number from 0. */
+    CLI_COUNT, /* A whole number from 1. */
+    CLI_FLOAT,
+    CLI_TIME,
+    CLI_TIME_OR_AGE,
+};
+
 /* Lists of options end with a zeroed row. */
 struct cli_option {
     const char *name;  /* Without the dashes; a single letter takes one dash. */
     const char *value; /* What --help calls its value; NULL for a switch. */
     const char *help;
     bool repeats;
+    enum cli_pass pass;
 };
 
 /* For commands that read their keys through cli_bytes(). */
@@ -29,6 +42,7 @@ struct cli_option {
 struct cli {
     char **arguments; /* What is left after the command's name and the options. */
     size_t argument_count;
+    struct wire_list params; /* From the arguments and options that the row passes on. */
     struct arena arena;
     const char *resume; /* From the last page of cli_pages(), if a limit ended the read. */
     struct cli_private *own;
@@ -45,6 +59,8 @@ struct cli_command {
     size_t min_arguments, max_arguments;
     bool local;   /* Calls no server, so takes no --url or --timeout. */
     bool patient; /* Its calls may take long, so there is no timeout unless --timeout sets one. */
+    const char *params; /* The parameters that its first arguments become, such as "table row". */
+    const char *method; /* In place of `run`, if calling this is all that it does. */
     enum facet_code (*run)(struct cli *cli, struct facet_error *err);
 };
 
@@ -56,6 +72,9 @@ void cli_mark_misuse(const struct cli *cli);
 bool cli_switch(const struct cli *cli, const char *name);
 const char *cli_value(const struct cli *cli, const char *name); /* NULL if not given. */
 const char *cli_value_at(const struct cli *cli, const char *name, size_t repeat);
+
+/* Every value of an option that repeats; returns their number. Valid for the run. */
+size_t cli_values(struct cli *cli, const char *name, const char ***values);
 
 /* An argument's bytes: as typed, or under --escaped with each \xHH decoded, as the grid writes
  * them. Valid for the run. */
@@ -74,7 +93,7 @@ enum facet_code cli_time(const struct cli *cli, const char *name, bool allow_age
 /* Opens a further connection, as the options say, which the caller closes. */
 enum facet_code cli_connect(struct cli *cli, struct facet_client **client, struct facet_error *err);
 
-/* Empties the run's request buffer and opens the map of parameters in it. */
+/* For a call that `cli->params` does not fit: opens an empty map, valid until the next one. */
 struct wire_list cli_params(struct cli *cli);
 
 /* Connects if need be. *result is valid until the next call. `params` and `result` may be NULL. */

@@ -1,6 +1,7 @@
 #include "cli/grid.h"
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "base/timestamp.h"
 #include "cli/output.h"
 
@@ -137,6 +138,25 @@ void grid_size(struct grid *grid, int64_t bytes)
         bytes /= 1024;
     }
     grid_format(grid, "%.1f %ciB", (double)bytes / 1024, *unit);
+}
+
+void grid_value(struct grid *grid, const msgpack_object *value)
+{
+    if (wire_is_int(value)) {
+        grid_int(grid, wire_as_int(value, 0));
+    } else if (value == NULL || wire_is_bytes(value)) {
+        grid_bytes(grid, wire_as_bytes(value));
+    } else {
+        grid_bytes(grid, slice_of(number_format_float(wire_as_float(value, 0)).text));
+    }
+}
+
+void grid_members(struct grid *grid, const msgpack_object *map, const char *names)
+{
+    char name[32];
+    for (int size = 0; sscanf(names, "%31s%n", name, &size) == 1; names += size) {
+        grid_value(grid, wire_member(map, name));
+    }
 }
 
 void grid_close(struct grid *grid)

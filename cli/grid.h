@@ -3,7 +3,7 @@
 #ifndef CLI_GRID_H
 #define CLI_GRID_H
 
-#include "facet_types.h"
+#include "rpc/wire.h"
 
 struct grid;
 
@@ -11,6 +11,8 @@ bool grid_on_terminal(void);
 
 /* The headings appear above the first line, so an empty grid prints nothing. */
 struct grid *grid_open(const char *const *headings, size_t count);
+#define GRID_OPEN(...)                                                                             \
+    grid_open((const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))
 
 /* Adds the next field; the last of a line ends it. */
 void grid_bytes(struct grid *grid, struct facet_slice bytes);
@@ -18,6 +20,12 @@ void grid_format(struct grid *grid, const char *format, ...) __attribute__((form
 void grid_int(struct grid *grid, int64_t number);   /* Its column is aligned to the right. */
 void grid_time(struct grid *grid, int64_t time_ms); /* ISO 8601, which --time reads back. */
 void grid_size(struct grid *grid, int64_t bytes);   /* As grid_int; "1.5 MiB" on a terminal. */
+
+/* A number or bytes from a reply; NULL is an empty field. */
+void grid_value(struct grid *grid, const msgpack_object *value);
+
+/* A field for each member of the map that is named, as in "name state". */
+void grid_members(struct grid *grid, const msgpack_object *map, const char *names);
 
 /* Prints the lines held back for alignment. Call it between lines, before a wait. */
 void grid_flush(struct grid *grid);

@@ -238,6 +238,7 @@ void invocation_fini(struct cli *cli)
 {
     facet_close(cli->own->client);
     msgpack_unpacked_destroy(&cli->own->reply);
+    buffer_fini(&cli->own->params);
     buffer_fini(&cli->own->request);
     arena_fini(&cli->arena);
 }

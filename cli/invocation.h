@@ -17,7 +17,7 @@ struct cli_private {
     bool misused;
 
     struct facet_client *client;
-    struct buffer request;
+    struct buffer params, request; /* Behind `cli->params` and cli_params(). */
     msgpack_unpacked reply;
 };
 

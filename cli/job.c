@@ -15,16 +15,6 @@ enum {
     LOGGED_PROGRESS_US = 5000000,
 };
 
-enum facet_code cli_job_rate(struct cli *cli, struct wire_list *params, struct facet_error *err)
-{
-    int64_t rate = -1;
-    CHECK(cli_int(cli, "rate", 0, &rate, err));
-    if (rate >= 0) {
-        wire_int(wire_key(params, "rate"), rate);
-    }
-    return FACET_OK;
-}
-
 struct progress {
     bool terminal, on_screen;
     int64_t shown_us;

@@ -6,11 +6,9 @@
 
 // clang-format off
 #define CLI_RATE_OPTION \
-    {"rate", "ROWS", .help = "The most rows a second; 100000 by default, and 0 for no limit."}
+    {"rate", "ROWS", "The most rows a second; 100000 by default, and 0 for no limit.", \
+     .pass = CLI_RATE}
 // clang-format on
-
-/* Adds --rate to the parameters, if it was given. */
-enum facet_code cli_job_rate(struct cli *cli, struct wire_list *params, struct facet_error *err);
 
 /* Shows progress on standard error until the job ends, and fails if the job did. *report is valid
  * until the next call. */

@@ -1,6 +1,7 @@
 #include "cli/request.h"
 
 #include "base/text.h"
+#include "cli/invocation.h"
 #include "rpc/wire_json.h"
 
 static enum facet_code pass_json(struct cli *cli, const char *text, struct wire_list *params,
@@ -15,7 +16,7 @@ static enum facet_code pass_json(struct cli *cli, const char *text, struct wire_
     return rc;
 }
 
-enum facet_code cli_pass_args(struct cli *cli, struct wire_list *params, struct facet_error *err)
+static enum facet_code pass_args(struct cli *cli, struct wire_list *params, struct facet_error *err)
 {
     const char *json = cli_value(cli, "args");
     if (!cli_switch(cli, "arg")) {
@@ -30,4 +31,60 @@ enum facet_code cli_pass_args(struct cli *cli, struct wire_list *params, struct 
         wire_bytes(wire_key(&arg, "untyped"), cli_bytes(cli, value));
     }
     return FACET_OK;
+}
+
+static enum facet_code pass_option(struct cli *cli, const struct cli_option *option,
+                                   struct facet_error *err)
+{
+    char *name = (char *)arena_copy(&cli->arena, slice_of(option->name)).data;
+    for (char *dash; (dash = strchr(name, '-')) != NULL;) {
+        *dash = '_';
+    }
+    struct buffer *out = wire_key(&cli->params, name);
+    int64_t whole = 0;
+    double real = 0;
+    switch (option->pass) {
+    case CLI_SWITCH:
+        wire_bool(out, true);
+        break;
+    case CLI_RATE:
+    case CLI_COUNT:
+        CHECK(cli_int(cli, option->name, option->pass == CLI_COUNT, &whole, err));
+        wire_int(out, whole);
+        break;
+    case CLI_TIME:
+    case CLI_TIME_OR_AGE:
+        CHECK(cli_time(cli, option->name, option->pass == CLI_TIME_OR_AGE, &whole, err));
+        wire_int(out, whole);
+        break;
+    case CLI_FLOAT:
+        CHECK(cli_float(cli, option->name, &real, err));
+        wire_float(out, real);
+        break;
+    default:
+        wire_bytes(out, cli_bytes(cli, cli_value(cli, option->name)));
+    }
+    return FACET_OK;
+}
+
+enum facet_code cli_run(struct cli *cli, struct facet_error *err)
+{
+    const struct cli_command *command = cli->own->command;
+    cli->params = wire_open_map(&cli->own->params);
+    struct facet_slice names = slice_of(command->params != NULL ? command->params : ""), name;
+    for (size_t i = 0; i < cli->argument_count && names.size > 0; i++) {
+        slice_split(names, ' ', &name, &names);
+        wire_string(wire_item(&cli->params), name);
+        /* A query is left as typed, since a decoded quote would end its literal. */
+        wire_bytes(cli->params.out, slice_is(name, "query") ? slice_of(cli->arguments[i])
+                                                            : cli_bytes(cli, cli->arguments[i]));
+    }
+    for (const struct cli_option *each = command->options; each != NULL && each->name; each++) {
+        if (each->pass != CLI_UNPASSED && cli_switch(cli, each->name)) {
+            CHECK(pass_option(cli, each, err));
+        }
+    }
+    CHECK(pass_args(cli, &cli->params, err));
+    return command->run != NULL ? command->run(cli, err)
+                                : cli_call(cli, command->method, &cli->params, NULL, err);
 }

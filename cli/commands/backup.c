@@ -1,28 +1,54 @@
-/* facet backup, restore and check. */
+/* facet snapshot, backup, restore and check. */
 #include "profile/engine/rocks/backup.h"
 #include "base/timestamp.h"
+#include "cli/command.h"
 #include "cli/grid.h"
 #include "cli/output.h"
-#include "cli/server_path.h"
 #include "profile/engine/rocks/check.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* Passes it on as an absolute path, since the server has a working directory of its own. */
+static enum facet_code pass_directory(struct cli *cli, const char **path, struct facet_error *err)
+{
+    *path = cli->arguments[0];
+    if (**path == '\0') {
+        return cli_misuse(cli, err, "the directory's name is empty");
+    }
+    if (**path != '/') {
+        char *here = getcwd(NULL, 0);
+        if (here == NULL) {
+            return error_set(err, FACET_IO, "cannot find the working directory: %s",
+                             strerror(errno));
+        }
+        struct facet_slice start = arena_join(&cli->arena, slice_of(here), SLICE("/"));
+        *path = arena_join(&cli->arena, start, slice_of(*path)).data;
+        free(here);
+    }
+    wire_bytes(wire_key(&cli->params, "directory"), slice_of(*path));
+    return FACET_OK;
+}
+
+static enum facet_code run_snapshot(struct cli *cli, struct facet_error *err)
+{
+    const char *path = NULL;
+    CHECK(pass_directory(cli, &path, err));
+    CHECK(cli_call(cli, "snapshot", &cli->params, NULL, err));
+    output_note("snapshot made in %s; `facet serve --read-only` serves it with that as --data",
+                path);
+    return FACET_OK;
+}
 
 static enum facet_code run_backup(struct cli *cli, struct facet_error *err)
 {
     const char *path = NULL;
-    int64_t keep = 0;
-    CHECK(cli_server_path(cli, cli->arguments[0], &path, err));
-    CHECK(cli_int(cli, "keep", 1, &keep, err));
-    struct wire_list params = cli_params(cli);
-    wire_bytes(wire_key(&params, "directory"), slice_of(path));
-    if (keep > 0) {
-        wire_int(wire_key(&params, "keep"), keep);
-    }
+    CHECK(pass_directory(cli, &path, err));
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "backup", &params, &result, err));
+    CHECK(cli_call(cli, "backup", &cli->params, &result, err));
     output_note("backup %" PRId64 " made in %s (%" PRId64 " bytes)", wire_get_int(result, "id", 0),
                 path, wire_get_int(result, "bytes", 0));
     return FACET_OK;
@@ -30,11 +56,10 @@ static enum facet_code run_backup(struct cli *cli, struct facet_error *err)
 
 static enum facet_code list_backups(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"ID", "TIME", "SIZE"};
     struct engine_backup *backups = NULL;
     size_t count = 0;
     CHECK(rocks_list_backups(cli->arguments[0], &cli->arena, &backups, &count, err));
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("ID", "TIME", "SIZE");
     for (size_t i = 0; i < count; i++) {
         grid_int(grid, backups[i].id);
         grid_time(grid, backups[i].time_ms);
@@ -96,7 +121,7 @@ static enum facet_code run_check(struct cli *cli, struct facet_error *err)
 }
 
 static const struct cli_option backup_options[] = {
-    {"keep", "N", .help = "Then delete all but the newest N backups in DIR."},
+    {"keep", "N", "Then delete all but the newest N backups in DIR.", .pass = CLI_COUNT},
     {0},
 };
 
@@ -111,6 +136,13 @@ static const struct cli_option restore_options[] = {
 };
 
 const struct cli_command cli_backup_commands[] = {
+    {"snapshot", "DIR",
+     "Make a consistent copy of the store, for a second server to serve read-only. DIR must be "
+     "missing or empty, and from another machine must lie inside the server's output_folder. On "
+     "the file system of the data directory the copy shares its files, so it is quick and at first "
+     "takes no space.",
+     "facet snapshot /var/lib/facet-monday", .min_arguments = 1, .max_arguments = 1,
+     .run = run_snapshot, .patient = true},
     {"backup", "DIR",
      "Add a backup of the whole store to DIR, on the server's machine. Reads and writes go on. "
      "Only files that no earlier backup in DIR holds are copied. DIR belongs to one store.",

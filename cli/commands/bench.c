@@ -76,8 +76,7 @@ static bool drop_table(struct cli *cli, const char *table)
 
 static void print_timings(const struct bench *bench)
 {
-    static const char *const headings[] = {"CALL", "A SECOND", "P50 MS", "P99 MS"};
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("CALL", "A SECOND", "P50 MS", "P99 MS");
     for (size_t i = 0; i < COUNT_OF(works); i++) {
         grid_bytes(grid, slice_of(works[i].name));
         grid_int(grid, (int64_t)bench->timings[i].per_second);

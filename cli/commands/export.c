@@ -121,11 +121,9 @@ static enum facet_code print_page(void *context, const msgpack_object *result,
 static enum facet_code run_export(struct cli *cli, struct facet_error *err)
 {
     struct exporter exporter = {.csv = cli_switch(cli, "csv")};
-    struct wire_list params = cli_params(cli);
-    wire_text(wire_key(&params, "table"), cli->arguments[0]);
-    wire_int(wire_key(&params, "versions"), INT64_MAX);
-    wire_bool(wire_key(&params, "snapshot"), true);
-    enum facet_code rc = cli_pages(cli, "scan", &params, print_page, &exporter, err);
+    wire_int(wire_key(&cli->params, "versions"), INT64_MAX);
+    wire_bool(wire_key(&cli->params, "snapshot"), true);
+    enum facet_code rc = cli_pages(cli, "scan", &cli->params, print_page, &exporter, err);
     if (rc == FACET_OK) {
         output_note("exported rows %" PRIu64 ", cells %" PRIu64, exporter.rows, exporter.cells);
     } else if (exporter.begun) {
@@ -147,6 +145,6 @@ const struct cli_command cli_export_commands[] = {
      "with the same times and bytes. It shows the table as it was at its start, or fails.",
      "facet export users > users.jsonl\n"
      "facet export users | facet import users_copy -",
-     options, .min_arguments = 1, .max_arguments = 1, .run = run_export},
+     options, .min_arguments = 1, .max_arguments = 1, .params = "table", .run = run_export},
     {0},
 };

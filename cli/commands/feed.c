@@ -18,16 +18,8 @@ enum {
     POLL_MS = 100,
 };
 
-static struct wire_list table_params(struct cli *cli)
-{
-    struct wire_list params = cli_params(cli);
-    wire_bytes(wire_key(&params, "table"), slice_of(cli->arguments[0]));
-    return params;
-}
-
 static enum facet_code run_enable(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = table_params(cli);
     const char *retention = cli_value(cli, "retention");
     int64_t age_ms = 0;
     if (retention != NULL) {
@@ -35,34 +27,26 @@ static enum facet_code run_enable(struct cli *cli, struct facet_error *err)
             return cli_misuse(cli, err,
                               "--retention takes whole seconds or more, with a unit: 90s, 12h, 7d");
         }
-        wire_int(wire_key(&params, "retention"), age_ms / 1000);
+        wire_int(wire_key(&cli->params, "retention"), age_ms / 1000);
     }
-    return cli_call(cli, "enable_feed", &params, NULL, err);
-}
-
-static enum facet_code run_disable(struct cli *cli, struct facet_error *err)
-{
-    struct wire_list params = table_params(cli);
-    return cli_call(cli, "disable_feed", &params, NULL, err);
+    return cli_call(cli, "enable_feed", &cli->params, NULL, err);
 }
 
 static enum facet_code run_status(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"RETENTION", "CURSOR AT THE END"};
     static const struct {
         int64_t seconds;
         char letter;
     } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    struct wire_list params = table_params(cli);
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "describe_feed", &params, &result, err));
+    CHECK(cli_call(cli, "describe_feed", &cli->params, &result, err));
     int64_t seconds = wire_get_int(result, "retention", 0);
-    CHECK(cli_call(cli, "watch", &params, &result, err));
+    CHECK(cli_call(cli, "watch", &cli->params, &result, err));
     size_t unit = 0;
     while (seconds % units[unit].seconds != 0) {
         unit++;
     }
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("RETENTION", "CURSOR AT THE END");
     grid_format(grid, "%" PRId64 "%c", seconds / units[unit].seconds, units[unit].letter);
     grid_bytes(grid, wire_get_bytes(result, "after"));
     grid_close(grid);
@@ -209,7 +193,8 @@ static void print_record(struct watcher *watcher, const msgpack_object *record)
 static enum facet_code print_page(struct watcher *watcher, bool *more, struct facet_error *err)
 {
     struct cli *cli = watcher->cli;
-    struct wire_list params = table_params(cli);
+    struct wire_list params = cli_params(cli);
+    wire_text(wire_key(&params, "table"), cli->arguments[0]);
     if (watcher->has_cursor) {
         wire_bytes(wire_key(&params, "after"), buffer_slice(&watcher->after));
     }
@@ -267,7 +252,6 @@ static void interrupt(int signal_number)
 
 static enum facet_code run_watch(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"CURSOR", "CHANGE", "ROW", "COLUMN", "TIME", "VALUE"};
     const char *after = cli_value(cli, "after");
     struct watcher watcher = {cli, .has_cursor = after != NULL, .records_left = INT64_MAX};
     CHECK(cli_int(cli, "limit", 1, &watcher.records_left, err));
@@ -278,7 +262,9 @@ static enum facet_code run_watch(struct cli *cli, struct facet_error *err)
         CHECK(keys_read(cli, cli_value(cli, "keys"), SIZE_MAX, &watcher.held, err));
     }
     buffer_add(&watcher.after, after != NULL ? slice_of(after) : SLICE_EMPTY);
-    watcher.grid = cli_switch(cli, "json") ? NULL : grid_open(headings, COUNT_OF(headings));
+    watcher.grid = cli_switch(cli, "json")
+                       ? NULL
+                       : GRID_OPEN("CURSOR", "CHANGE", "ROW", "COLUMN", "TIME", "VALUE");
 
     /* The first signal ends the watch between records, and the second at once. */
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
@@ -323,11 +309,14 @@ const struct cli_command cli_feed_commands[] = {
      "facet watch users --after 9-1885580162772172800 --once",
      watch_options, 1, 1, .run = run_watch},
     {"feed enable", "TABLE", "Start recording a table's changes, or change the retention.",
-     "facet feed enable users --retention 3d", enable_options, 1, 1, .run = run_enable},
+     "facet feed enable users --retention 3d", enable_options, 1, 1, .params = "table",
+     .run = run_enable},
     {"feed disable", "TABLE", "Stop recording a table's changes and remove the records.",
-     "facet feed disable users", .min_arguments = 1, .max_arguments = 1, .run = run_disable},
+     "facet feed disable users", .min_arguments = 1, .max_arguments = 1, .params = "table",
+     .method = "disable_feed"},
     {"feed status", "TABLE",
      "Show a feed's retention and the cursor at its end. Fails if the table has no feed.",
-     "facet feed status users", .min_arguments = 1, .max_arguments = 1, .run = run_status},
+     "facet feed status users", .min_arguments = 1, .max_arguments = 1, .params = "table",
+     .run = run_status},
     {0},
 };

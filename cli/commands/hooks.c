@@ -6,16 +6,6 @@
 
 #include <inttypes.h>
 
-static struct wire_list hook_params(struct cli *cli)
-{
-    struct wire_list params = cli_params(cli);
-    wire_text(wire_key(&params, "table"), cli->arguments[0]);
-    if (cli->argument_count > 1) {
-        wire_text(wire_key(&params, "hook"), cli->arguments[1]);
-    }
-    return params;
-}
-
 static enum facet_code add_arguments(struct cli *cli, size_t first, struct wire_list *params,
                                      struct facet_error *err)
 {
@@ -33,32 +23,17 @@ static enum facet_code add_arguments(struct cli *cli, size_t first, struct wire_
 
 static enum facet_code run_attach(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = hook_params(cli);
     int64_t order = 0;
     CHECK(cli_int(cli, "order", INT32_MIN, &order, err));
-    wire_int(wire_key(&params, "order"), order);
-    if (cli_value(cli, "plugin") != NULL) {
-        wire_text(wire_key(&params, "plugin"), cli_value(cli, "plugin"));
-    }
-    if (cli_value(cli, "rights") != NULL) {
-        wire_text(wire_key(&params, "rights"), cli_value(cli, "rights"));
-    }
-    CHECK(add_arguments(cli, 2, &params, err));
-    return cli_call(cli, "attach_hook", &params, NULL, err);
-}
-
-static enum facet_code run_detach(struct cli *cli, struct facet_error *err)
-{
-    struct wire_list params = hook_params(cli);
-    return cli_call(cli, "detach_hook", &params, NULL, err);
+    wire_int(wire_key(&cli->params, "order"), order);
+    CHECK(add_arguments(cli, 2, &cli->params, err));
+    return cli_call(cli, "attach_hook", &cli->params, NULL, err);
 }
 
 static void print_hook(struct grid *grid, const msgpack_object *hook)
 {
     struct buffer text = {0};
-    grid_bytes(grid, wire_get_bytes(hook, "name"));
-    grid_bytes(grid, wire_get_bytes(hook, "plugin"));
-    grid_int(grid, wire_get_int(hook, "order", 0));
+    grid_members(grid, hook, "name plugin order");
     grid_format(grid, "%s",
                 wire_member(hook, "failure") != NULL ? "broken"
                 : wire_member(hook, "job") != NULL   ? "backfilling"
@@ -84,13 +59,11 @@ static void print_hook(struct grid *grid, const msgpack_object *hook)
 
 static enum facet_code run_list(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"HOOK",      "PLUGIN",    "ORDER", "STATE",
-                                           "ARGUMENTS", "ENDPOINTS", "RIGHTS"};
-    struct wire_list params = hook_params(cli);
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "list_hooks", &params, &result, err));
+    CHECK(cli_call(cli, "list_hooks", &cli->params, &result, err));
     msgpack_object_array hooks = wire_get_array(result, "hooks");
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid =
+        GRID_OPEN("HOOK", "PLUGIN", "ORDER", "STATE", "ARGUMENTS", "ENDPOINTS", "RIGHTS");
     for (uint32_t i = 0; i < hooks.size; i++) {
         print_hook(grid, &hooks.ptr[i]);
     }
@@ -107,10 +80,8 @@ static enum facet_code run_list(struct cli *cli, struct facet_error *err)
 
 static enum facet_code run_backfill(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = hook_params(cli);
     const msgpack_object *result = NULL, *report = NULL;
-    CHECK(cli_job_rate(cli, &params, err));
-    CHECK(cli_call(cli, "backfill_hook", &params, &result, err));
+    CHECK(cli_call(cli, "backfill_hook", &cli->params, &result, err));
     CHECK(cli_job_wait(cli, wire_get_int(result, "job", 0), &report, err));
     int64_t refused = wire_get_int(report, "refused", 0);
     output_note("Rows %" PRId64 ": %" PRId64 " changed, %" PRId64 " refused",
@@ -126,12 +97,10 @@ static enum facet_code run_backfill(struct cli *cli, struct facet_error *err)
 
 static enum facet_code run_call(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = hook_params(cli);
     const msgpack_object *result = NULL;
-    wire_text(wire_key(&params, "endpoint"), cli->arguments[2]);
-    CHECK(add_arguments(cli, 3, &params, err));
-    CHECK(cli_call(cli, "call_endpoint", &params, &result, err));
-    struct grid *grid = grid_open((const char *[]){"NAME", "VALUE"}, 2);
+    CHECK(add_arguments(cli, 3, &cli->params, err));
+    CHECK(cli_call(cli, "call_endpoint", &cli->params, &result, err));
+    struct grid *grid = GRID_OPEN("NAME", "VALUE");
     msgpack_object_array pairs = wire_get_array(result, "pairs");
     for (uint32_t i = 0; i < pairs.size; i++) {
         msgpack_object_array pair = wire_as_array(&pairs.ptr[i]);
@@ -144,9 +113,10 @@ static enum facet_code run_call(struct cli *cli, struct facet_error *err)
 }
 
 static const struct cli_option attach_options[] = {
-    {"plugin", "NAME", .help = "The plugin to run; by default the hook's name."},
+    {"plugin", "NAME", "The plugin to run; by default the hook's name.", .pass = CLI_BYTES},
     {"order", "N", .help = "Lower runs first; 0 by default."},
-    {"rights", "WHOSE", .help = "Read other tables as the caller (the default) or the server."},
+    {"rights", "WHOSE", "Read other tables as the caller (the default) or the server.",
+     .pass = CLI_BYTES},
     {0},
 };
 
@@ -157,18 +127,20 @@ const struct cli_command cli_hooks_commands[] = {
      "Have a plugin watch a table's writes. The plugin is lookup, which is built in, or a file in "
      "the folder that the server's configuration names.",
      "facet hook attach users age_band --plugin band column=attr:age into=attr:age_band",
-     attach_options, 2, SIZE_MAX, .run = run_attach},
+     attach_options, 2, SIZE_MAX, .params = "table hook", .run = run_attach},
     {"hook list", "TABLE", "List a table's hooks in the order they run.", "facet hook list users",
-     .min_arguments = 1, .max_arguments = 1, .run = run_list},
+     .min_arguments = 1, .max_arguments = 1, .params = "table", .run = run_list},
     {"hook backfill", "TABLE HOOK",
      "Apply a hook to the rows that are there already. It waits for the end, and fails if a row "
      "was refused. Writes go on, and so does the job if this command is interrupted.",
-     "facet hook backfill users age_band", backfill_options, 2, 2, .run = run_backfill},
+     "facet hook backfill users age_band", backfill_options, 2, 2, .params = "table hook",
+     .run = run_backfill},
     {"hook call", "TABLE HOOK ENDPOINT [NAME=VALUE...]",
      "Run an endpoint of a hook's plugin, and print its answer.",
      "facet hook call users age_band histogram \"query=gender = 'f'\"", .min_arguments = 3,
-     .max_arguments = SIZE_MAX, .run = run_call, .patient = true},
+     .max_arguments = SIZE_MAX, .params = "table hook endpoint", .run = run_call, .patient = true},
     {"hook detach", "TABLE HOOK", "Remove a hook. What it wrote stays.",
-     "facet hook detach users age_band", .min_arguments = 2, .max_arguments = 2, .run = run_detach},
+     "facet hook detach users age_band", .min_arguments = 2, .max_arguments = 2,
+     .params = "table hook", .method = "detach_hook"},
     {0},
 };

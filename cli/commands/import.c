@@ -178,14 +178,15 @@ static enum facet_code run_import(struct cli *cli, struct facet_error *err)
 }
 
 static const struct cli_option options[] = {
-    {"row", "TEMPLATE", "The row key, such as '{id}'. Without a header, fields are {1}, {2}.",
-     false},
-    {"cell", "COLUMN=TEMPLATE", "A cell to store; the qualifier may hold fields too.", true},
-    {"family", "F", "Store every other field, or a folder's files, in F under its name.", false},
-    {"columns", "LIST", "ImportTsv's list, such as HBASE_ROW_KEY,f:a,f:b; no header.", false},
-    {"time", "TEMPLATE", "The cells' time: a date or ms. Without it, unchanged values are skipped.",
-     false},
-    {"keep-empty", NULL, "Store a cell for an empty field too.", false},
+    {"row", "TEMPLATE",
+     .help = "The row key, such as '{id}'. Without a header, fields are {1}, {2}."},
+    {"cell", "COLUMN=TEMPLATE", "A cell to store; the qualifier may hold fields too.",
+     .repeats = true},
+    {"family", "F", .help = "Store every other field, or a folder's files, in F under its name."},
+    {"columns", "LIST", .help = "ImportTsv's list, such as HBASE_ROW_KEY,f:a,f:b; no header."},
+    {"time", "TEMPLATE",
+     .help = "The cells' time: a date or ms. Without it, unchanged values are skipped."},
+    {"keep-empty", .help = "Store a cell for an empty field too."},
     SOURCE_OPTIONS,
     EXPORTED_OPTIONS,
     {0},

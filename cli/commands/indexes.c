@@ -8,38 +8,16 @@
 #include <inttypes.h>
 #include <math.h>
 
-static struct wire_list index_params(struct cli *cli)
-{
-    struct wire_list params = cli_params(cli);
-    wire_text(wire_key(&params, "table"), cli->arguments[0]);
-    if (cli->argument_count > 1) {
-        wire_text(wire_key(&params, "index"), cli->arguments[1]);
-    }
-    return params;
-}
-
-static enum facet_code start_job(struct cli *cli, const char *method, struct wire_list *params,
-                                 int64_t *job, struct facet_error *err)
-{
-    const msgpack_object *result = NULL;
-    CHECK(cli_job_rate(cli, params, err));
-    CHECK(cli_call(cli, method, params, &result, err));
-    *job = wire_get_int(result, "job", 0);
-    return FACET_OK;
-}
-
 static enum facet_code run_rebuild(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = index_params(cli);
-    int64_t job = 0;
-    CHECK(start_job(cli, "rebuild_index", &params, &job, err));
-    return cli_job_wait_for_index(cli, job, err);
+    const msgpack_object *started = NULL;
+    CHECK(cli_call(cli, "rebuild_index", &cli->params, &started, err));
+    return cli_job_wait_for_index(cli, wire_get_int(started, "job", 0), err);
 }
 
 static void print_differences(const msgpack_object *report)
 {
-    static const char *const headings[] = {"PROBLEM", "ROW", "VALUE"};
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("PROBLEM", "ROW", "VALUE");
     struct arena arena = {0};
     msgpack_object_array examples = wire_get_array(report, "examples");
     for (uint32_t i = 0; i < examples.size; i++) {
@@ -56,13 +34,9 @@ static void print_differences(const msgpack_object *report)
 
 static enum facet_code run_verify(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = index_params(cli);
-    bool repair = cli_switch(cli, "repair");
-    int64_t job = 0;
-    const msgpack_object *report = NULL;
-    wire_bool(wire_key(&params, "repair"), repair);
-    CHECK(start_job(cli, "verify_index", &params, &job, err));
-    CHECK(cli_job_wait(cli, job, &report, err));
+    const msgpack_object *started = NULL, *report = NULL;
+    CHECK(cli_call(cli, "verify_index", &cli->params, &started, err));
+    CHECK(cli_job_wait(cli, wire_get_int(started, "job", 0), &report, err));
 
     int64_t missing = wire_get_int(report, "missing", 0), extra = wire_get_int(report, "extra", 0);
     int64_t stale = wire_get_int(report, "stale", 0);
@@ -75,7 +49,7 @@ static enum facet_code run_verify(struct cli *cli, struct facet_error *err)
     if (missing + extra + stale == 0) {
         return FACET_OK;
     }
-    if (!repair) {
+    if (!cli_switch(cli, "repair")) {
         return error_set(err, FACET_CORRUPT, "index '%s' differs from the rows; --repair mends it",
                          SHOWN(slice_of(cli->arguments[1])));
     }
@@ -102,13 +76,11 @@ static void print_source(struct grid *grid, const msgpack_object *index, struct 
 
 static enum facet_code run_list(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"INDEX", "SOURCE", "OF", "TYPE", "STATE"};
     static const char *const states[2][2] = {{"not built", "building"}, {"ready", "rebuilding"}};
-    struct wire_list params = index_params(cli);
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "list_indexes", &params, &result, err));
+    CHECK(cli_call(cli, "list_indexes", &cli->params, &result, err));
 
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("INDEX", "SOURCE", "OF", "TYPE", "STATE");
     msgpack_object_array indexes = wire_get_array(result, "indexes");
     for (uint32_t i = 0; i < indexes.size; i++) {
         const msgpack_object *index = &indexes.ptr[i];
@@ -121,30 +93,17 @@ static enum facet_code run_list(struct cli *cli, struct facet_error *err)
     return FACET_OK;
 }
 
-static enum facet_code run_drop(struct cli *cli, struct facet_error *err)
-{
-    struct wire_list params = index_params(cli);
-    return cli_call(cli, "drop_index", &params, NULL, err);
-}
-
 static enum facet_code run_job_list(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"JOB",   "KIND", "TABLE",  "NAME",
-                                           "STATE", "DONE", "~TOTAL", "NOTE"};
     const msgpack_object *result = NULL;
     CHECK(cli_call(cli, "jobs", NULL, &result, err));
 
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid =
+        GRID_OPEN("JOB", "KIND", "TABLE", "NAME", "STATE", "DONE", "~TOTAL", "NOTE");
     msgpack_object_array jobs = wire_get_array(result, "jobs");
     for (uint32_t i = 0; i < jobs.size; i++) {
         const msgpack_object *job = &jobs.ptr[i];
-        grid_int(grid, wire_get_int(job, "job", 0));
-        grid_bytes(grid, wire_get_bytes(job, "kind"));
-        grid_bytes(grid, wire_get_bytes(job, "table"));
-        grid_bytes(grid, wire_get_bytes(job, "name"));
-        grid_bytes(grid, wire_get_bytes(job, "state"));
-        grid_int(grid, wire_get_int(job, "done", 0));
-        grid_int(grid, wire_get_int(job, "total", 0));
+        grid_members(grid, job, "job kind table name state done total");
         double seconds_left = wire_as_float(wire_member(job, "seconds_left"), -1);
         if (seconds_left >= 0) {
             grid_format(grid, "%.0f s left", ceil(seconds_left));
@@ -171,24 +130,28 @@ static enum facet_code run_job_cancel(struct cli *cli, struct facet_error *err)
 static const struct cli_option rebuild_options[] = {CLI_RATE_OPTION, {0}};
 
 static const struct cli_option verify_options[] = {
-    {"repair", .help = "Set right the entries that differ."},
+    {"repair", .help = "Set right the entries that differ.", .pass = CLI_SWITCH},
     CLI_RATE_OPTION,
     {0},
 };
 
 const struct cli_command cli_indexes_commands[] = {
     {"index list", "TABLE", "List a table's indexes, and whether each is ready.",
-     "facet index list users", .min_arguments = 1, .max_arguments = 1, .run = run_list},
+     "facet index list users", .min_arguments = 1, .max_arguments = 1, .params = "table",
+     .run = run_list},
     {"index verify", "TABLE INDEX",
      "Compare an index with the rows. It prints the first entries that are missing, extra or "
      "stale, and fails if there are any, unless it repaired them. Writes go on meanwhile.",
-     "facet index verify users age --repair", verify_options, 2, 2, .run = run_verify},
+     "facet index verify users age --repair", verify_options, 2, 2, .params = "table index",
+     .run = run_verify},
     {"index rebuild", "TABLE INDEX",
      "Build an index anew from the rows, and wait for the end. Writes go on, and the old index "
      "answers until the new one replaces it. The job goes on if this command is interrupted.",
-     "facet index rebuild users age --rate 0", rebuild_options, 2, 2, .run = run_rebuild},
+     "facet index rebuild users age --rate 0", rebuild_options, 2, 2, .params = "table index",
+     .run = run_rebuild},
     {"index drop", "TABLE INDEX", "Remove an index. The rows stay as they are.",
-     "facet index drop users age", .min_arguments = 2, .max_arguments = 2, .run = run_drop},
+     "facet index drop users age", .min_arguments = 2, .max_arguments = 2, .params = "table index",
+     .method = "drop_index"},
     {"job list", "", "Show the server's running and recent jobs, such as index builds.",
      "facet job list", .run = run_job_list},
     {"job cancel", "JOB",

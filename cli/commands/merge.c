@@ -1,22 +1,8 @@
 /* facet merge. */
-#include "cli/command.h"
+#include "cli/cells.h"
 #include "cli/output.h"
 
 #include <inttypes.h>
-
-static void pass_rule(struct cli *cli, const char *option, struct wire_list *params,
-                      const char *param, bool prefixes)
-{
-    struct wire_list names = wire_open_array(wire_key(params, param));
-    const char *given = NULL;
-    for (size_t i = 0; (given = cli_value_at(cli, option, i)) != NULL; i++) {
-        bool is_prefix = given[0] != '\0' && given[strlen(given) - 1] == '*';
-        if (is_prefix == prefixes) {
-            struct facet_slice name = cli_bytes(cli, given);
-            wire_bytes(wire_item(&names), slice_make(name.data, name.size - is_prefix));
-        }
-    }
-}
 
 static void report(const struct cli *cli, const msgpack_object *result)
 {
@@ -50,19 +36,11 @@ static void report(const struct cli *cli, const msgpack_object *result)
 
 static enum facet_code run_merge(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = cli_params(cli);
-    wire_bytes(wire_key(&params, "table"), slice_of(cli->arguments[0]));
-    wire_bytes(wire_key(&params, "row"), cli_bytes(cli, cli->arguments[1]));
-    wire_bytes(wire_key(&params, "into_table"), slice_of(cli->arguments[2]));
-    wire_bytes(wire_key(&params, "into_row"), cli_bytes(cli, cli->arguments[3]));
-    pass_rule(cli, "add", &params, "add", false);
-    pass_rule(cli, "add", &params, "add_prefixes", true);
-    pass_rule(cli, "newest", &params, "newest", false);
-    pass_rule(cli, "newest", &params, "newest_prefixes", true);
-    pass_rule(cli, "keep-target", &params, "keep_target", false);
-    pass_rule(cli, "keep-target", &params, "keep_target_prefixes", true);
+    cells_pass_option(cli, "add", "add", "add_prefixes");
+    cells_pass_option(cli, "newest", "newest", "newest_prefixes");
+    cells_pass_option(cli, "keep-target", "keep_target", "keep_target_prefixes");
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "merge", &params, &result, err));
+    CHECK(cli_call(cli, "merge", &cli->params, &result, err));
     report(cli, result);
     return FACET_OK;
 }
@@ -85,6 +63,6 @@ const struct cli_command cli_merge_commands[] = {
      "rule: an option below, or its family's ON_MERGE. The source row goes in the same commit, so "
      "repeating a merge changes nothing.",
      "facet merge visitors cookie-81f2 users 133 --add 'total:listen/*'", merge_options, 4, 4,
-     .run = run_merge},
+     .params = "table row into_table into_row", .run = run_merge},
     {0},
 };

@@ -1,5 +1,4 @@
 /* near and box. */
-#include "base/number.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
 #include "cli/request.h"
@@ -19,11 +18,6 @@ struct listing {
     bool with_distance;
 };
 
-static void print_degrees(struct grid *grid, const msgpack_object *degrees)
-{
-    grid_format(grid, "%s", number_format_float(wire_as_float(degrees, 0)).text);
-}
-
 static enum facet_code print_places(void *context, const msgpack_object *result,
                                     struct facet_error *err)
 {
@@ -40,45 +34,24 @@ static enum facet_code print_places(void *context, const msgpack_object *result,
             grid_format(listing->grid, "%.1f", wire_as_float(&place.ptr[PLACE_METRES], 0));
         }
         grid_bytes(listing->grid, wire_as_bytes(&place.ptr[PLACE_GEOHASH]));
-        print_degrees(listing->grid, &place.ptr[PLACE_LATITUDE]);
-        print_degrees(listing->grid, &place.ptr[PLACE_LONGITUDE]);
+        grid_value(listing->grid, &place.ptr[PLACE_LATITUDE]);
+        grid_value(listing->grid, &place.ptr[PLACE_LONGITUDE]);
     }
     return FACET_OK;
 }
 
-static enum facet_code pass_number(struct cli *cli, const char *name, struct wire_list *params,
+static enum facet_code list_places(struct cli *cli, const char *method, const char *const *required,
                                    struct facet_error *err)
 {
-    double number = 0;
-    if (cli_value(cli, name) == NULL) {
-        return cli_misuse(cli, err, "--%s is missing", name);
+    for (; *required != NULL; required++) {
+        if (!cli_switch(cli, *required)) {
+            return cli_misuse(cli, err, "--%s is missing", *required);
+        }
     }
-    CHECK(cli_float(cli, name, &number, err));
-    wire_float(wire_key(params, name), number);
-    return FACET_OK;
-}
-
-static enum facet_code list_places(struct cli *cli, const char *method, struct wire_list *params,
-                                   bool with_distance, struct facet_error *err)
-{
-    static const char *const near_headings[] = {"ROW", "METRES", "GEOHASH", "LAT", "LON"};
-    static const char *const box_headings[] = {"ROW", "GEOHASH", "LAT", "LON"};
-    static const char *const arguments[] = {"table", "index", "query"};
-    for (size_t i = 0; i < cli->argument_count && i < COUNT_OF(arguments); i++) {
-        wire_bytes(wire_key(params, arguments[i]), slice_of(cli->arguments[i]));
-    }
-    CHECK(cli_pass_args(cli, params, err));
-    int64_t limit = 0;
-    CHECK(cli_int(cli, "limit", 1, &limit, err));
-    if (limit > 0) {
-        wire_int(wire_key(params, "limit"), limit);
-    }
-    wire_bool(wire_key(params, "explain"), cli_switch(cli, "explain"));
-
-    struct listing listing = {.with_distance = with_distance};
-    listing.grid = with_distance ? grid_open(near_headings, COUNT_OF(near_headings))
-                                 : grid_open(box_headings, COUNT_OF(box_headings));
-    enum facet_code rc = cli_pages(cli, method, params, print_places, &listing, err);
+    struct listing listing = {.with_distance = strcmp(method, "near") == 0};
+    listing.grid = listing.with_distance ? GRID_OPEN("ROW", "METRES", "GEOHASH", "LAT", "LON")
+                                         : GRID_OPEN("ROW", "GEOHASH", "LAT", "LON");
+    enum facet_code rc = cli_pages(cli, method, &cli->params, print_places, &listing, err);
     grid_close(listing.grid);
     cli_note_resume(cli);
     explain_finish(&listing.explanation);
@@ -87,45 +60,34 @@ static enum facet_code list_places(struct cli *cli, const char *method, struct w
 
 static enum facet_code run_near(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = cli_params(cli);
-    CHECK(pass_number(cli, "lat", &params, err));
-    CHECK(pass_number(cli, "lon", &params, err));
-    if (cli_value(cli, "radius") != NULL) {
-        CHECK(pass_number(cli, "radius", &params, err));
-    }
-    return list_places(cli, "near", &params, true, err);
+    return list_places(cli, "near", (const char *[]){"lat", "lon", NULL}, err);
 }
 
 static enum facet_code run_box(struct cli *cli, struct facet_error *err)
 {
-    static const char *const edges[] = {"south", "west", "north", "east"};
-    struct wire_list params = cli_params(cli);
-    for (size_t i = 0; i < COUNT_OF(edges); i++) {
-        CHECK(pass_number(cli, edges[i], &params, err));
-    }
-    return list_places(cli, "box", &params, false, err);
+    return list_places(cli, "box", (const char *[]){"south", "west", "north", "east", NULL}, err);
 }
 
 static const struct cli_option near_options[] = {
-    {"lat", "Y", .help = "The centre's latitude, in degrees north."},
-    {"lon", "X", .help = "The centre's longitude, in degrees east."},
-    {"radius", "METRES", .help = "Only rows within this distance."},
-    {"limit", "N", .help = "The most rows; 10 if there is no radius."},
+    {"lat", "Y", "The centre's latitude, in degrees north.", .pass = CLI_FLOAT},
+    {"lon", "X", "The centre's longitude, in degrees east.", .pass = CLI_FLOAT},
+    {"radius", "METRES", "Only rows within this distance.", .pass = CLI_FLOAT},
+    {"limit", "N", "The most rows; 10 if there is no radius.", .pass = CLI_COUNT},
     CLI_RESUME_OPTION,
     CLI_ARG_OPTIONS,
-    {"explain", .help = "Show the plan and what was read, on standard error."},
+    {"explain", .help = "Show the plan and what was read, on standard error.", .pass = CLI_SWITCH},
     {0},
 };
 
 static const struct cli_option box_options[] = {
-    {"south", "Y", .help = "The least latitude."},
-    {"west", "X", .help = "The longitude where the box begins, going east."},
-    {"north", "Y", .help = "The greatest latitude."},
-    {"east", "X", .help = "The longitude where it ends."},
-    {"limit", "N", .help = "The most rows."},
+    {"south", "Y", "The least latitude.", .pass = CLI_FLOAT},
+    {"west", "X", "The longitude where the box begins, going east.", .pass = CLI_FLOAT},
+    {"north", "Y", "The greatest latitude.", .pass = CLI_FLOAT},
+    {"east", "X", "The longitude where it ends.", .pass = CLI_FLOAT},
+    {"limit", "N", "The most rows.", .pass = CLI_COUNT},
     CLI_RESUME_OPTION,
     CLI_ARG_OPTIONS,
-    {"explain", .help = "Show the plan and what was read, on standard error."},
+    {"explain", .help = "Show the plan and what was read, on standard error.", .pass = CLI_SWITCH},
     {0},
 };
 
@@ -134,11 +96,11 @@ const struct cli_command cli_places_commands[] = {
      "List the rows nearest to a point, nearest first. A line gives the key, the distance in "
      "metres, the geohash, the latitude and the longitude.",
      "facet near spots where \"type = 'Free'\" --lat 40.761 --lon -73.97 --radius 500",
-     near_options, 2, 3, .run = run_near},
+     near_options, 2, 3, .params = "table index query", .run = run_near},
     {"box", "TABLE INDEX [QUERY] --south Y --west X --north Y --east X",
      "List the rows inside a box, edges included. A line gives the key, the geohash, the latitude "
      "and the longitude.",
      "facet box spots where --south 40.75 --west -73.99 --north 40.77 --east -73.96", box_options,
-     2, 3, .run = run_box},
+     2, 3, .params = "table index query", .run = run_box},
     {0},
 };

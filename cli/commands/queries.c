@@ -1,5 +1,4 @@
 /* count, find, top and aggregate. */
-#include "base/number.h"
 #include "cli/cells.h"
 #include "cli/explain.h"
 #include "cli/grid.h"
@@ -7,6 +6,7 @@
 #include "cli/request.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     BAR_CELLS = 40
@@ -15,53 +15,18 @@ enum {
 // clang-format off
 #define QUERY_OPTIONS \
     CLI_ARG_OPTIONS, \
-    {"explain", .help = "Show the plan and what was read, on standard error."}
+    {"explain", .help = "Show the plan and what was read, on standard error.", .pass = CLI_SWITCH}
 #define KEY_RANGE_OPTIONS \
-    {"start", "KEY", .help = "Only rows from this key on."}, \
-    {"stop", "KEY", .help = "Only rows before this key."}, \
-    {"prefix", "P", .help = "Only rows whose key starts with P."}, \
+    {"start", "KEY", "Only rows from this key on.", .pass = CLI_BYTES}, \
+    {"stop", "KEY", "Only rows before this key.", .pass = CLI_BYTES}, \
+    {"prefix", "P", "Only rows whose key starts with P.", .pass = CLI_BYTES}, \
     CLI_ESCAPED_OPTION
 // clang-format on
 
-/* The table comes first; the query, if any, is argument number `query_at`. */
-static enum facet_code query_params(struct cli *cli, size_t query_at, struct wire_list *params,
-                                    struct facet_error *err)
-{
-    *params = cli_params(cli);
-    wire_bytes(wire_key(params, "table"), slice_of(cli->arguments[0]));
-    if (cli->argument_count > query_at) {
-        wire_bytes(wire_key(params, "query"), slice_of(cli->arguments[query_at]));
-    }
-    wire_bool(wire_key(params, "explain"), cli_switch(cli, "explain"));
-    return cli_pass_args(cli, params, err);
-}
-
-static void pass_key_range(struct cli *cli, struct wire_list *params)
-{
-    static const char *const names[] = {"start", "stop", "prefix"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (cli_value(cli, names[i]) != NULL) {
-            wire_bytes(wire_key(params, names[i]), cli_bytes(cli, cli_value(cli, names[i])));
-        }
-    }
-}
-
-static enum facet_code pass_count(struct cli *cli, const char *name, struct wire_list *params,
-                                  struct facet_error *err)
-{
-    int64_t count = 0;
-    CHECK(cli_int(cli, name, 1, &count, err));
-    if (count > 0) {
-        wire_int(wire_key(params, name), count);
-    }
-    return FACET_OK;
-}
-
 static enum facet_code call_and_explain(struct cli *cli, const char *method,
-                                        const struct wire_list *params,
                                         const msgpack_object **result, struct facet_error *err)
 {
-    CHECK(cli_call(cli, method, params, result, err));
+    CHECK(cli_call(cli, method, &cli->params, result, err));
     struct explanation explanation = {0};
     explain_add(&explanation, *result);
     explain_finish(&explanation);
@@ -70,14 +35,9 @@ static enum facet_code call_and_explain(struct cli *cli, const char *method,
 
 static enum facet_code run_count(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params;
-    CHECK(query_params(cli, 1, &params, err));
     const msgpack_object *result;
-    CHECK(call_and_explain(cli, "count", &params, &result, err));
-    struct buffer line = {0};
-    buffer_format(&line, "%" PRId64 "\n", wire_get_int(result, "count", 0));
-    output_write(buffer_slice(&line));
-    buffer_fini(&line);
+    CHECK(call_and_explain(cli, "count", &result, err));
+    printf("%" PRId64 "\n", wire_get_int(result, "count", 0));
     return FACET_OK;
 }
 
@@ -119,22 +79,15 @@ static enum facet_code print_found(void *context, const msgpack_object *result,
 
 static enum facet_code run_find(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params;
-    CHECK(query_params(cli, 1, &params, err));
-    pass_key_range(cli, &params);
-    CHECK(pass_count(cli, "limit", &params, err));
     const char **columns = NULL;
-    size_t count = 0;
-    for (const char *name; (name = cli_value_at(cli, "column", count)) != NULL;) {
-        *ARENA_PUSH(&cli->arena, columns, count) = name;
-    }
+    size_t count = cli_values(cli, "column", &columns);
     struct found found = {.printer = {.json = cli_switch(cli, "json"), .show_row = true}};
     if (count > 0) {
-        cells_select(cli, &params, columns, count);
+        cells_select(cli, columns, count);
     } else if (found.printer.json) {
         return cli_misuse(cli, err, "--json prints cells, so it needs --column");
     }
-    enum facet_code rc = cli_pages(cli, "find", &params, print_found, &found, err);
+    enum facet_code rc = cli_pages(cli, "find", &cli->params, print_found, &found, err);
     uint64_t unprinted = found.rows - found.rows_printed;
     cells_close(&found.printer);
     buffer_fini(&found.lines);
@@ -166,12 +119,8 @@ static void add_bar(struct grid *grid, int64_t count, int64_t most)
 static enum facet_code run_top(struct cli *cli, struct facet_error *err)
 {
     static const char *const headings[] = {"VALUE", "ROWS", ""};
-    struct wire_list params;
-    CHECK(query_params(cli, 2, &params, err));
-    wire_bytes(wire_key(&params, "index"), slice_of(cli->arguments[1]));
-    CHECK(pass_count(cli, "limit", &params, err));
     const msgpack_object *result;
-    CHECK(call_and_explain(cli, "top", &params, &result, err));
+    CHECK(call_and_explain(cli, "top", &result, err));
 
     bool bars = grid_on_terminal();
     struct grid *grid = grid_open(headings, bars ? 3 : 2);
@@ -200,24 +149,12 @@ static enum facet_code run_top(struct cli *cli, struct facet_error *err)
 static const char *const figures[] = {"rows", "count", "sum",      "min",
                                       "max",  "mean",  "unparsed", "distinct"};
 
-static void add_figure(struct grid *grid, const msgpack_object *figure)
-{
-    if (wire_is_int(figure)) {
-        grid_int(grid, wire_as_int(figure, 0));
-    } else if (figure == NULL || wire_is_bytes(figure)) {
-        grid_bytes(grid, wire_as_bytes(figure));
-    } else {
-        grid_bytes(grid, slice_of(number_format_float(wire_as_float(figure, 0)).text));
-    }
-}
-
 static void print_totals(const msgpack_object *result, size_t figure_count)
 {
-    static const char *const headings[] = {"FIGURE", "VALUE"};
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("FIGURE", "VALUE");
     for (size_t i = 0; i < figure_count; i++) {
         grid_bytes(grid, slice_of(figures[i]));
-        add_figure(grid, wire_member(result, figures[i]));
+        grid_value(grid, wire_member(result, figures[i]));
     }
     grid_close(grid);
 }
@@ -230,46 +167,28 @@ static void print_groups(msgpack_object_array groups, size_t figure_count)
     for (uint32_t group = 0; group < groups.size; group++) {
         grid_bytes(grid, wire_get_bytes(&groups.ptr[group], "value"));
         for (size_t i = 0; i < figure_count; i++) {
-            add_figure(grid, wire_member(&groups.ptr[group], figures[i]));
+            grid_value(grid, wire_member(&groups.ptr[group], figures[i]));
         }
     }
     grid_close(grid);
 }
 
-static enum facet_code pass_times(struct cli *cli, struct wire_list *params,
-                                  struct facet_error *err)
-{
-    static const char *const names[] = {"since", "until"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        int64_t time = 0;
-        CHECK(cli_time(cli, names[i], true, &time, err));
-        if (cli_value(cli, names[i]) != NULL) {
-            wire_int(wire_key(params, names[i]), time);
-        }
-    }
-    return FACET_OK;
-}
-
 static enum facet_code run_aggregate(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params;
-    CHECK(query_params(cli, 2, &params, err));
-    cells_select(cli, &params, (const char *[]){cli->arguments[1]}, 1);
-    pass_key_range(cli, &params);
-    CHECK(pass_times(cli, &params, err));
+    if (cli->argument_count > 2) {
+        wire_bytes(wire_key(&cli->params, "query"), slice_of(cli->arguments[2]));
+    }
+    cells_select(cli, (const char *[]){cli->arguments[1]}, 1);
     if (cli_switch(cli, "all-versions")) {
-        wire_int(wire_key(&params, "versions"), INT64_MAX);
-    } else {
-        CHECK(pass_count(cli, "versions", &params, err));
+        wire_int(wire_key(&cli->params, "versions"), INT64_MAX);
+    } else if (cli_switch(cli, "versions")) {
+        int64_t versions = 0;
+        CHECK(cli_int(cli, "versions", 1, &versions, err));
+        wire_int(wire_key(&cli->params, "versions"), versions);
     }
-    if (cli_value(cli, "by") != NULL) {
-        wire_bytes(wire_key(&params, "by"), slice_of(cli_value(cli, "by")));
-    }
-    bool distinct = cli_switch(cli, "distinct");
-    wire_bool(wire_key(&params, "distinct"), distinct);
     const msgpack_object *result;
-    CHECK(call_and_explain(cli, "aggregate", &params, &result, err));
-    size_t figure_count = COUNT_OF(figures) - !distinct;
+    CHECK(call_and_explain(cli, "aggregate", &result, err));
+    size_t figure_count = COUNT_OF(figures) - !cli_switch(cli, "distinct");
     if (wire_member(result, "groups") != NULL) {
         print_groups(wire_get_array(result, "groups"), figure_count);
     } else {
@@ -283,7 +202,7 @@ static const struct cli_option count_options[] = {QUERY_OPTIONS, {0}};
 static const struct cli_option find_options[] = {
     {"column", "COLUMN", "Print this family, column or prefix* of each row.", .repeats = true},
     CLI_JSON_OPTION,
-    {"limit", "ROWS", .help = "Stop after this many rows."},
+    {"limit", "ROWS", "Stop after this many rows.", .pass = CLI_COUNT},
     CLI_RESUME_OPTION,
     KEY_RANGE_OPTIONS,
     QUERY_OPTIONS,
@@ -291,18 +210,18 @@ static const struct cli_option find_options[] = {
 };
 
 static const struct cli_option top_options[] = {
-    {"limit", "N", .help = "How many values to list; 10 by default."},
+    {"limit", "N", "How many values to list; 10 by default.", .pass = CLI_COUNT},
     QUERY_OPTIONS,
     {0},
 };
 
 static const struct cli_option aggregate_options[] = {
-    {"by", "INDEX", .help = "Print a line for each value of this index."},
-    {"distinct", .help = "Also count the different values."},
+    {"by", "INDEX", "Print a line for each value of this index.", .pass = CLI_BYTES},
+    {"distinct", .help = "Also count the different values.", .pass = CLI_SWITCH},
     {"versions", "N", .help = "Each column's newest N; by default 1, or every event."},
     {"all-versions", .help = "Take every version of ordinary columns too."},
-    {"since", "T", .help = "Only versions from this time or age on."},
-    {"until", "T", .help = "Only versions before this time or age."},
+    {"since", "T", "Only versions from this time or age on.", .pass = CLI_TIME_OR_AGE},
+    {"until", "T", "Only versions before this time or age.", .pass = CLI_TIME_OR_AGE},
     KEY_RANGE_OPTIONS,
     QUERY_OPTIONS,
     {0},
@@ -318,22 +237,22 @@ const struct cli_command cli_queries_commands[] = {
      "the newest. A ? stands for the next --arg.",
      "facet count users \"tag = '73' AND NOT tag = '24' AND age BETWEEN 18 AND 24\"\n"
      "facet count users 'bhvr:play = ? SINCE 90d' --arg \"$song\"",
-     count_options, 1, 2, .run = run_count, .patient = true},
+     count_options, 1, 2, .params = "table query", .run = run_count, .patient = true},
     {"find", "TABLE QUERY",
      "List the rows that match a query. Prints their keys, one a line, or with --column their "
      "cells. 'facet count --help' describes queries.",
      "facet find users \"tag = '73' AND age < 25\" --column attr --limit 20", find_options, 2, 2,
-     .run = run_find},
+     .params = "table query", .run = run_find},
     {"top", "TABLE INDEX [QUERY]",
      "List an index's commonest values with their row counts. With a query, only matching rows "
      "count.",
-     "facet top users tag \"age BETWEEN 18 AND 24\" --limit 20", top_options, 2, 3, .run = run_top,
-     .patient = true},
+     "facet top users tag \"age BETWEEN 18 AND 24\" --limit 20", top_options, 2, 3,
+     .params = "table index query", .run = run_top, .patient = true},
     {"aggregate", "TABLE COLUMN [QUERY]",
      "Count, sum and average a column on the server. COLUMN is a family, a column, or a prefix "
      "that ends in *. Values that are not numbers are counted as unparsed.",
      "facet aggregate users 'listen:*' \"tag = '73'\"\n"
      "facet aggregate users attr:age --by tag",
-     aggregate_options, 2, 3, .run = run_aggregate, .patient = true},
+     aggregate_options, 2, 3, .params = "table", .run = run_aggregate, .patient = true},
     {0},
 };

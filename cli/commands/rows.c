@@ -16,65 +16,7 @@ enum {
     ROW,
     COLUMN,
     VALUE
-}; /* Places among the arguments. */
-
-static struct wire_list table_params(struct cli *cli)
-{
-    struct wire_list params = cli_params(cli);
-    wire_text(wire_key(&params, "table"), cli->arguments[TABLE]);
-    return params;
-}
-
-static void add_argument(struct cli *cli, struct wire_list *params, const char *name, size_t place)
-{
-    wire_bytes(wire_key(params, name), cli_bytes(cli, cli->arguments[place]));
-}
-
-static struct wire_list row_params(struct cli *cli)
-{
-    struct wire_list params = table_params(cli);
-    add_argument(cli, &params, "row", ROW);
-    return params;
-}
-
-static void add_bytes_option(struct cli *cli, struct wire_list *params, const char *name)
-{
-    if (cli_switch(cli, name)) {
-        wire_bytes(wire_key(params, name), cli_bytes(cli, cli_value(cli, name)));
-    }
-}
-
-/* Passes on the options that several commands share, where given. */
-static enum facet_code add_options(struct cli *cli, struct wire_list *params,
-                                   struct facet_error *err)
-{
-    static const struct {
-        const char *option, *param;
-        bool allow_age;
-    } times[] = {{"time", "time", false},
-                 {"since", "since", true},
-                 {"until", "until", true},
-                 {"as-of", "as_of", true}};
-    static const char *const counts[] = {"limit", "versions"};
-    int64_t number = 0;
-    for (size_t i = 0; i < COUNT_OF(times); i++) {
-        if (cli_switch(cli, times[i].option)) {
-            CHECK(cli_time(cli, times[i].option, times[i].allow_age, &number, err));
-            wire_int(wire_key(params, times[i].param), number);
-        }
-    }
-    for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        if (cli_switch(cli, counts[i])) {
-            CHECK(cli_int(cli, counts[i], 1, &number, err));
-            wire_int(wire_key(params, counts[i]), number);
-        }
-    }
-    add_bytes_option(cli, params, "filter");
-    if (cli_switch(cli, "keys-only")) {
-        wire_bool(wire_key(params, "keys_only"), true);
-    }
-    return cli_pass_args(cli, params, err);
-}
+}; /* Positions among the arguments. */
 
 /* Reads no further than the limit, since the file may be a disk image or a device. */
 static enum facet_code read_value(const char *path, struct buffer *value, struct facet_error *err)
@@ -107,16 +49,11 @@ static enum facet_code run_put(struct cli *cli, struct facet_error *err)
     }
     enum facet_code rc = FACET_OK;
     struct buffer content = {0};
-    struct wire_list params = row_params(cli);
-    add_argument(cli, &params, "column", COLUMN);
-    TRY(add_options(cli, &params, err));
     if (path != NULL) {
         TRY(read_value(path, &content, err));
-        wire_bytes(wire_key(&params, "value"), buffer_slice(&content));
-    } else {
-        add_argument(cli, &params, "value", VALUE);
+        wire_bytes(wire_key(&cli->params, "value"), buffer_slice(&content));
     }
-    TRY(cells_put(cli, &params, err));
+    TRY(cells_put(cli, &cli->params, err));
 out:
     buffer_fini(&content);
     return rc;
@@ -125,7 +62,9 @@ out:
 /* Says why a command about one row has nothing to show. */
 static enum facet_code explain_nothing(struct cli *cli, struct facet_error *why)
 {
-    struct wire_list params = row_params(cli);
+    struct wire_list params = cli_params(cli);
+    wire_text(wire_key(&params, "table"), cli->arguments[TABLE]);
+    wire_bytes(wire_key(&params, "row"), cli_bytes(cli, cli->arguments[ROW]));
     wire_bool(wire_key(&params, "keys_only"), true);
     wire_int(wire_key(&params, "page_cells"), 1);
     const msgpack_object *result = NULL;
@@ -153,10 +92,9 @@ static struct cell_printer printer_for(const struct cli *cli, bool show_row)
                                  .show_row = show_row};
 }
 
-static void add_column_arguments(struct cli *cli, struct wire_list *params)
+static void add_column_arguments(struct cli *cli)
 {
-    cells_select(cli, params, (const char *const *)cli->arguments + COLUMN,
-                 cli->argument_count - COLUMN);
+    cells_select(cli, (const char *const *)cli->arguments + COLUMN, cli->argument_count - COLUMN);
 }
 
 struct only_value {
@@ -181,15 +119,14 @@ static enum facet_code keep_only_value(void *context, const msgpack_object *resu
     return FACET_OK;
 }
 
-static enum facet_code get_raw(struct cli *cli, const struct wire_list *params,
-                               struct facet_error *err)
+static enum facet_code get_raw(struct cli *cli, struct facet_error *err)
 {
     if (cli_switch(cli, "json") || cli_switch(cli, "keys-only")) {
         return cli_misuse(cli, err, "--raw goes with neither --json nor --keys-only");
     }
     enum facet_code rc = FACET_OK;
     struct only_value only = {0};
-    TRY(cli_pages(cli, "get", params, keep_only_value, &only, err));
+    TRY(cli_pages(cli, "get", &cli->params, keep_only_value, &only, err));
     /* No output would look like an empty value. */
     TRY(only.found ? FACET_OK : explain_nothing(cli, err));
     output_write(buffer_slice(&only.bytes));
@@ -200,14 +137,12 @@ out:
 
 static enum facet_code run_get(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = row_params(cli);
-    add_column_arguments(cli, &params);
-    CHECK(add_options(cli, &params, err));
+    add_column_arguments(cli);
     if (cli_switch(cli, "raw")) {
-        return get_raw(cli, &params, err);
+        return get_raw(cli, err);
     }
     struct cell_printer printer = printer_for(cli, false);
-    enum facet_code rc = cli_pages(cli, "get", &params, cells_print_rows, &printer, err);
+    enum facet_code rc = cli_pages(cli, "get", &cli->params, cells_print_rows, &printer, err);
     cells_close(&printer);
     if (rc == FACET_OK && printer.cells == 0) {
         note_nothing(cli);
@@ -217,18 +152,12 @@ static enum facet_code run_get(struct cli *cli, struct facet_error *err)
 
 static enum facet_code run_delete(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = row_params(cli);
-    if (cli->argument_count > COLUMN) {
-        /* An unset variable in a script must not widen the delete to the row. */
-        if (cli->arguments[COLUMN][0] == '\0') {
-            return cli_misuse(cli, err, "COLUMN is empty; leave it out to delete the whole row");
-        }
-        add_argument(cli, &params, "column", COLUMN);
+    /* An unset variable in a script must not widen the delete to the row. */
+    if (cli->argument_count > COLUMN && cli->arguments[COLUMN][0] == '\0') {
+        return cli_misuse(cli, err, "COLUMN is empty; leave it out to delete the whole row");
     }
-    add_bytes_option(cli, &params, "value");
-    CHECK(add_options(cli, &params, err));
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "delete", &params, &result, err));
+    CHECK(cli_call(cli, "delete", &cli->params, &result, err));
     if (wire_get_bool(result, "changed")) {
         return FACET_OK;
     }
@@ -260,22 +189,12 @@ static void note_inverted_range(struct cli *cli)
 
 static enum facet_code run_scan(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = table_params(cli);
-    add_bytes_option(cli, &params, "prefix");
-    add_bytes_option(cli, &params, "start");
-    add_bytes_option(cli, &params, "stop");
-    wire_bool(wire_key(&params, "reverse"), cli_switch(cli, "reverse"));
-    const char **columns = NULL, *column = NULL;
-    size_t count = 0;
-    while ((column = cli_value_at(cli, "column", count)) != NULL) {
-        *ARENA_PUSH(&cli->arena, columns, count) = column;
-    }
-    cells_select(cli, &params, columns, count);
-    CHECK(add_options(cli, &params, err));
-
+    const char **columns = NULL;
+    size_t count = cli_values(cli, "column", &columns);
+    cells_select(cli, columns, count);
     note_inverted_range(cli);
     struct cell_printer printer = printer_for(cli, true);
-    enum facet_code rc = cli_pages(cli, "scan", &params, cells_print_rows, &printer, err);
+    enum facet_code rc = cli_pages(cli, "scan", &cli->params, cells_print_rows, &printer, err);
     cells_close(&printer);
     if (rc == FACET_OK && grid_on_terminal()) {
         output_note("%" PRIu64 " row%s", printer.rows, printer.rows == 1 ? "" : "s");
@@ -303,11 +222,9 @@ static enum facet_code print_history(void *context, const msgpack_object *result
 
 static enum facet_code run_history(struct cli *cli, struct facet_error *err)
 {
-    struct wire_list params = row_params(cli);
-    add_column_arguments(cli, &params);
-    CHECK(add_options(cli, &params, err));
+    add_column_arguments(cli);
     struct history history = {cli_bytes(cli, cli->arguments[ROW]), printer_for(cli, false)};
-    enum facet_code rc = cli_pages(cli, "history", &params, print_history, &history, err);
+    enum facet_code rc = cli_pages(cli, "history", &cli->params, print_history, &history, err);
     cells_close(&history.printer);
     cli_note_resume(cli);
     if (rc == FACET_OK && history.printer.cells == 0) {
@@ -323,27 +240,26 @@ static enum facet_code run_increment(struct cli *cli, struct facet_error *err)
         return cli_misuse(cli, err, "BY is a whole number of 64 bits, not '%s'",
                           SHOWN(slice_of(cli->arguments[VALUE])));
     }
-    struct wire_list params = row_params(cli);
-    add_argument(cli, &params, "column", COLUMN);
-    wire_int(wire_key(&params, "by"), by);
-    add_bytes_option(cli, &params, "encoding");
+    wire_int(wire_key(&cli->params, "by"), by);
     const msgpack_object *result = NULL;
-    CHECK(cli_call(cli, "increment", &params, &result, err));
+    CHECK(cli_call(cli, "increment", &cli->params, &result, err));
     printf("%" PRId64 "\n", wire_get_int(result, "value", 0));
     return FACET_OK;
 }
 
 // clang-format off
 #define RANGE_OPTIONS \
-    {"since", "T", .help = "Only versions from this time on, or within an age such as 90d."}, \
-    {"until", "T", .help = "Only versions before this time."}
-#define AS_OF_OPTION {"as-of", "T", .help = "Only versions up to and including this time."}
+    {"since", "T", "Only versions from this time on, or within an age such as 90d.", \
+     .pass = CLI_TIME_OR_AGE}, \
+    {"until", "T", "Only versions before this time.", .pass = CLI_TIME_OR_AGE}
+#define AS_OF_OPTION \
+    {"as-of", "T", "Only versions up to and including this time.", .pass = CLI_TIME_OR_AGE}
 #define SELECTION_OPTIONS \
     RANGE_OPTIONS, AS_OF_OPTION, \
-    {"versions", "N", .help = "Up to N versions of each column; 1 by default."}, \
-    {"filter", "FILTER", .help = "An expression in HBase's filter language."}, \
+    {"versions", "N", "Up to N versions of each column; 1 by default.", .pass = CLI_COUNT}, \
+    {"filter", "FILTER", "An expression in HBase's filter language.", .pass = CLI_BYTES}, \
     CLI_ARG_OPTIONS, \
-    {"keys-only", .help = "Print the size of each value in its place."}, \
+    {"keys-only", .help = "Print the size of each value in its place.", .pass = CLI_SWITCH}, \
     CLI_JSON_OPTION, CLI_ESCAPED_OPTION
 // clang-format on
 #define ABOUT_COLUMNS "A COLUMN is a family, a family:qualifier, or a prefix that ends in *. "
@@ -352,7 +268,7 @@ static enum facet_code run_increment(struct cli *cli, struct facet_error *err)
 
 static const struct cli_option put_options[] = {
     {"file", "PATH", .help = "Take the value from a file; - is standard input."},
-    {"time", "T", .help = "The version's time; by default the server's clock."},
+    {"time", "T", "The version's time; by default the server's clock.", .pass = CLI_TIME},
     CLI_ESCAPED_OPTION,
     {0},
 };
@@ -364,19 +280,20 @@ static const struct cli_option get_options[] = {
 };
 
 static const struct cli_option delete_options[] = {
-    {"time", "T", .help = "Only versions at exactly this time."},
+    {"time", "T", "Only versions at exactly this time.", .pass = CLI_TIME},
     RANGE_OPTIONS,
-    {"value", "V", .help = "Only versions with this value; with --time, one event."},
+    {"value", "V", "Only versions with this value; with --time, one event.", .pass = CLI_BYTES},
     CLI_ESCAPED_OPTION,
     {0},
 };
 
 static const struct cli_option scan_options[] = {
-    {"prefix", "P", .help = "Only rows whose key starts with P."},
-    {"start", "K", .help = "Begin at this key."},
-    {"stop", "K", .help = "End before this key."},
-    {"reverse", .help = "Go from high keys to low, so that --start is the high key."},
-    {"limit", "ROWS", .help = "End after this many rows."},
+    {"prefix", "P", "Only rows whose key starts with P.", .pass = CLI_BYTES},
+    {"start", "K", "Begin at this key.", .pass = CLI_BYTES},
+    {"stop", "K", "End before this key.", .pass = CLI_BYTES},
+    {"reverse", .help = "Go from high keys to low, so that --start is the high key.",
+     .pass = CLI_SWITCH},
+    {"limit", "ROWS", "End after this many rows.", .pass = CLI_COUNT},
     CLI_RESUME_OPTION,
     {"column", "COLUMN", "Only this family, column or prefix*.", .repeats = true},
     SELECTION_OPTIONS,
@@ -386,7 +303,7 @@ static const struct cli_option scan_options[] = {
 static const struct cli_option history_options[] = {
     RANGE_OPTIONS,
     AS_OF_OPTION,
-    {"limit", "N", .help = "Only the newest N versions."},
+    {"limit", "N", "Only the newest N versions.", .pass = CLI_COUNT},
     CLI_RESUME_OPTION,
     CLI_JSON_OPTION,
     CLI_ESCAPED_OPTION,
@@ -394,7 +311,8 @@ static const struct cli_option history_options[] = {
 };
 
 static const struct cli_option increment_options[] = {
-    {"encoding", "NAME", .help = "text (the default), or be64 for HBase's 8-byte counters."},
+    {"encoding", "NAME", "text (the default), or be64 for HBase's 8-byte counters.",
+     .pass = CLI_BYTES},
     CLI_ESCAPED_OPTION,
     {0},
 };
@@ -403,28 +321,30 @@ const struct cli_command cli_rows_commands[] = {
     {"put", "TABLE ROW COLUMN (VALUE | --file PATH) [--time T]", "Write one cell. " ABOUT_TIMES,
      "facet put users 2 attr:age 24\n"
      "facet put face 2 c:photo --file photo.jpg",
-     put_options, 3, 4, .run = run_put},
+     put_options, 3, 4, .params = "table row column value", .run = run_put},
     {"get", "TABLE ROW [COLUMN...] [--as-of T] [--raw]",
      "Print the cells of one row. " ABOUT_COLUMNS ABOUT_TIMES,
      "facet get users 2 attr 'bhvr:tag/*'\n"
      "facet get face 2 c:photo --raw > photo.jpg",
-     get_options, 2, SIZE_MAX, .run = run_get},
+     get_options, 2, SIZE_MAX, .params = "table row", .run = run_get},
     {"delete", "TABLE ROW [COLUMN] [--time T] [--value V]",
      "Delete a row, a family, a column or some versions. Without options, every version "
      "goes. " ABOUT_TIMES,
      "facet delete users 2 attr:age\n"
      "facet delete users 2 bhvr:tag/13 --time 2009-04-01 --value 52",
-     delete_options, 2, 3, .run = run_delete},
+     delete_options, 2, 3, .params = "table row column", .run = run_delete},
     {"scan", "TABLE [--prefix P] [--start K] [--stop K] [--reverse] [--limit ROWS]",
      "Print rows in the order of their keys. " ABOUT_TIMES,
-     "facet scan users --prefix 2 --column attr --limit 10", scan_options, 1, 1, .run = run_scan},
+     "facet scan users --prefix 2 --column attr --limit 10", scan_options, 1, 1, .params = "table",
+     .run = run_scan},
     {"history", "TABLE ROW COLUMN... [--since T] [--until T]",
      "Print every version of some columns, newest first. " ABOUT_COLUMNS ABOUT_TIMES,
      "facet history users 2 'bhvr:tag/*' --since 90d", history_options, 3, SIZE_MAX,
-     .run = run_history},
+     .params = "table row", .run = run_history},
     {"increment", "TABLE ROW COLUMN [BY]",
      "Add to a counter and print the sum. BY is 1 unless given, and may be negative. An absent "
      "column counts as 0.",
-     "facet increment users 2 attr:plays 5", increment_options, 3, 4, .run = run_increment},
+     "facet increment users 2 attr:plays 5", increment_options, 3, 4, .params = "table row column",
+     .run = run_increment},
     {0},
 };

@@ -64,7 +64,6 @@ static void print_point(struct grid *grid, struct facet_slice name, msgpack_obje
 
 static enum facet_code run_query(struct cli *cli, struct facet_error *err)
 {
-    static const char *const headings[] = {"SERIES", "TIME", "VALUE"};
     int64_t since_ms = 0, until_ms = 0;
     CHECK(read_time(cli, "since", &since_ms, err));
     CHECK(read_time(cli, "until", &until_ms, err));
@@ -85,7 +84,7 @@ static enum facet_code run_query(struct cli *cli, struct facet_error *err)
     CHECK(cli_call(cli, "series_query", &params, &result, err));
 
     msgpack_object_array results = wire_get_array(result, "results");
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("SERIES", "TIME", "VALUE");
     struct buffer name = {0};
     for (size_t i = 0; i < results.size; i++) {
         msgpack_object_array points = wire_get_array(&results.ptr[i], "dps");
@@ -113,7 +112,7 @@ static enum facet_code run_list(struct cli *cli, struct facet_error *err)
     const msgpack_object *result = NULL;
     CHECK(cli_call(cli, "series_suggest", &params, &result, err));
     msgpack_object_array names = wire_get_array(result, "names");
-    struct grid *grid = grid_open((const char *[]){"NAME"}, 1);
+    struct grid *grid = GRID_OPEN("NAME");
     for (size_t i = 0; i < names.size; i++) {
         grid_bytes(grid, wire_as_bytes(&names.ptr[i]));
     }

@@ -42,8 +42,7 @@ static enum facet_code run_list(struct cli *cli, struct facet_error *err)
     CHECK(file_of(cli, &path, err));
     struct token_list list = {0};
     enum facet_code rc = token_file_read(path, &list, err);
-    static const char *const headings[] = {"TOKEN", "ROLE", "TABLE"};
-    struct grid *grid = grid_open(headings, COUNT_OF(headings));
+    struct grid *grid = GRID_OPEN("TOKEN", "ROLE", "TABLE");
     for (size_t i = 0; i < list.count; i++) {
         const struct token *token = &list.tokens[i];
         for (size_t j = 0; j < token->grant_count || j == 0; j++) {

@@ -58,7 +58,7 @@ static enum facet_code print_matching(msgpack_object_array names, const pcre2_co
 static enum facet_code run_list(struct shell *shell, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct grid *grid = grid_open((const char *[]){"TABLE"}, 1);
+    struct grid *grid = GRID_OPEN("TABLE");
     pcre2_code *pattern = NULL;
     const msgpack_object *result = NULL;
     TRY(compile_pattern(shell, &pattern, err));
@@ -228,7 +228,7 @@ static enum facet_code run_list_indexes(struct shell *shell, struct facet_error 
 {
     const msgpack_object *result = NULL;
     CHECK(shell_call_for_result(shell, &result, err));
-    struct grid *grid = grid_open((const char *[]){"INDEX", "STATE", "DEFINITION"}, 3);
+    struct grid *grid = GRID_OPEN("INDEX", "STATE", "DEFINITION");
     struct buffer definition = {0};
     msgpack_object_array indexes = wire_get_array(result, "indexes");
     for (uint32_t i = 0; i < indexes.size; i++) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/invocation.h"
+#include "cli/request.h"
 #include "profile/engine/rocks/rocks.h"
 #include "rpc/http/connection.h"
 #include "rpc/http/json.h"
@@ -84,7 +85,7 @@ bool site_command(const char *const *words)
         *ARENA_PUSH(&site.arena, line, count) = (char *)*words;
     } while (*words++ != NULL);
     bool succeeded = invocation_parse(&cli, line, count - 1, &err) == FACET_OK &&
-                     own.command->run(&cli, &err) == FACET_OK;
+                     cli_run(&cli, &err) == FACET_OK;
     invocation_fini(&cli);
     return succeeded;
 }
