@@ -38,7 +38,7 @@ LLHTTP_OBJECTS  = $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config librocksdb-dev libnng-dev libmsgpack-dev \
-	libroaring-dev libjansson-dev libcsv-dev libinih-dev libedit-dev libxxhash-dev \
+	libroaring-dev libjansson-dev libinih-dev libedit-dev libxxhash-dev \
 	libsodium-dev libpcre2-dev libutf8proc-dev libssl-dev zlib1g-dev $(LLHTTP_PACKAGE)
 TEST_PACKAGES := check openssl
 FUZZ_PACKAGES := clang libclang-rt-dev
@@ -56,7 +56,7 @@ LINK = $(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 # msgpack-c changed its pkg-config name in version 6.
 MSGPACK = $(shell pkg-config --libs msgpack-c 2>/dev/null || pkg-config --libs msgpack)
 CLIENT_LIBS = $(MSGPACK) -lutf8proc -lssl -lcrypto
-LIBS = $(CLIENT_LIBS) -lnng $(ROCKSDB) -lroaring -ljansson -lcsv -linih -ledit -lxxhash -lsodium \
+LIBS = $(CLIENT_LIBS) -lnng $(ROCKSDB) -lroaring -ljansson -linih -ledit -lxxhash -lsodium \
 	-lpcre2-8 $(LLHTTP_LIBS) -lz -ldl -lm
 ROCKSDB = -lrocksdb
 
