@@ -24,8 +24,8 @@ static enum facet_code grow(struct profile_txn *txn, void *context, struct facet
     pthread_barrier_wait(&all_begun);
     for (int mib = 0; mib < EACH_MIB; mib += STEP_MIB) {
         arena_alloc(profile_txn_arena(txn), (size_t)STEP_MIB * MIB);
-        int now = held_mib += STEP_MIB;
-        for (int most = most_mib;
+        int now = atomic_fetch_add(&held_mib, STEP_MIB) + STEP_MIB;
+        for (int most = atomic_load(&most_mib);
              most < now && !atomic_compare_exchange_weak(&most_mib, &most, now);) {
         }
         CHECK(txn_check_size(txn, err));
