@@ -34,13 +34,15 @@ struct rpc_receipt {
     const struct rpc_service *service;
     struct rpc_counters *counters;
     int64_t started_us;
-    bool needs_sync; /* The result may go out only after rpc_syncer_wait has succeeded. */
+    bool needs_sync; /* Even a refusal goes out only after rpc_syncer_wait has succeeded. */
 
     /* For the log of slow calls, which is written when the request is gone. */
     enum rpc_door door;
     char token[MAX_NAME_BYTES + 1], table[MAX_NAME_BYTES + 1]; /* Names, or empty. */
 };
 
+/* The receipt starts zeroed, or with `needs_sync` set for a call that was sent behind a write which
+ * is not yet synced: it then sees that write, and waits with it. */
 enum facet_code rpc_dispatch_begin(struct rpc_service *service, const struct rpc_request *request,
                                    struct arena *arena, struct buffer *result,
                                    struct rpc_receipt *receipt, struct facet_error *err);
