@@ -1,7 +1,7 @@
 /* facet bench: times a server on a table of its own, which it drops again. */
 #include "cli/bench/users.h"
 #include "cli/grid.h"
-#include "cli/import/interrupt.h"
+#include "cli/input/interrupt.h"
 #include "cli/output.h"
 
 #include <inttypes.h>

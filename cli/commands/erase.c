@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
-#include "cli/import/keys.h"
+#include "cli/input/keys.h"
 #include "cli/output.h"
 #include "profile/limits.h"
 

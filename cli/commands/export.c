@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "base/timestamp.h"
 #include "cli/cells.h"
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 #include "cli/output.h"
 #include "profile/limits.h"
 

@@ -5,7 +5,7 @@
 #include "base/timestamp.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
-#include "cli/import/keys.h"
+#include "cli/input/keys.h"
 #include "cli/output.h"
 
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "cli/import/exported.h"
 #include "cli/import/folder.h"
+#include "cli/import/lint.h"
 #include "cli/import/mapping.h"
 #include "cli/import/rerun.h"
-#include "cli/import/slips.h"
 #include "cli/import/source.h"
 #include "profile/schema/schema.h"
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/import/interrupt.h"
+#include "cli/input/interrupt.h"
 #include "rpc/wire.h"
 
 #include <inttypes.h>

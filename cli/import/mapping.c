@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 
 /* Cuts COLUMN=TEMPLATE at the first = that is not in a field's name. */
 static bool split_cell(struct facet_slice text, struct facet_slice *column,

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/import/loader.h"
 #include "cli/import/template.h"
-#include "cli/import/times.h"
+#include "cli/input/times.h"
 
 struct cell_mapping {
     struct facet_slice family;

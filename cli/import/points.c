@@ -2,10 +2,10 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/import/lines.h"
 #include "cli/import/source.h"
 #include "cli/import/template.h"
-#include "cli/import/times.h"
+#include "cli/input/lines.h"
+#include "cli/input/times.h"
 
 struct point_mapping {
     struct template_names fields;

@@ -1,4 +1,4 @@
-#include "cli/import/slips.h"
+#include "cli/import/lint.h"
 
 #include "base/error.h"
 #include "base/text.h"

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/import/loader.h"
-#include "cli/import/records.h"
+#include "cli/input/records.h"
 
 // clang-format off
 #define SOURCE_OPTIONS \

@@ -3,7 +3,7 @@
 #define CLI_IMPORT_TEMPLATE_H
 
 #include "base/arena.h"
-#include "cli/import/records.h"
+#include "cli/input/records.h"
 
 /* The fields that a set of templates name, which become the reader's wanted fields. */
 struct template_names {

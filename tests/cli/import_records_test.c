@@ -1,8 +1,8 @@
 /* The record reader and the spellings of time, without a server. */
 #include "base/timestamp.h"
-#include "cli/import/lines.h"
-#include "cli/import/records.h"
-#include "cli/import/times.h"
+#include "cli/input/lines.h"
+#include "cli/input/records.h"
+#include "cli/input/times.h"
 #include "tests/support/suite.h"
 
 #include <inttypes.h>

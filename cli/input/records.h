@@ -1,9 +1,9 @@
 /* Reading CSV, TSV and JSON Lines as people save them: a stream goes in, and named fields with
  * line numbers come out. Memory is bounded by the limit on one record. */
-#ifndef CLI_IMPORT_RECORDS_H
-#define CLI_IMPORT_RECORDS_H
+#ifndef CLI_INPUT_RECORDS_H
+#define CLI_INPUT_RECORDS_H
 
-#include "cli/import/fields.h"
+#include "cli/input/fields.h"
 
 #include <stdio.h>
 

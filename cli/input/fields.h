@@ -1,6 +1,6 @@
 /* Finding a field by the name that a user gave for it. */
-#ifndef CLI_IMPORT_FIELDS_H
-#define CLI_IMPORT_FIELDS_H
+#ifndef CLI_INPUT_FIELDS_H
+#define CLI_INPUT_FIELDS_H
 
 #include "facet_types.h"
 

@@ -1,8 +1,8 @@
-#include "cli/import/json_line.h"
+#include "cli/input/json_line.h"
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/import/delimited.h"
+#include "cli/input/delimited.h"
 #include "profile/limits.h"
 
 #include <jansson.h>

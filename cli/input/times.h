@@ -1,7 +1,7 @@
 /* Times as files spell them. Whatever could mean two things is refused, naming the option that
  * settles it. A time without a zone is UTC. */
-#ifndef CLI_IMPORT_TIMES_H
-#define CLI_IMPORT_TIMES_H
+#ifndef CLI_INPUT_TIMES_H
+#define CLI_INPUT_TIMES_H
 
 #include "facet_types.h"
 

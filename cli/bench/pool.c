@@ -1,8 +1,8 @@
-#include "cli/bench/crew.h"
+#include "cli/bench/pool.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/import/interrupt.h"
+#include "cli/input/interrupt.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 /* Lets SIGINT and SIGTERM end an import between lines, so that it can give its account. */
-#ifndef CLI_IMPORT_INTERRUPT_H
-#define CLI_IMPORT_INTERRUPT_H
+#ifndef CLI_INPUT_INTERRUPT_H
+#define CLI_INPUT_INTERRUPT_H
 
 #include "facet_types.h"
 

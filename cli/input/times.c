@@ -1,10 +1,10 @@
-#include "cli/import/times.h"
+#include "cli/input/times.h"
 
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 
 #include <math.h>
 #include <time.h>

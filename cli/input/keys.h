@@ -1,6 +1,6 @@
 /* A file of row keys, one a line, as `facet find` prints them. */
-#ifndef CLI_IMPORT_KEYS_H
-#define CLI_IMPORT_KEYS_H
+#ifndef CLI_INPUT_KEYS_H
+#define CLI_INPUT_KEYS_H
 
 #include "cli/command.h"
 

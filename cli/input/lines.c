@@ -1,9 +1,9 @@
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/import/interrupt.h"
+#include "cli/input/interrupt.h"
 
 #include <errno.h>
 #include <iconv.h>

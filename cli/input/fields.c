@@ -1,8 +1,8 @@
-#include "cli/import/fields.h"
+#include "cli/input/fields.h"
 
 #include "base/number.h"
 #include "base/slice.h"
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 
 #include <utf8proc.h>
 

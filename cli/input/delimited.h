@@ -1,10 +1,10 @@
 /* Cutting lines into fields at a separator. libcsv does not fit: it has no rule for the literal
  * quotes of tab-separated files, and cannot go back to the line after an unclosed quote. */
-#ifndef CLI_IMPORT_DELIMITED_H
-#define CLI_IMPORT_DELIMITED_H
+#ifndef CLI_INPUT_DELIMITED_H
+#define CLI_INPUT_DELIMITED_H
 
 #include "base/buffer.h"
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 
 enum {
     MAX_RECORD_FIELDS = 100000

@@ -1,4 +1,4 @@
-#include "cli/import/delimited.h"
+#include "cli/input/delimited.h"
 
 #include "base/error.h"
 

@@ -1,9 +1,9 @@
 /* Working out a delimited file's separator and header from its first records. */
-#ifndef CLI_IMPORT_LAYOUT_H
-#define CLI_IMPORT_LAYOUT_H
+#ifndef CLI_INPUT_LAYOUT_H
+#define CLI_INPUT_LAYOUT_H
 
-#include "cli/import/delimited.h"
-#include "cli/import/records.h"
+#include "cli/input/delimited.h"
+#include "cli/input/records.h"
 
 /* Sets the reader's separator and padding, and leaves it just before the header, or without one
  * before the first record. *titled says whether text above the header was passed over. */

@@ -1,6 +1,6 @@
 /* A stream as numbered lines of UTF-8, with a bounded way back for readers that look ahead. */
-#ifndef CLI_IMPORT_LINES_H
-#define CLI_IMPORT_LINES_H
+#ifndef CLI_INPUT_LINES_H
+#define CLI_INPUT_LINES_H
 
 #include "facet_types.h"
 

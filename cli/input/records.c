@@ -1,10 +1,10 @@
-#include "cli/import/records.h"
+#include "cli/input/records.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/import/json_line.h"
-#include "cli/import/layout.h"
+#include "cli/input/json_line.h"
+#include "cli/input/layout.h"
 
 #include <inttypes.h>
 

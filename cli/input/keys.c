@@ -1,6 +1,6 @@
-#include "cli/import/keys.h"
+#include "cli/input/keys.h"
 
-#include "cli/import/lines.h"
+#include "cli/input/lines.h"
 #include "cli/output.h"
 #include "profile/limits.h"
 

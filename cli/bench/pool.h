@@ -1,6 +1,6 @@
 /* Connections, each with a thread, that repeat a call for `facet bench` and time it. */
-#ifndef CLI_BENCH_CREW_H
-#define CLI_BENCH_CREW_H
+#ifndef CLI_BENCH_POOL_H
+#define CLI_BENCH_POOL_H
 
 #include "cli/command.h"
 

@@ -1,4 +1,4 @@
-#include "cli/import/layout.h"
+#include "cli/input/layout.h"
 
 #include "base/error.h"
 

@@ -1,7 +1,7 @@
 /* Options that are well formed, but unlikely to mean what they say. Each would load a file without
  * a rejected line and store the wrong thing. Notes go to standard error. */
-#ifndef CLI_IMPORT_SLIPS_H
-#define CLI_IMPORT_SLIPS_H
+#ifndef CLI_IMPORT_LINT_H
+#define CLI_IMPORT_LINT_H
 
 #include "cli/import/mapping.h"
 

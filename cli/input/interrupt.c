@@ -1,4 +1,4 @@
-#include "cli/import/interrupt.h"
+#include "cli/input/interrupt.h"
 
 #include "base/error.h"
 #include "cli/output.h"
