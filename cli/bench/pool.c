@@ -28,17 +28,17 @@ struct member {
     struct run *run;
 };
 
-struct crew {
+struct pool {
     size_t size;
     struct member *members;
 };
 
-enum facet_code crew_open(struct cli *cli, size_t size, struct crew **crew, struct facet_error *err)
+enum facet_code pool_open(struct cli *cli, size_t size, struct pool **pool, struct facet_error *err)
 {
-    *crew = memory_zeroed(1, sizeof(**crew));
-    **crew = (struct crew){size, memory_zeroed(size, sizeof(struct member))};
+    *pool = memory_zeroed(1, sizeof(**pool));
+    **pool = (struct pool){size, memory_zeroed(size, sizeof(struct member))};
     for (size_t i = 0; i < size; i++) {
-        CHECK(cli_connect(cli, &(*crew)->members[i].caller.client, err));
+        CHECK(cli_connect(cli, &(*pool)->members[i].caller.client, err));
     }
     return FACET_OK;
 }
@@ -88,14 +88,14 @@ static double percentile_ms(const struct run *run, int64_t percent)
     return exp2((double)step / STEPS_A_DOUBLING) / 1000;
 }
 
-enum facet_code crew_run(struct crew *crew, const struct task *task, struct timing *timing,
+enum facet_code pool_run(struct pool *pool, const struct task *task, struct timing *timing,
                          struct facet_error *err)
 {
     int64_t started_us = clock_steady_us();
     struct run run = {task, started_us + task->most_us, .failed = ATOMIC_FLAG_INIT};
     size_t started = 0;
-    for (; started < crew->size; started++) {
-        struct member *member = &crew->members[started];
+    for (; started < pool->size; started++) {
+        struct member *member = &pool->members[started];
         member->run = &run;
         int problem = pthread_create(&member->thread, NULL, work, member);
         if (problem != 0) {
@@ -105,7 +105,7 @@ enum facet_code crew_run(struct crew *crew, const struct task *task, struct timi
         }
     }
     for (size_t i = 0; i < started; i++) {
-        pthread_join(crew->members[i].thread, NULL);
+        pthread_join(pool->members[i].thread, NULL);
     }
     if (run.stopping) {
         *err = run.error;
@@ -117,17 +117,17 @@ enum facet_code crew_run(struct crew *crew, const struct task *task, struct timi
     return FACET_OK;
 }
 
-void crew_close(struct crew *crew)
+void pool_close(struct pool *pool)
 {
-    if (crew == NULL) {
+    if (pool == NULL) {
         return;
     }
-    for (size_t i = 0; i < crew->size; i++) {
-        struct caller *caller = &crew->members[i].caller;
+    for (size_t i = 0; i < pool->size; i++) {
+        struct caller *caller = &pool->members[i].caller;
         facet_close(caller->client);
         buffer_fini(&caller->params);
         msgpack_unpacked_destroy(&caller->reply);
     }
-    free(crew->members);
-    free(crew);
+    free(pool->members);
+    free(pool);
 }

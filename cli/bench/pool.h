@@ -23,17 +23,17 @@ struct timing {
     double per_second, p50_ms, p99_ms;
 };
 
-struct crew;
+struct pool;
 
 /* Close it after a failure too. */
-enum facet_code crew_open(struct cli *cli, size_t size, struct crew **crew,
+enum facet_code pool_open(struct cli *cli, size_t size, struct pool **pool,
                           struct facet_error *err);
 
 /* The first failure stops all threads, as does a deferred interrupt. None runs after the return. */
-enum facet_code crew_run(struct crew *crew, const struct task *task, struct timing *timing,
+enum facet_code pool_run(struct pool *pool, const struct task *task, struct timing *timing,
                          struct facet_error *err);
 
 /* Accepts NULL. */
-void crew_close(struct crew *crew);
+void pool_close(struct pool *pool);
 
 #endif

@@ -84,22 +84,22 @@ static enum facet_code take_record(void *context, const struct record *record, s
                                    struct loader *loader, struct facet_error *err)
 {
     struct taking *taking = context;
-    struct import_place place = {.line = record->line};
+    struct import_origin origin = {.line = record->line};
     struct import_item item;
     if (!taking->started) {
         taking->started = true;
-        CHECK(slips_check_braces(&taking->mapping, record, err));
+        CHECK(lint_check_braces(&taking->mapping, record, err));
     }
     /* Each line of JSON has names of its own. */
-    CHECK(slips_check_case(&taking->mapping, record, taking->indexes, err));
+    CHECK(lint_check_case(&taking->mapping, record, taking->indexes, err));
     if (mapping_apply(&taking->mapping, record, arena, &item, err) != FACET_OK) {
-        return loader_reject(loader, place, err->message, err);
+        return loader_reject(loader, origin, err->message, err);
     }
     taking->noted_time =
-        taking->noted_time || slips_note_early_time(&taking->mapping, record, &item);
+        taking->noted_time || lint_note_early_time(&taking->mapping, record, &item);
     return rerun_omit_settled(&taking->settled, record->line, &item)
-               ? loader_skip(loader, place, FATE_UNCHANGED, err)
-               : loader_store(loader, place, &item, err);
+               ? loader_skip(loader, origin, FATE_UNCHANGED, err)
+               : loader_store(loader, origin, &item, err);
 }
 
 static enum facet_code import_file(struct cli *cli, struct facet_error *err)
@@ -125,7 +125,7 @@ static enum facet_code import_file(struct cli *cli, struct facet_error *err)
     const msgpack_object *listed = NULL;
     CHECK(ask_about_table(cli, "list_indexes", &listed, err));
     taking.indexes = wire_get_array(listed, "indexes");
-    slips_note_header(mapping, &reading);
+    lint_note_header(mapping, &reading);
     return source_import(cli, cli->arguments[1], cli->arguments[0], &reading, take_record, &taking,
                          err);
 }

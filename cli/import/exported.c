@@ -113,7 +113,7 @@ static enum facet_code take_line(void *context, const struct record *record, str
                                  struct loader *loader, struct facet_error *err)
 {
     struct reading *reading = context;
-    struct import_place place = {.line = record->line};
+    struct import_origin origin = {.line = record->line};
     struct import_item item;
     enum facet_code rc = read_item(record, arena, &item, err);
     if (rc != FACET_OK && !reading->begun) {
@@ -123,9 +123,9 @@ static enum facet_code take_line(void *context, const struct record *record, str
     }
     reading->begun = true;
     if (rc != FACET_OK || check_family(reading, &item, err) != FACET_OK) {
-        return loader_reject(loader, place, err->message, err);
+        return loader_reject(loader, origin, err->message, err);
     }
-    return loader_store(loader, place, &item, err);
+    return loader_store(loader, origin, &item, err);
 }
 
 static enum facet_code ask_about_table(struct cli *cli, const char *method,

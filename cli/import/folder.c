@@ -21,7 +21,7 @@ struct walk {
 struct found {
     int parent;
     const char *row, *name;
-    struct import_place place;
+    struct import_origin origin;
 };
 
 static enum facet_code unreadable(struct facet_error *err)
@@ -61,7 +61,7 @@ static enum facet_code import_file(struct walk *walk, const struct found *found,
                                    struct facet_error *err)
 {
     if (check_size(size, err) != FACET_OK || read_content(found, &walk->content, err) != FACET_OK) {
-        return loader_reject(walk->loader, found->place, err->message, err);
+        return loader_reject(walk->loader, found->origin, err->message, err);
     }
     walk->column.size = 0;
     buffer_format(&walk->column, "%s:%s", walk->family, found->name);
@@ -69,7 +69,7 @@ static enum facet_code import_file(struct walk *walk, const struct found *found,
     struct import_item item = {.row = slice_of(found->row), .cells = &cell, .cell_count = 1};
     item.timed = walk->time_ms != NULL;
     item.time_ms = item.timed ? *walk->time_ms : 0;
-    return loader_store(walk->loader, found->place, &item, err);
+    return loader_store(walk->loader, found->origin, &item, err);
 }
 
 static enum facet_code import_entries(struct walk *walk, DIR *folder, const char *row,
@@ -80,24 +80,24 @@ static enum facet_code import_entry(struct walk *walk, const struct found *found
 {
     struct stat status;
     if (found->name[0] == '.') {
-        return loader_skip(walk->loader, found->place, FATE_HIDDEN, err);
+        return loader_skip(walk->loader, found->origin, FATE_HIDDEN, err);
     }
     if (fstatat(found->parent, found->name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
         unreadable(err);
-        return loader_reject(walk->loader, found->place, err->message, err);
+        return loader_reject(walk->loader, found->origin, err->message, err);
     }
     if (S_ISREG(status.st_mode) && found->row != NULL) {
         return import_file(walk, found, (size_t)status.st_size, err);
     }
     if (!S_ISDIR(status.st_mode) || found->row != NULL) {
-        return loader_skip(walk->loader, found->place,
+        return loader_skip(walk->loader, found->origin,
                            S_ISLNK(status.st_mode) ? FATE_LINK : FATE_STRAY, err);
     }
     int opened = openat(found->parent, found->name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = opened < 0 ? NULL : fdopendir(opened);
     if (folder == NULL) {
         unreadable(err);
-        return loader_reject(walk->loader, found->place, err->message, err);
+        return loader_reject(walk->loader, found->origin, err->message, err);
     }
     return import_entries(walk, folder, found->name, err);
 }
@@ -125,7 +125,7 @@ static enum facet_code import_entries(struct walk *walk, DIR *folder, const char
         empty = false;
     }
     if (empty && row != NULL) {
-        TRY(loader_skip(walk->loader, (struct import_place){.path = row}, FATE_NO_VALUE, err));
+        TRY(loader_skip(walk->loader, (struct import_origin){.path = row}, FATE_NO_VALUE, err));
     }
 out:
     closedir(folder);

@@ -55,9 +55,8 @@ void item_write(struct buffer *out, const struct import_item *item)
 
 void item_preview(struct item_preview *preview, const struct import_item *item)
 {
-    static const char *const headings[] = {"ROW", "COLUMN", "TIME", "VALUE"};
     if (preview->grid == NULL) {
-        preview->grid = grid_open(headings, COUNT_OF(headings));
+        preview->grid = GRID_OPEN("ROW", "COLUMN", "TIME", "VALUE");
     }
     for (size_t i = 0; i < item->cell_count && preview->count + i < PREVIEW_CELLS; i++) {
         struct facet_slice value = item->cells[i].value;
@@ -97,12 +96,11 @@ void item_write_point(struct buffer *out, const struct series_point *point)
 
 void item_preview_point(struct item_preview *preview, const struct series_point *point)
 {
-    static const char *const headings[] = {"METRIC", "TAGS", "TIME", "VALUE"};
     if (preview->count++ >= PREVIEW_CELLS) {
         return;
     }
     if (preview->grid == NULL) {
-        preview->grid = grid_open(headings, COUNT_OF(headings));
+        preview->grid = GRID_OPEN("METRIC", "TAGS", "TIME", "VALUE");
     }
     struct buffer tags = {0};
     for (size_t i = 0; i < point->tag_count; i++) {

@@ -6,20 +6,20 @@
 #include "cli/import/mapping.h"
 
 /* Fields named only by number suggest a file whose first line is data. */
-void slips_note_header(const struct mapping *mapping, const struct records_options *reading);
+void lint_note_header(const struct mapping *mapping, const struct records_options *reading);
 
 /* Fails if the row key is a field's name without braces, which would put all lines in one row. */
-enum facet_code slips_check_braces(const struct mapping *mapping, const struct record *record,
-                                   struct facet_error *err);
+enum facet_code lint_check_braces(const struct mapping *mapping, const struct record *record,
+                                  struct facet_error *err);
 
 /* Fails if --family would store the field Age as F:Age, out of sight of an index on F:age.
  * `indexes` is the list that list_indexes gave. */
-enum facet_code slips_check_case(const struct mapping *mapping, const struct record *record,
-                                 msgpack_object_array indexes, struct facet_error *err);
+enum facet_code lint_check_case(const struct mapping *mapping, const struct record *record,
+                                msgpack_object_array indexes, struct facet_error *err);
 
 /* Small numbers are good times, but more often they are a spreadsheet's days or a 20240131. True if
  * it made a note. */
-bool slips_note_early_time(const struct mapping *mapping, const struct record *record,
-                           const struct import_item *item);
+bool lint_note_early_time(const struct mapping *mapping, const struct record *record,
+                          const struct import_item *item);
 
 #endif

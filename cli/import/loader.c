@@ -21,7 +21,7 @@ enum {
 
 /* Lines that are not sent wait in the batch too, so that the account keeps the file's order. */
 struct entry {
-    struct import_place place;
+    struct import_origin origin;
     enum import_fate fate; /* FATE_STORED: the server's result decides. */
     const char *reason;
 };
@@ -111,13 +111,13 @@ static enum facet_code refuse_bad_lines(const struct loader *loader, struct face
 }
 
 /* A refusal that is not the line's fault, such as a full disk, must never be skipped. */
-static enum facet_code count_refusal(struct loader *loader, struct import_place place,
+static enum facet_code count_refusal(struct loader *loader, struct import_origin origin,
                                      const msgpack_object *error, struct facet_error *err)
 {
     enum facet_code code = (enum facet_code)wire_get_int(error, "code", FACET_IO);
     struct buffer reason = {0};
     text_escape(&reason, wire_get_bytes(error, "message"));
-    tally_add(&loader->tally, place, FATE_REJECTED, buffer_text(&reason));
+    tally_add(&loader->tally, origin, FATE_REJECTED, buffer_text(&reason));
     bool own_fault = code == FACET_INVALID || code == FACET_LIMIT || code == FACET_REFUSED;
     if (!own_fault) {
         error_write(err, code, "%s", buffer_text(&reason));
@@ -126,26 +126,26 @@ static enum facet_code count_refusal(struct loader *loader, struct import_place 
     return own_fault ? FACET_OK : code;
 }
 
-static void count_point(struct tally *tally, struct import_place place, struct facet_slice effect)
+static void count_point(struct tally *tally, struct import_origin origin, struct facet_slice effect)
 {
     enum import_fate fate = slice_is(effect, "unchanged")  ? FATE_UNCHANGED
                             : slice_is(effect, "too_old")  ? FATE_TOO_OLD
                             : slice_is(effect, "replaced") ? FATE_REPLACED
                                                            : FATE_STORED;
     tally->cells += fate == FATE_STORED;
-    tally_add(tally, place, fate, NULL);
+    tally_add(tally, origin, fate, NULL);
 }
 
-static enum facet_code count_result(struct loader *loader, struct import_place place,
+static enum facet_code count_result(struct loader *loader, struct import_origin origin,
                                     const msgpack_object *result, struct facet_error *err)
 {
     if (wire_is_bytes(result)) {
-        count_point(&loader->tally, place, wire_as_bytes(result));
+        count_point(&loader->tally, origin, wire_as_bytes(result));
         return FACET_OK;
     }
     msgpack_object_array counts = wire_as_array(result);
     if (counts.size < 3) {
-        return count_refusal(loader, place, wire_member(result, "error"), err);
+        return count_refusal(loader, origin, wire_member(result, "error"), err);
     }
     uint64_t changed = (uint64_t)wire_as_int(&counts.ptr[0], 0);
     uint64_t too_old = (uint64_t)wire_as_int(&counts.ptr[2], 0);
@@ -153,7 +153,7 @@ static enum facet_code count_result(struct loader *loader, struct import_place p
     loader->tally.cells_too_old += too_old;
     enum import_fate stored = too_old > 0 ? FATE_PARTLY_TOO_OLD : FATE_STORED;
     enum import_fate skipped = too_old > 0 ? FATE_TOO_OLD : FATE_UNCHANGED;
-    tally_add(&loader->tally, place, changed > 0 ? stored : skipped, NULL);
+    tally_add(&loader->tally, origin, changed > 0 ? stored : skipped, NULL);
     return FACET_OK;
 }
 
@@ -165,10 +165,10 @@ static enum facet_code count_batch(struct loader *loader, const struct batch *ba
     for (size_t i = 0; i < batch->count; i++) {
         const struct entry *entry = &batch->entries[i];
         if (entry->fate == FATE_STORED && results != NULL) {
-            enum facet_code counted = count_result(loader, entry->place, results++, err);
+            enum facet_code counted = count_result(loader, entry->origin, results++, err);
             rc = counted != FACET_OK ? counted : rc;
         } else {
-            tally_add(&loader->tally, entry->place, entry->fate, entry->reason);
+            tally_add(&loader->tally, entry->origin, entry->fate, entry->reason);
         }
     }
     bool goes_on = loader->options.skip_bad_lines || loader->options.dry_run;
@@ -182,11 +182,11 @@ static enum facet_code count_batch(struct loader *loader, const struct batch *ba
 static enum facet_code report_unconfirmed(const struct batch *batch, struct facet_error *err)
 {
     *err = batch->err;
-    if (batch->entries[0].place.path != NULL) {
+    if (batch->entries[0].origin.path != NULL) {
         error_wrap(err, "%zu more files were sent and not confirmed", batch->count);
     } else {
         error_wrap(err, "lines %" PRIu64 " to %" PRIu64 " were sent and not confirmed",
-                   batch->entries[0].place.line, batch->entries[batch->count - 1].place.line);
+                   batch->entries[0].origin.line, batch->entries[batch->count - 1].origin.line);
     }
     return batch->rc;
 }
@@ -246,8 +246,8 @@ static enum facet_code drain(struct loader *loader, struct facet_error *err)
 static enum facet_code add_entry(struct loader *loader, struct entry entry, struct facet_error *err)
 {
     struct batch *batch = loader->filling;
-    if (entry.place.path != NULL) {
-        entry.place.path = arena_copy(&batch->arena, slice_of(entry.place.path)).data;
+    if (entry.origin.path != NULL) {
+        entry.origin.path = arena_copy(&batch->arena, slice_of(entry.origin.path)).data;
     }
     batch->entries[batch->count++] = entry;
     bool full = batch->count == BATCH_LINES || batch->cell_count >= BATCH_CELLS ||
@@ -256,14 +256,14 @@ static enum facet_code add_entry(struct loader *loader, struct entry entry, stru
     return interrupt_check(err);
 }
 
-enum facet_code loader_store(struct loader *loader, struct import_place place,
+enum facet_code loader_store(struct loader *loader, struct import_origin origin,
                              const struct import_item *item, struct facet_error *err)
 {
     if (item->cell_count == 0) {
-        return loader_skip(loader, place, FATE_NO_VALUE, err);
+        return loader_skip(loader, origin, FATE_NO_VALUE, err);
     }
     if (item_check_limits(item, err) != FACET_OK) {
-        return loader_reject(loader, place, err->message, err);
+        return loader_reject(loader, origin, err->message, err);
     }
     if (loader->options.dry_run) {
         item_preview(&loader->preview, item);
@@ -271,10 +271,10 @@ enum facet_code loader_store(struct loader *loader, struct import_place place,
         item_write(wire_item(&loader->filling->items), item);
         loader->filling->cell_count += item->cell_count;
     }
-    return add_entry(loader, (struct entry){.place = place, .fate = FATE_STORED}, err);
+    return add_entry(loader, (struct entry){.origin = origin, .fate = FATE_STORED}, err);
 }
 
-enum facet_code loader_store_point(struct loader *loader, struct import_place place,
+enum facet_code loader_store_point(struct loader *loader, struct import_origin origin,
                                    const struct series_point *point, struct facet_error *err)
 {
     if (loader->options.dry_run) {
@@ -282,20 +282,20 @@ enum facet_code loader_store_point(struct loader *loader, struct import_place pl
     } else {
         item_write_point(wire_item(&loader->filling->items), point);
     }
-    return add_entry(loader, (struct entry){.place = place, .fate = FATE_STORED}, err);
+    return add_entry(loader, (struct entry){.origin = origin, .fate = FATE_STORED}, err);
 }
 
-enum facet_code loader_skip(struct loader *loader, struct import_place place, enum import_fate fate,
-                            struct facet_error *err)
+enum facet_code loader_skip(struct loader *loader, struct import_origin origin,
+                            enum import_fate fate, struct facet_error *err)
 {
-    return add_entry(loader, (struct entry){.place = place, .fate = fate}, err);
+    return add_entry(loader, (struct entry){.origin = origin, .fate = fate}, err);
 }
 
-enum facet_code loader_reject(struct loader *loader, struct import_place place, const char *reason,
-                              struct facet_error *err)
+enum facet_code loader_reject(struct loader *loader, struct import_origin origin,
+                              const char *reason, struct facet_error *err)
 {
     reason = arena_copy(&loader->filling->arena, slice_of(reason)).data;
-    CHECK(add_entry(loader, (struct entry){place, FATE_REJECTED, reason}, err));
+    CHECK(add_entry(loader, (struct entry){origin, FATE_REJECTED, reason}, err));
     return loader->options.skip_bad_lines || loader->options.dry_run ? FACET_OK
                                                                      : drain(loader, err);
 }

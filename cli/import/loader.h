@@ -20,14 +20,14 @@ struct loader;
 struct loader *loader_open(const struct loader_options *options);
 
 /* Call one of these for each line; arguments are copied. After a failure, only finish. */
-enum facet_code loader_store(struct loader *loader, struct import_place place,
+enum facet_code loader_store(struct loader *loader, struct import_origin origin,
                              const struct import_item *item, struct facet_error *err);
-enum facet_code loader_store_point(struct loader *loader, struct import_place place,
+enum facet_code loader_store_point(struct loader *loader, struct import_origin origin,
                                    const struct series_point *point, struct facet_error *err);
-enum facet_code loader_skip(struct loader *loader, struct import_place place, enum import_fate fate,
-                            struct facet_error *err);
-enum facet_code loader_reject(struct loader *loader, struct import_place place, const char *reason,
-                              struct facet_error *err);
+enum facet_code loader_skip(struct loader *loader, struct import_origin origin,
+                            enum import_fate fate, struct facet_error *err);
+enum facet_code loader_reject(struct loader *loader, struct import_origin origin,
+                              const char *reason, struct facet_error *err);
 
 /* Sends what is left, prints the summary and frees the loader. `rc` is how reading ended, with its
  * message in `err`; the result is how the whole import did. An interrupted one does not return. */

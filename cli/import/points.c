@@ -95,14 +95,14 @@ static enum facet_code take_record(void *context, const struct record *record, s
                                    struct loader *loader, struct facet_error *err)
 {
     const struct point_mapping *mapping = context;
-    struct import_place place = {.line = record->line};
+    struct import_origin origin = {.line = record->line};
     struct series_point point;
     if (fill(&mapping->value, record, arena).size == 0) {
-        return loader_skip(loader, place, FATE_NO_POINT, err);
+        return loader_skip(loader, origin, FATE_NO_POINT, err);
     }
     return map_point(mapping, record, arena, &point, err) == FACET_OK
-               ? loader_store_point(loader, place, &point, err)
-               : loader_reject(loader, place, err->message, err);
+               ? loader_store_point(loader, origin, &point, err)
+               : loader_reject(loader, origin, err->message, err);
 }
 
 static enum facet_code import_records(struct cli *cli, struct facet_error *err)
@@ -126,7 +126,7 @@ static enum facet_code load_lines(struct lines *lines, struct loader *loader,
         struct line line;
         struct series_point point;
         CHECK(lines_next(lines, &line, err));
-        struct import_place place = {.line = line.number};
+        struct import_origin origin = {.line = line.number};
         struct facet_slice text = line_trim(line.text);
         if (line.number == 0) {
             return FACET_OK;
@@ -136,12 +136,12 @@ static enum facet_code load_lines(struct lines *lines, struct loader *loader,
         }
         if (line_check_encoding(text, err) == FACET_OK &&
             series_parse_line(text, &point, err) == FACET_OK) {
-            CHECK(loader_store_point(loader, place, &point, err));
+            CHECK(loader_store_point(loader, origin, &point, err));
         } else {
             struct facet_error reason;
             error_write(&reason, err->code, "%s%s", err->message,
                         first ? " (CSV, TSV and JSON Lines need --metric and --tag)" : "");
-            CHECK(loader_reject(loader, place, reason.message, err));
+            CHECK(loader_reject(loader, origin, reason.message, err));
         }
         first = false;
     }

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-void slips_note_header(const struct mapping *mapping, const struct records_options *reading)
+void lint_note_header(const struct mapping *mapping, const struct records_options *reading)
 {
     bool numbered = !reading->no_header && mapping->fields.count > 0;
     for (size_t i = 0; numbered && i < mapping->fields.count; i++) {
@@ -27,8 +27,8 @@ static bool is_unbraced_name(const struct text_template *text, const struct reco
            field_find(record->names, record->count, text->parts[0].text) != FIELD_MISSING;
 }
 
-enum facet_code slips_check_braces(const struct mapping *mapping, const struct record *record,
-                                   struct facet_error *err)
+enum facet_code lint_check_braces(const struct mapping *mapping, const struct record *record,
+                                  struct facet_error *err)
 {
     if (is_unbraced_name(&mapping->row, record)) {
         struct facet_slice name = mapping->row.parts[0].text;
@@ -79,8 +79,8 @@ static enum facet_code check_column(const struct mapping *mapping, const struct 
                      SHOWN(name), SHOWN(wire_get_bytes(index, "name")), SHOWN(column), SHOWN(name));
 }
 
-enum facet_code slips_check_case(const struct mapping *mapping, const struct record *record,
-                                 msgpack_object_array indexes, struct facet_error *err)
+enum facet_code lint_check_case(const struct mapping *mapping, const struct record *record,
+                                msgpack_object_array indexes, struct facet_error *err)
 {
     for (size_t i = 0; i < indexes.size && mapping->rest_prefix.size > 0; i++) {
         const msgpack_object *index = &indexes.ptr[i];
@@ -93,8 +93,8 @@ enum facet_code slips_check_case(const struct mapping *mapping, const struct rec
     return FACET_OK;
 }
 
-bool slips_note_early_time(const struct mapping *mapping, const struct record *record,
-                           const struct import_item *item)
+bool lint_note_early_time(const struct mapping *mapping, const struct record *record,
+                          const struct import_item *item)
 {
     const struct time_style *style = &mapping->time_style;
     if (!item->timed || style->unit_ms != 0 || style->format != NULL || item->time_ms <= 0 ||

@@ -60,14 +60,14 @@ static enum facet_code load_records(struct records *records, struct loader *load
     for (;; arena_reset(&arena)) {
         struct record record;
         TRY(records_next(records, &record, err));
-        struct import_place place = {.line = record.line};
+        struct import_origin origin = {.line = record.line};
         if (record.kind == RECORD_END) {
             break;
         }
         if (record.kind == RECORD_HEADER) {
-            TRY(loader_skip(loader, place, FATE_HEADER, err));
+            TRY(loader_skip(loader, origin, FATE_HEADER, err));
         } else if (record.kind == RECORD_BAD) {
-            TRY(loader_reject(loader, place, record.problem, err));
+            TRY(loader_reject(loader, origin, record.problem, err));
         } else {
             TRY(take(context, &record, &arena, loader, err));
         }

@@ -42,45 +42,45 @@ static void list_run(struct tally_group *group)
     if (group->first_line == 0) {
         return;
     }
-    buffer_format(&group->places, "%s%" PRIu64, group->places.size > 0 ? ", " : "",
+    buffer_format(&group->origins, "%s%" PRIu64, group->origins.size > 0 ? ", " : "",
                   group->first_line);
     if (group->last_line > group->first_line) {
-        buffer_format(&group->places, "-%" PRIu64, group->last_line);
+        buffer_format(&group->origins, "-%" PRIu64, group->last_line);
     }
     group->first_line = 0;
 }
 
-static void list_place(struct tally_group *group, struct import_place place)
+static void list_origin(struct tally_group *group, struct import_origin origin)
 {
-    if (group->first_line > 0 && place.line == group->last_line + 1) {
+    if (group->first_line > 0 && origin.line == group->last_line + 1) {
         group->last_line++;
     } else if (group->runs++ >= MAX_LISTED_RUNS) {
         group->unlisted++;
-    } else if (place.path != NULL) {
-        buffer_format(&group->places, "%s'%s'", group->places.size > 0 ? ", " : "",
-                      SHOWN(slice_of(place.path)));
+    } else if (origin.path != NULL) {
+        buffer_format(&group->origins, "%s'%s'", group->origins.size > 0 ? ", " : "",
+                      SHOWN(slice_of(origin.path)));
     } else {
         list_run(group);
-        group->first_line = group->last_line = place.line;
+        group->first_line = group->last_line = origin.line;
     }
 }
 
-void tally_add(struct tally *tally, struct import_place place, enum import_fate fate,
+void tally_add(struct tally *tally, struct import_origin origin, enum import_fate fate,
                const char *reason)
 {
     tally->read++;
     tally->groups[fate].count++;
     if (explanations[fate] != NULL) {
-        list_place(&tally->groups[fate], place);
+        list_origin(&tally->groups[fate], origin);
     }
     if (fate != FATE_REJECTED) {
         return;
     }
     clear_progress(tally);
-    if (place.path != NULL) {
-        fprintf(stderr, "'%s' rejected: %s\n", SHOWN(slice_of(place.path)), reason);
+    if (origin.path != NULL) {
+        fprintf(stderr, "'%s' rejected: %s\n", SHOWN(slice_of(origin.path)), reason);
     } else {
-        fprintf(stderr, "line %" PRIu64 " rejected: %s\n", place.line, reason);
+        fprintf(stderr, "line %" PRIu64 " rejected: %s\n", origin.line, reason);
     }
 }
 
@@ -107,7 +107,7 @@ static void print_group(struct tally_group *group, const char *explanation)
     if (lines) {
         fprintf(stderr, "line%s ", plural(group->count));
     }
-    fputs(buffer_text(&group->places), stderr);
+    fputs(buffer_text(&group->origins), stderr);
     if (group->unlisted > 0) {
         fprintf(stderr, " and %" PRIu64 " more", group->unlisted);
     }
@@ -143,6 +143,6 @@ void tally_print(struct tally *tally)
 void tally_fini(struct tally *tally)
 {
     for (size_t fate = 0; fate < FATE_COUNT; fate++) {
-        buffer_fini(&tally->groups[fate].places);
+        buffer_fini(&tally->groups[fate].origins);
     }
 }

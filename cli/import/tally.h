@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 
 /* A line of a file, or an entry of a folder tree. */
-struct import_place {
+struct import_origin {
     uint64_t line;
     const char *path; /* NULL for a line. */
 };
@@ -29,8 +29,8 @@ enum import_fate {
 
 struct tally_group {
     uint64_t count, unlisted, runs;
-    uint64_t first_line, last_line; /* The run of lines that `places` does not hold yet. */
-    struct buffer places;
+    uint64_t first_line, last_line; /* The run of lines that `origins` does not hold yet. */
+    struct buffer origins;
 };
 
 /* The caller sets the first four and zeroes the rest. */
@@ -47,7 +47,7 @@ struct tally {
 };
 
 /* Call it in the order of the input. `reason` is for FATE_REJECTED. */
-void tally_add(struct tally *tally, struct import_place place, enum import_fate fate,
+void tally_add(struct tally *tally, struct import_origin origin, enum import_fate fate,
                const char *reason);
 
 /* Shows how much has been read, unless it did so a moment ago. */

@@ -14,7 +14,7 @@ struct template_names {
 struct template_part {
     struct facet_slice text; /* The literal, or the field's name. */
     bool is_field;
-    size_t wanted; /* The field's place in template_names. */
+    size_t wanted; /* The field's position in template_names. */
 };
 
 struct text_template {

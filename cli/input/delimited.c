@@ -126,7 +126,7 @@ static enum cut cut_line(struct delimited *reader, const struct line *line, bool
 static enum facet_code read_spanning(struct delimited *reader, struct line line,
                                      struct facet_error *err)
 {
-    struct lines_place second = lines_tell(reader->lines);
+    struct lines_position second = lines_tell(reader->lines);
     start_record(reader);
     enum cut cut = cut_line(reader, &line, false);
     bool spans = cut == CUT_OPEN;
@@ -189,12 +189,12 @@ static size_t count_tab_fields(struct facet_slice text)
  * a tab or a line end. It is text if this line and the next are whole records as they stand, or if
  * the other reading does not give one. */
 static enum facet_code read_tabs(struct delimited *reader, struct line line,
-                                 struct lines_place start, struct facet_error *err)
+                                 struct lines_position start, struct facet_error *err)
 {
     if (!cut_at_tabs(reader, line.text)) {
         return FACET_OK;
     }
-    struct lines_place second = lines_tell(reader->lines);
+    struct lines_position second = lines_tell(reader->lines);
     size_t width = reader->width > 0 ? reader->width : reader->count;
     if (reader->count == width && lines_next(reader->lines, &line, err) == FACET_OK &&
         (line.number == 0 || count_tab_fields(line.text) == width)) {
@@ -223,7 +223,7 @@ enum facet_code delimited_next(struct delimited *reader, bool forget, struct fac
         if (forget) {
             lines_forget(reader->lines);
         }
-        struct lines_place start = lines_tell(reader->lines);
+        struct lines_position start = lines_tell(reader->lines);
         struct line line;
         CHECK(lines_next(reader->lines, &line, err));
         reader->line = line.number;
@@ -234,9 +234,9 @@ enum facet_code delimited_next(struct delimited *reader, bool forget, struct fac
     return FACET_OK;
 }
 
-void delimited_return(struct delimited *reader, struct lines_place place)
+void delimited_return(struct delimited *reader, struct lines_position position)
 {
-    lines_return(reader->lines, place);
+    lines_return(reader->lines, position);
     reader->doubtful_until = 0;
 }
 

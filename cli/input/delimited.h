@@ -32,8 +32,8 @@ struct delimited {
  * to what came before it. */
 enum facet_code delimited_next(struct delimited *reader, bool forget, struct facet_error *err);
 
-/* Goes back to an earlier place, as if nothing after it had been read. */
-void delimited_return(struct delimited *reader, struct lines_place place);
+/* Goes back to an earlier position, as if nothing after it had been read. */
+void delimited_return(struct delimited *reader, struct lines_position position);
 
 void delimited_fini(struct delimited *reader);
 

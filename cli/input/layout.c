@@ -10,7 +10,7 @@ enum {
 };
 
 struct sampled {
-    struct lines_place place;
+    struct lines_position position;
     size_t width, filled;
     size_t named; /* How many of the wanted names are among its fields. */
 };
@@ -24,9 +24,10 @@ struct reading {
 };
 
 static struct sampled describe(const struct delimited *reader,
-                               const struct records_options *options, struct lines_place place)
+                               const struct records_options *options,
+                               struct lines_position position)
 {
-    struct sampled record = {.place = place, .width = reader->count};
+    struct sampled record = {.position = position, .width = reader->count};
     for (size_t i = 0; i < reader->count; i++) {
         record.filled += line_trim(reader->fields[i]).size > 0;
     }
@@ -43,12 +44,12 @@ static size_t take_sample(struct delimited *reader, const struct records_options
                           struct sampled *sample)
 {
     struct facet_error ignored;
-    struct lines_place start = lines_tell(reader->lines), place = start;
+    struct lines_position start = lines_tell(reader->lines), position = start;
     size_t count = 0;
-    while (count < SAMPLE_RECORDS && place.offset - start.offset < SAMPLE_BYTES &&
+    while (count < SAMPLE_RECORDS && position.offset - start.offset < SAMPLE_BYTES &&
            delimited_next(reader, false, &ignored) == FACET_OK && reader->line > 0) {
-        sample[count++] = describe(reader, options, place);
-        place = lines_tell(reader->lines);
+        sample[count++] = describe(reader, options, position);
+        position = lines_tell(reader->lines);
     }
     delimited_return(reader, start);
     return count;
@@ -89,7 +90,7 @@ static size_t find_header(const struct sampled *sample, size_t count, size_t wid
 static struct reading read_with(struct delimited *reader, const struct records_options *options,
                                 char separator)
 {
-    struct sampled sample[SAMPLE_RECORDS] = {{.place = lines_tell(reader->lines)}};
+    struct sampled sample[SAMPLE_RECORDS] = {{.position = lines_tell(reader->lines)}};
     struct reading reading = {.separator = reader->separator = separator};
     size_t count = take_sample(reader, options, sample);
     size_t width = usual_width(sample, count, &reading.agreeing);
@@ -131,7 +132,7 @@ static enum facet_code choose_reading(struct delimited *reader,
         return error_set(err, FACET_INVALID,
                          "line %" PRIu64 ": the separator could be '%c' or '%c'; name it with "
                          "--separator",
-                         best->header.place.number + 1, best->separator, rival);
+                         best->header.position.number + 1, best->separator, rival);
     }
     return FACET_OK;
 }
@@ -140,7 +141,7 @@ static enum facet_code choose_reading(struct delimited *reader,
 static bool is_padded(struct delimited *reader)
 {
     struct facet_error ignored;
-    struct lines_place start = lines_tell(reader->lines);
+    struct lines_position start = lines_tell(reader->lines);
     bool literal_quotes = reader->literal_quotes;
     reader->literal_quotes = true;
     bool padded = delimited_next(reader, false, &ignored) == FACET_OK && reader->count > 1;
@@ -162,7 +163,7 @@ enum facet_code layout_find(struct delimited *reader, const struct records_optio
         CHECK(choose_reading(reader, options, &reading, err));
     }
     reader->separator = reading.separator;
-    delimited_return(reader, reading.header.place);
+    delimited_return(reader, reading.header.position);
     reader->padded = is_padded(reader);
     *titled = reading.titled;
     return FACET_OK;

@@ -23,7 +23,7 @@ struct lines {
     struct buffer window;
     uint64_t window_offset; /* Offsets count decoded bytes from the start of the stream. */
     uint64_t kept_offset;
-    struct lines_place place;
+    struct lines_position position;
 };
 
 enum facet_code lines_open(FILE *file, const char *encoding, struct lines **lines,
@@ -144,15 +144,15 @@ enum facet_code lines_next(struct lines *lines, struct line *line, struct facet_
     struct facet_slice rest;
     size_t size = 0;
     for (;;) {
-        rest =
-            slice_after(buffer_slice(&lines->window), lines->place.offset - lines->window_offset);
+        rest = slice_after(buffer_slice(&lines->window),
+                           lines->position.offset - lines->window_offset);
         while (size < rest.size && rest.data[size] != '\n' && rest.data[size] != '\r') {
             size++;
         }
-        if (lines->place.offset + size - lines->kept_offset > MAX_RECORD_BYTES) {
+        if (lines->position.offset + size - lines->kept_offset > MAX_RECORD_BYTES) {
             return error_set(err, FACET_LIMIT,
                              "line %" PRIu64 " is too long; the limit max_record_bytes is %d",
-                             lines->place.number + 1, MAX_RECORD_BYTES);
+                             lines->position.number + 1, MAX_RECORD_BYTES);
         }
         /* One byte further tells CR from CRLF. */
         if (size + 1 < rest.size || lines->ended) {
@@ -164,8 +164,8 @@ enum facet_code lines_next(struct lines *lines, struct line *line, struct facet_
     ending.size = slice_starts_with(ending, SLICE("\r\n")) ? 2 : ending.size > 0;
     *line = (struct line){.text = slice_make(rest.data, size), .ending = ending};
     if (rest.size > 0) {
-        line->number = ++lines->place.number;
-        lines->place.offset += size + ending.size;
+        line->number = ++lines->position.number;
+        lines->position.offset += size + ending.size;
     }
     /* On any line, since files that are joined each bring their byte order mark. */
     if (slice_starts_with(line->text, SLICE("\xEF\xBB\xBF"))) {
@@ -174,19 +174,19 @@ enum facet_code lines_next(struct lines *lines, struct line *line, struct facet_
     return FACET_OK;
 }
 
-struct lines_place lines_tell(const struct lines *lines)
+struct lines_position lines_tell(const struct lines *lines)
 {
-    return lines->place;
+    return lines->position;
 }
 
-void lines_return(struct lines *lines, struct lines_place place)
+void lines_return(struct lines *lines, struct lines_position position)
 {
-    lines->place = place;
+    lines->position = position;
 }
 
 void lines_forget(struct lines *lines)
 {
-    lines->kept_offset = lines->place.offset;
+    lines->kept_offset = lines->position.offset;
 }
 
 static bool is_blank(char byte)

@@ -19,8 +19,8 @@ struct line {
     struct facet_slice ending; /* LF, CRLF or CR; empty on an unfinished last line. */
 };
 
-/* The place between two lines. */
-struct lines_place {
+/* The position between two lines. */
+struct lines_position {
     uint64_t offset, number;
 };
 
@@ -33,9 +33,9 @@ void lines_close(struct lines *lines);
  * lines_forget(). */
 enum facet_code lines_next(struct lines *lines, struct line *line, struct facet_error *err);
 
-/* A place can be returned to until the next lines_forget(). */
-struct lines_place lines_tell(const struct lines *lines);
-void lines_return(struct lines *lines, struct lines_place place);
+/* A position can be returned to until the next lines_forget(). */
+struct lines_position lines_tell(const struct lines *lines);
+void lines_return(struct lines *lines, struct lines_position position);
 void lines_forget(struct lines *lines);
 
 /* Without the spaces and tabs at its start, or at both ends. */

@@ -27,7 +27,7 @@ struct records {
     bool any_object;
 };
 
-static enum facet_code next_filled_line(struct lines *lines, struct lines_place *start,
+static enum facet_code next_filled_line(struct lines *lines, struct lines_position *start,
                                         struct line *line, struct facet_error *err)
 {
     do {
@@ -51,7 +51,7 @@ static bool opens_with(struct facet_slice text, char bracket, const char *follow
 
 static enum facet_code detect_json(struct records *records, struct facet_error *err)
 {
-    struct lines_place start;
+    struct lines_position start;
     struct line line;
     CHECK(next_filled_line(records->lines, &start, &line, err));
     lines_return(records->lines, start);
@@ -127,7 +127,7 @@ static enum facet_code read_header(struct records *records, struct facet_error *
     reader->lines = records->lines;
     reader->literal_quotes = records->options.literal_quotes;
     CHECK(layout_find(reader, &records->options, &records->titled, err));
-    struct lines_place start = lines_tell(records->lines);
+    struct lines_position start = lines_tell(records->lines);
     CHECK(delimited_next(reader, false, err));
     if (reader->line == 0) {
         return FACET_OK;
@@ -253,7 +253,7 @@ static enum facet_code parse_object(struct records *records, struct facet_slice 
 static enum facet_code next_json(struct records *records, struct record *record,
                                  struct facet_error *err)
 {
-    struct lines_place start;
+    struct lines_position start;
     struct line line;
     CHECK(next_filled_line(records->lines, &start, &line, err));
     record->line = line.number;

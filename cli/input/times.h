@@ -1,5 +1,5 @@
 /* Times as files spell them. Whatever could mean two things is refused, naming the option that
- * settles it. A time without a zone is UTC. */
+ * decides it. A time without a zone is UTC. */
 #ifndef CLI_INPUT_TIMES_H
 #define CLI_INPUT_TIMES_H
 

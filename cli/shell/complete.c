@@ -9,36 +9,36 @@
 #include <strings.h>
 
 /* Where the cursor stands in its statement. */
-struct place {
+struct context {
     struct facet_slice name; /* Empty while the name is being typed. */
     struct facet_slice word; /* The unfinished word, or the open string with its quote. */
     bool in_string;
     size_t commas;
 };
 
-static struct place find_place(struct facet_slice text)
+static struct context find_context(struct facet_slice text)
 {
-    struct place place = {0};
+    struct context context = {0};
     size_t word = 0;
-    for (size_t at = 0; at < text.size && !place.in_string; at++) {
+    for (size_t at = 0; at < text.size && !context.in_string; at++) {
         char byte = text.data[at];
         if (isalnum((unsigned char)byte) || byte == '_') {
             continue;
         }
-        if (place.name.size == 0) {
-            place.name = slice_make(text.data + word, at - word);
+        if (context.name.size == 0) {
+            context.name = slice_make(text.data + word, at - word);
         }
         if (byte == '\'' || byte == '"') {
             size_t size = quoted_size(slice_after(text, at));
-            place.in_string = size == 0;
+            context.in_string = size == 0;
             at += size == 0 ? 0 : size - 1;
         }
-        place.commas += byte == ',';
-        place = byte == ';' ? (struct place){0} : place;
-        word = place.in_string ? at : at + 1;
+        context.commas += byte == ',';
+        context = byte == ';' ? (struct context){0} : context;
+        word = context.in_string ? at : at + 1;
     }
-    place.word = slice_after(text, word);
-    return place;
+    context.word = slice_after(text, word);
+    return context;
 }
 
 static void offer(struct completions *found, struct arena *arena, struct facet_slice choice)
@@ -98,20 +98,21 @@ static void offer_options(struct completions *found, struct arena *arena,
 
 struct completions shell_complete(struct cli *cli, struct facet_slice text, struct arena *arena)
 {
-    struct place place = find_place(text);
-    struct completions found = {.typed = place.word};
-    const struct shell_verb *verb = shell_verb_find(place.name);
-    if (place.name.size == 0) {
+    struct context context = find_context(text);
+    struct completions found = {.typed = context.word};
+    const struct shell_verb *verb = shell_verb_find(context.name);
+    if (context.name.size == 0) {
         offer_verbs(&found, arena, SLICE_EMPTY);
         found.suffix = " ";
-    } else if (verb != NULL && place.commas == 0 && (place.in_string || place.word.size == 0)) {
-        found.suffix = place.in_string && place.word.data[0] == '"' ? "\"" : "'";
-        if (slice_is(place.name, "help")) {
+    } else if (verb != NULL && context.commas == 0 &&
+               (context.in_string || context.word.size == 0)) {
+        found.suffix = context.in_string && context.word.data[0] == '"' ? "\"" : "'";
+        if (slice_is(context.name, "help")) {
             offer_verbs(&found, arena, slice_of(found.suffix));
         } else {
             offer_tables(&found, arena, slice_of(found.suffix), cli);
         }
-    } else if (verb != NULL && place.commas > 0 && !place.in_string) {
+    } else if (verb != NULL && context.commas > 0 && !context.in_string) {
         offer_options(&found, arena, verb);
         found.suffix = " => ";
     }

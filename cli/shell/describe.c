@@ -243,7 +243,7 @@ static enum facet_code run_list_indexes(struct shell *shell, struct facet_error 
     return FACET_OK;
 }
 
-const struct shell_verb shell_catalog_verbs[] = {
+const struct shell_verb shell_describe_verbs[] = {
     {"list", "['REGEX']", "List the tables, or those whose whole name matches.", "list 'music_.*'",
      0, 1, .run = run_list},
     {"describe", "'TABLE'", "Print the statements that would create a table.", NULL, 1, 1,

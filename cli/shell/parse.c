@@ -26,8 +26,8 @@ struct reader {
     bool joined;    /* The text ends in a backslash and a line end. */
 };
 
-#define fail_at(in, place, code, ...)                                                              \
-    ((in)->parser->fault = (place), error_set((in)->err, (code), __VA_ARGS__))
+#define fail_at(in, offset, code, ...)                                                             \
+    ((in)->parser->fault = (offset), error_set((in)->err, (code), __VA_ARGS__))
 
 static struct facet_slice rest(const struct reader *in)
 {

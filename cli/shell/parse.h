@@ -45,7 +45,7 @@ struct shell_statement {
 struct shell_parser {
     struct facet_slice text;
     size_t at;       /* Where the next statement is looked for. */
-    size_t fault;    /* After a failure: the place to point at. */
+    size_t fault;    /* After a failure: the offset to point at. */
     bool incomplete; /* After a failure: more lines could mend it. */
 };
 

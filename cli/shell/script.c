@@ -44,7 +44,7 @@ static void add_excerpt(struct buffer *out, const char *text, size_t size)
     text_escape(out, part);
 }
 
-/* Shows the line around `at`, and a caret under that place. */
+/* Shows the line around `at`, and a caret under it. */
 static void point_at(struct facet_slice text, size_t at)
 {
     size_t start = line_start(text, at),

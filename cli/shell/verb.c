@@ -83,7 +83,7 @@ static const struct shell_verb session_verbs[] = {
 
 /* Each is a file in this folder. */
 extern const struct shell_verb shell_schema_verbs[];
-extern const struct shell_verb shell_catalog_verbs[];
+extern const struct shell_verb shell_describe_verbs[];
 extern const struct shell_verb shell_hook_verbs[];
 extern const struct shell_verb shell_read_verbs[];
 extern const struct shell_verb shell_write_verbs[];
@@ -91,8 +91,8 @@ extern const struct shell_verb shell_write_verbs[];
 const struct shell_verb *shell_verb_at(size_t position)
 {
     static const struct shell_verb *const groups[] = {
-        shell_schema_verbs, shell_catalog_verbs, shell_hook_verbs,
-        shell_read_verbs,   shell_write_verbs,   session_verbs,
+        shell_schema_verbs, shell_describe_verbs, shell_hook_verbs,
+        shell_read_verbs,   shell_write_verbs,    session_verbs,
     };
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         size_t count = 0;

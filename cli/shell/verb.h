@@ -19,8 +19,8 @@ struct shell {
     bool exits;
 };
 
-#define shell_fail(shell, place, err, code, ...)                                                   \
-    ((shell)->fault = (place), error_set((err), (code), __VA_ARGS__))
+#define shell_fail(shell, offset, err, code, ...)                                                  \
+    ((shell)->fault = (offset), error_set((err), (code), __VA_ARGS__))
 
 /* Lists of options end with a zeroed row. */
 struct shell_option {

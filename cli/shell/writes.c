@@ -11,16 +11,16 @@ enum {
     ROW,
     COLUMN,
     VALUE
-}; /* Places among the arguments. */
+}; /* Positions among the arguments. */
 enum {
     DELETE_PAGE_CELLS = 1000
 };
 
 /* NULL if there are fewer arguments, or it is nil. */
-static const struct shell_value *optional(const struct shell *shell, size_t place)
+static const struct shell_value *optional(const struct shell *shell, size_t position)
 {
-    bool given = place < shell->count && shell->arguments[place].kind != SHELL_NIL;
-    return given ? &shell->arguments[place] : NULL;
+    bool given = position < shell->count && shell->arguments[position].kind != SHELL_NIL;
+    return given ? &shell->arguments[position] : NULL;
 }
 
 /* Takes the options off the arguments, which may then number `most`, and names table and row. */
@@ -46,16 +46,16 @@ static enum facet_code add_column(struct shell *shell, struct wire_list *params,
 }
 
 /* Gives INT64_MAX, HBase's word for "no particular time", if there is none. */
-static enum facet_code read_time(struct shell *shell, size_t place,
+static enum facet_code read_time(struct shell *shell, size_t position,
                                  const struct shell_value *options, int64_t *time,
                                  struct facet_error *err)
 {
     const struct shell_value *named = shell_option(options, "TIMESTAMP");
-    if (named != NULL && optional(shell, place) != NULL) {
+    if (named != NULL && optional(shell, position) != NULL) {
         return shell_fail(shell, named->key_at, err, FACET_INVALID, "the time is given twice");
     }
     *time = INT64_MAX;
-    return shell_time(shell, named != NULL ? named : optional(shell, place), time, err);
+    return shell_time(shell, named != NULL ? named : optional(shell, position), time, err);
 }
 
 static enum facet_code run_put(struct shell *shell, struct facet_error *err)
