@@ -2,7 +2,7 @@
 #ifndef CLI_BENCH_USERS_H
 #define CLI_BENCH_USERS_H
 
-#include "cli/bench/pool.h"
+#include "cli/bench/clients.h"
 
 enum {
     USERS_A_BATCH = 100

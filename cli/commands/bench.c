@@ -25,7 +25,7 @@ struct bench {
     struct users users;
     int64_t connections;
     double seconds;
-    struct pool *pool;
+    struct clients *clients;
     struct timing timings[COUNT_OF(works)];
 };
 
@@ -53,11 +53,11 @@ static enum facet_code measure(struct cli *cli, struct bench *bench, struct face
     output_note("Loading %" PRId64 " rows into the new table '%s'", users->count, users->table);
     int64_t batches = (users->count + USERS_A_BATCH - 1) / USERS_A_BATCH;
     struct task load = {users_load, users, batches, .most_us = INT64_MAX / 2};
-    CHECK(pool_run(bench->pool, &load, &(struct timing){0}, err));
+    CHECK(clients_run(bench->clients, &load, &(struct timing){0}, err));
     for (size_t i = 0; i < COUNT_OF(works); i++) {
         output_note("Timing %s for %g s", works[i].name, bench->seconds);
         struct task task = {works[i].call, users, INT64_MAX, (int64_t)(bench->seconds * 1e6)};
-        CHECK(pool_run(bench->pool, &task, &bench->timings[i], err));
+        CHECK(clients_run(bench->clients, &task, &bench->timings[i], err));
     }
     return FACET_OK;
 }
@@ -93,7 +93,7 @@ static enum facet_code run_bench(struct cli *cli, struct facet_error *err)
     snprintf(table, sizeof(table), "facet_bench_%08" PRIx32, randombytes_random());
     struct bench bench = {{table, .count = 100000}, .connections = 32, .seconds = 3};
     TRY(read_options(cli, &bench, err));
-    TRY(pool_open(cli, (size_t)bench.connections, &bench.pool, err));
+    TRY(clients_open(cli, (size_t)bench.connections, &bench.clients, err));
 
     /* While the table exists, neither Ctrl-C nor a closed pipe may end the process. */
     interrupt_defer();
@@ -109,7 +109,7 @@ static enum facet_code run_bench(struct cli *cli, struct facet_error *err)
         interrupt_deliver(err);
     }
 out:
-    pool_close(bench.pool);
+    clients_close(bench.clients);
     return rc;
 }
 

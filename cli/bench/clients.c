@@ -1,4 +1,4 @@
-#include "cli/bench/pool.h"
+#include "cli/bench/clients.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -28,17 +28,18 @@ struct member {
     struct run *run;
 };
 
-struct pool {
+struct clients {
     size_t size;
     struct member *members;
 };
 
-enum facet_code pool_open(struct cli *cli, size_t size, struct pool **pool, struct facet_error *err)
+enum facet_code clients_open(struct cli *cli, size_t size, struct clients **clients,
+                             struct facet_error *err)
 {
-    *pool = memory_zeroed(1, sizeof(**pool));
-    **pool = (struct pool){size, memory_zeroed(size, sizeof(struct member))};
+    *clients = memory_zeroed(1, sizeof(**clients));
+    **clients = (struct clients){size, memory_zeroed(size, sizeof(struct member))};
     for (size_t i = 0; i < size; i++) {
-        CHECK(cli_connect(cli, &(*pool)->members[i].caller.client, err));
+        CHECK(cli_connect(cli, &(*clients)->members[i].caller.client, err));
     }
     return FACET_OK;
 }
@@ -88,14 +89,14 @@ static double percentile_ms(const struct run *run, int64_t percent)
     return exp2((double)step / STEPS_A_DOUBLING) / 1000;
 }
 
-enum facet_code pool_run(struct pool *pool, const struct task *task, struct timing *timing,
-                         struct facet_error *err)
+enum facet_code clients_run(struct clients *clients, const struct task *task, struct timing *timing,
+                            struct facet_error *err)
 {
     int64_t started_us = clock_steady_us();
     struct run run = {task, started_us + task->most_us, .failed = ATOMIC_FLAG_INIT};
     size_t started = 0;
-    for (; started < pool->size; started++) {
-        struct member *member = &pool->members[started];
+    for (; started < clients->size; started++) {
+        struct member *member = &clients->members[started];
         member->run = &run;
         int problem = pthread_create(&member->thread, NULL, work, member);
         if (problem != 0) {
@@ -105,7 +106,7 @@ enum facet_code pool_run(struct pool *pool, const struct task *task, struct timi
         }
     }
     for (size_t i = 0; i < started; i++) {
-        pthread_join(pool->members[i].thread, NULL);
+        pthread_join(clients->members[i].thread, NULL);
     }
     if (run.stopping) {
         *err = run.error;
@@ -117,17 +118,17 @@ enum facet_code pool_run(struct pool *pool, const struct task *task, struct timi
     return FACET_OK;
 }
 
-void pool_close(struct pool *pool)
+void clients_close(struct clients *clients)
 {
-    if (pool == NULL) {
+    if (clients == NULL) {
         return;
     }
-    for (size_t i = 0; i < pool->size; i++) {
-        struct caller *caller = &pool->members[i].caller;
+    for (size_t i = 0; i < clients->size; i++) {
+        struct caller *caller = &clients->members[i].caller;
         facet_close(caller->client);
         buffer_fini(&caller->params);
         msgpack_unpacked_destroy(&caller->reply);
     }
-    free(pool->members);
-    free(pool);
+    free(clients->members);
+    free(clients);
 }

@@ -1,6 +1,6 @@
 /* Connections, each with a thread, that repeat a call for `facet bench` and time it. */
-#ifndef CLI_BENCH_POOL_H
-#define CLI_BENCH_POOL_H
+#ifndef CLI_BENCH_CLIENTS_H
+#define CLI_BENCH_CLIENTS_H
 
 #include "cli/command.h"
 
@@ -23,17 +23,17 @@ struct timing {
     double per_second, p50_ms, p99_ms;
 };
 
-struct pool;
+struct clients;
 
 /* Close it after a failure too. */
-enum facet_code pool_open(struct cli *cli, size_t size, struct pool **pool,
-                          struct facet_error *err);
+enum facet_code clients_open(struct cli *cli, size_t size, struct clients **clients,
+                             struct facet_error *err);
 
 /* The first failure stops all threads, as does a deferred interrupt. None runs after the return. */
-enum facet_code pool_run(struct pool *pool, const struct task *task, struct timing *timing,
-                         struct facet_error *err);
+enum facet_code clients_run(struct clients *clients, const struct task *task, struct timing *timing,
+                            struct facet_error *err);
 
 /* Accepts NULL. */
-void pool_close(struct pool *pool);
+void clients_close(struct clients *clients);
 
 #endif
