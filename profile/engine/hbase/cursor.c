@@ -162,30 +162,16 @@ static bool next_flat(struct engine_cursor *cursor, struct engine_entry *entry)
     return false;
 }
 
-static size_t rows_before(const struct engine_cursor *cursor, struct facet_slice key)
-{
-    size_t low = 0, high = cursor->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (slice_compare(cursor->rows[middle].key, key) < 0) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 /* Inside a row */
 
 static void take_cells(struct engine_cursor *cursor, struct stretch stretch)
 {
     struct facet_slice from = buffer_slice(&cursor->from);
     cursor->cells = stretch.cells;
-    cursor->at = cells_before(stretch.cells, stretch.count, from);
+    cursor->at = COUNT_BEFORE(stretch.cells, stretch.count, qualifier, from);
     cursor->count = cursor->high.size == 0
                         ? stretch.count
-                        : cells_before(stretch.cells, stretch.count, cursor->high);
+                        : COUNT_BEFORE(stretch.cells, stretch.count, qualifier, cursor->high);
     cursor->count = cursor->count < cursor->at ? cursor->at : cursor->count;
     buffer_set(&cursor->began, from);
     if (cursor->at < stretch.count) {
@@ -390,8 +376,8 @@ void cursor_seek(struct engine_cursor *cursor, struct engine_key key)
     target = slice_compare(target, cursor->low) < 0 ? cursor->low : target;
     if (cursor->started && slice_compare(buffer_slice(&cursor->began), target) <= 0 &&
         (cursor->last || slice_compare(target, buffer_slice(&cursor->from)) <= 0)) {
-        cursor->at =
-            flat ? rows_before(cursor, target) : cells_before(cursor->cells, cursor->count, target);
+        cursor->at = flat ? COUNT_BEFORE(cursor->rows, cursor->count, key, target)
+                          : COUNT_BEFORE(cursor->cells, cursor->count, qualifier, target);
         return;
     }
     buffer_set(&cursor->from, target);

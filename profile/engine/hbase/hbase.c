@@ -19,12 +19,8 @@ static void close_engine(struct engine *engine)
     struct hbase *hbase = hbase_of(engine);
     lease_close(hbase->lease);
     garbage_free(hbase->garbage);
-    if (hbase->gateway != NULL) {
-        gateway_close(hbase->gateway);
-    }
-    if (hbase->background != NULL) {
-        gateway_close(hbase->background);
-    }
+    gateway_close(hbase->gateway);
+    gateway_close(hbase->background);
     free(hbase);
 }
 

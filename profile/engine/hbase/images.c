@@ -226,12 +226,15 @@ enum facet_code images_row(struct engine_snapshot *session, const struct engine_
     return cover(session, space, (struct engine_key){.row = row}, false, false, image, err);
 }
 
-size_t cells_before(const struct gateway_cell *cells, size_t count, struct facet_slice key)
+size_t count_before(const void *items, size_t count, size_t size, size_t offset,
+                    struct facet_slice key)
 {
     size_t low = 0;
     while (low < count) {
         size_t middle = low + (count - low) / 2;
-        if (slice_compare(cells[middle].qualifier, key) < 0) {
+        const struct facet_slice *member =
+            (const void *)((const char *)items + middle * size + offset);
+        if (slice_compare(*member, key) < 0) {
             low = middle + 1;
         } else {
             count = middle;
@@ -240,28 +243,14 @@ size_t cells_before(const struct gateway_cell *cells, size_t count, struct facet
     return low;
 }
 
-/* How many of the row's cells are of an earlier family, or with `inclusive` of no later one. */
-static size_t families_before(const struct gateway_row *row, struct facet_slice family,
-                              bool inclusive)
-{
-    size_t low = 0, high = row->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (slice_compare(row->cells[middle].family, family) < (int)inclusive) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 static struct stretch stretch_of(const struct image *image, const struct engine_space *space)
 {
-    struct facet_slice family = slice_of(space->family);
-    size_t first = families_before(&image->row, family, false);
-    size_t count = families_before(&image->row, family, true) - first;
-    return (struct stretch){count == 0 ? NULL : image->row.cells + first, count,
+    const struct gateway_row *row = &image->row;
+    struct facet_slice name = slice_of(space->family);
+    struct facet_slice successor = slice_make(name.data, name.size + 1); /* With its zero byte. */
+    size_t first = COUNT_BEFORE(row->cells, row->count, family, name);
+    size_t count = COUNT_BEFORE(row->cells, row->count, family, successor) - first;
+    return (struct stretch){count == 0 ? NULL : row->cells + first, count,
                             count < image->family_limit};
 }
 
@@ -313,7 +302,7 @@ enum facet_code images_get(struct engine_snapshot *session, const struct engine_
     }
     struct stretch stretch =
         space->kind == SPACE_BLOBS ? (struct stretch){0} : stretch_of(image, space);
-    size_t at = cells_before(stretch.cells, stretch.count, key.key);
+    size_t at = COUNT_BEFORE(stretch.cells, stretch.count, qualifier, key.key);
     if (at == stretch.count && !stretch.whole) {
         image->overruns += space->kind == SPACE_COLUMNS;
         return get_apart(session, space, key, image->guard.revision, arena, value, err);

@@ -36,15 +36,17 @@ struct lease {
     int64_t lease_us, patience_us;
     bool read_only;
 
-    pthread_mutex_t lock; /* Guards the next block. */
+    pthread_mutex_t lock; /* Guards changes of the next block. */
     pthread_cond_t changed, nudged;
-    int64_t id, valid_until_us;
+    _Atomic int64_t id;
+    int64_t valid_until_us;
     uint64_t joined_at; /* The schema's version when the lease was taken. */
-    uint64_t latest, adopted, oldest_in_use;
-    _Atomic uint64_t agreed;
+    uint64_t latest;
+    _Atomic uint64_t adopted, agreed, oldest_in_use;
     int64_t laggard;
     LIST_HEAD(, lease_use) uses;
-    bool leads, abandoned, nudge, stopping;
+    _Atomic bool leads;
+    bool abandoned, nudge, stopping;
 
     pthread_t thread; /* Owns the rest. */
     bool running;
@@ -231,7 +233,7 @@ static enum facet_code refresh(struct lease *lease, bool abandoned, struct facet
     if (due || standing.writes_under != lease->stored.writes_under) {
         CHECK(renew(lease, &standing, err));
     }
-    if (due || lease->agreed < lease_adopted(lease)) {
+    if (due || lease->agreed < lease->adopted) {
         CHECK(survey(lease, err));
     }
     struct schema_state schema;
@@ -327,9 +329,7 @@ void lease_close(struct lease *lease)
             log_line("cannot give up the lease: %s", err.message);
         }
     }
-    if (lease->gateway != NULL) {
-        gateway_close(lease->gateway);
-    }
+    gateway_close(lease->gateway);
     arena_fini(&lease->arena);
     free(lease->peers);
     free(lease);
@@ -337,11 +337,7 @@ void lease_close(struct lease *lease)
 
 int64_t lease_id(struct engine *engine)
 {
-    struct lease *lease = hbase_of(engine)->lease;
-    pthread_mutex_lock(&lease->lock);
-    int64_t id = lease->id;
-    pthread_mutex_unlock(&lease->lock);
-    return id;
+    return hbase_of(engine)->lease->id;
 }
 
 void lease_abandon(struct lease *lease, int64_t id)
@@ -396,11 +392,7 @@ enum facet_code lease_is_held(struct engine *engine, int64_t id, bool *held,
 
 bool lease_leads(struct engine *engine)
 {
-    struct lease *lease = hbase_of(engine)->lease;
-    pthread_mutex_lock(&lease->lock);
-    bool leads = lease->leads;
-    pthread_mutex_unlock(&lease->lock);
-    return leads;
+    return hbase_of(engine)->lease->leads;
 }
 
 void lease_use_begin(struct lease *lease, struct lease_use *use)
@@ -465,16 +457,10 @@ out:
 
 uint64_t lease_adopted(struct lease *lease)
 {
-    pthread_mutex_lock(&lease->lock);
-    uint64_t adopted = lease->adopted;
-    pthread_mutex_unlock(&lease->lock);
-    return adopted;
+    return lease->adopted;
 }
 
 uint64_t lease_oldest_in_use(struct lease *lease)
 {
-    pthread_mutex_lock(&lease->lock);
-    uint64_t oldest = lease->oldest_in_use;
-    pthread_mutex_unlock(&lease->lock);
-    return oldest;
+    return lease->oldest_in_use;
 }

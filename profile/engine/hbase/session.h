@@ -112,8 +112,11 @@ enum facet_code images_conflict(struct engine_snapshot *session, const struct en
 void images_forget(struct engine_snapshot *session);
 void generation_release(struct generation *generation);
 
-/* How many of the cells, which are of one family, come before the key. */
-size_t cells_before(const struct gateway_cell *cells, size_t count, struct facet_slice key);
+/* How many of the items, which ascend by that member, come before the key. */
+#define COUNT_BEFORE(items, count, member, key)                                                    \
+    count_before(items, count, sizeof(*(items)), offsetof(__typeof__(*(items)), member), key)
+size_t count_before(const void *items, size_t count, size_t size, size_t offset,
+                    struct facet_slice key);
 
 /* cursor.c */
 

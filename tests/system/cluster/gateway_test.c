@@ -139,7 +139,6 @@ START_TEST(scans_cross_regions_both_ways)
     ck_assert_str_eq(SCAN("s1", "s3"), "s1[a:x=1@1]s2[a:x=2@1 a:y=3@1]");
     ck_assert_str_eq(SCAN("s3", "s1", .reverse = true), "s3[a:x=4@1]s2[a:x=2@1 a:y=3@1]");
     ck_assert_str_eq(SCAN("s2", "", .reverse = true, .limit = 2), "s2[a:x=2@1 a:y=3@1]s1[a:x=1@1]");
-    ck_assert_str_eq(SCAN("s", "", .batch = 1, .limit = 3), "s1[a:x=1@1]s2[a:x=2@1]s2[a:y=3@1]");
     ck_assert_str_eq(SCAN("s2", "s2"), "");
 }
 END_TEST
@@ -155,13 +154,13 @@ START_TEST(a_conditional_write_puts_and_deletes_at_once)
         ck_assert(applied == (time == 0));
     }
     struct gateway_change second[] = {PUT("c", "b", "y", "2", 2), PUT("c", "a", "x", "", 1),
-                                      PUT("c", "a", "rev", "2", 2), PUT("c", "b", "", "", 1)};
-    second[1].action = GATEWAY_DELETE;
-    second[3].action = GATEWAY_DELETE_FAMILY;
+                                      PUT("c", "a", "rev", "2", 2), PUT("c", "b", "x", "", 1)};
+    second[1].action = second[3].action = GATEWAY_DELETE;
     expected.value = SLICE("1");
     ck_ok(gateway_check_and_mutate(gateway, table, &expected, second, 4, &applied, &err));
     ck_assert_str_eq(GET("c"), "c[a:rev=2@2 b:y=2@2]");
 
+    second[3].cell.qualifier = SLICE("y");
     second[3].cell.timestamp = GATEWAY_NOW;
     ck_ok(gateway_write(gateway, table, &second[3], 1, false, &err));
     ck_assert_str_eq(GET("c"), "c[a:rev=2@2]");

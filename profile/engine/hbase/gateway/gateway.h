@@ -28,7 +28,7 @@ struct gateway;
 /* Checks the addresses and connects to none. */
 enum facet_code gateway_open(const struct gateway_options *options, struct gateway **gateway,
                              struct facet_error *err);
-void gateway_close(struct gateway *gateway);
+void gateway_close(struct gateway *gateway); /* Accepts NULL. */
 
 /* Succeeds if a gateway answers and speaks Thrift 2. */
 enum facet_code gateway_ping(struct gateway *gateway, struct facet_error *err);
@@ -90,8 +90,7 @@ struct gateway_scan {
     struct facet_slice start, stop;
     bool reverse;
     struct gateway_selection select;
-    uint32_t limit; /* Results. Fewer mean that the range has ended. */
-    uint32_t batch; /* A row with more cells comes as several results with one key; 0 for whole. */
+    uint32_t limit; /* Rows. Fewer mean that the range has ended. */
 };
 
 enum facet_code gateway_scan(struct gateway *gateway, const char *table,
@@ -102,8 +101,7 @@ enum facet_code gateway_scan(struct gateway *gateway, const char *table,
 
 enum gateway_action {
     GATEWAY_PUT,
-    GATEWAY_DELETE,        /* The column. */
-    GATEWAY_DELETE_FAMILY, /* The family's columns in this row. */
+    GATEWAY_DELETE, /* The column. */
 };
 
 #define GATEWAY_NOW INT64_MAX /* As a timestamp: the region server's clock. */

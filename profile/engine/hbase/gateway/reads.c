@@ -186,9 +186,6 @@ enum facet_code gateway_scan(struct gateway *gateway, const char *table,
     thrift_string_field(out, 1, scan->start);
     thrift_string_field(out, 2, scan->stop);
     write_selection(out, (struct selection_fields){3, 7, 12}, &scan->select);
-    if (scan->batch > 0) {
-        thrift_number_field(out, 8, THRIFT_I32, scan->batch);
-    }
     thrift_number_field(out, 11, THRIFT_BOOL, scan->reverse);
     /* With these, the region server opens, reads and closes its scanner in one call. */
     thrift_number_field(out, 4, THRIFT_I32, limit);

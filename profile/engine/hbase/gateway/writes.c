@@ -5,7 +5,6 @@
 
 enum {
     DELETE_COLUMNS = 1,
-    DELETE_FAMILY = 2,
     FSYNC_WAL = 4,
     COMPARE_EQUAL = 2,
 };
@@ -30,9 +29,7 @@ static void write_mutation(const struct gateway *gateway, struct buffer *out,
             continue;
         }
         thrift_string_field(thrift_item(&list), 1, change->cell.family);
-        if (action != GATEWAY_DELETE_FAMILY) {
-            thrift_string_field(out, 2, change->cell.qualifier);
-        }
+        thrift_string_field(out, 2, change->cell.qualifier);
         if (action == GATEWAY_PUT) {
             thrift_string_field(out, 3, change->cell.value);
         }
@@ -40,8 +37,7 @@ static void write_mutation(const struct gateway *gateway, struct buffer *out,
         thrift_end_struct(out);
     }
     if (action != GATEWAY_PUT) {
-        thrift_number_field(out, 4, THRIFT_I32,
-                            action == GATEWAY_DELETE ? DELETE_COLUMNS : DELETE_FAMILY);
+        thrift_number_field(out, 4, THRIFT_I32, DELETE_COLUMNS);
     }
     end_mutation(gateway, out, action == GATEWAY_PUT ? 6 : 7);
 }
@@ -76,7 +72,7 @@ enum facet_code gateway_check_and_mutate(struct gateway *gateway, const char *ta
     thrift_string_field(out, 6, expected->value);
     thrift_string_field(thrift_field(out, 7, THRIFT_STRUCT), 1, changes[0].row);
     struct thrift_list list = thrift_open_list(thrift_field(out, 2, THRIFT_LIST), THRIFT_STRUCT);
-    const enum gateway_action actions[] = {GATEWAY_DELETE_FAMILY, GATEWAY_DELETE, GATEWAY_PUT};
+    const enum gateway_action actions[] = {GATEWAY_DELETE, GATEWAY_PUT};
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         if (has_action(changes, count, actions[i])) {
             thrift_field(thrift_item(&list), actions[i] == GATEWAY_PUT ? 1 : 2, THRIFT_STRUCT);
@@ -122,8 +118,7 @@ enum facet_code gateway_write(struct gateway *gateway, const char *table,
     if (puts) {
         CHECK(write_kind(gateway, table, true, changes, count, repeatable, err));
     }
-    if (!has_action(changes, count, GATEWAY_DELETE) &&
-        !has_action(changes, count, GATEWAY_DELETE_FAMILY)) {
+    if (!has_action(changes, count, GATEWAY_DELETE)) {
         return FACET_OK;
     }
     enum facet_code rc = write_kind(gateway, table, false, changes, count, repeatable, err);
