@@ -285,6 +285,19 @@ START_TEST(a_shared_file_that_is_damaged_is_copied_again)
 }
 END_TEST
 
+START_TEST(a_shared_file_of_the_wrong_size_is_copied_again)
+{
+    FACET("backup", backups);
+    const char *table_file = test_output(
+        RUN_IN_SH("grep -l face \"$1\"/db/shared*/*.sst | head -n 1 | tr -d '\\n'", backups));
+    ck_assert_int_eq(truncate(table_file, size_of(table_file) + 1), 0);
+    ck_assert_int_eq(truncate(last_match("backups/db/*/*.blob", NULL), 5000), 0);
+    FACET("backup", backups);
+    FACET("check", backups);
+    FACET("restore", backups, "--data", test_path("new"), "--id", "1");
+}
+END_TEST
+
 START_TEST(a_damaged_file_is_not_backed_up)
 {
     SHELL("flush 'users'");
@@ -373,6 +386,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(damage, setup, server_stop);
     tcase_add_test(damage, a_damaged_backup_is_named_and_not_restored);
     tcase_add_test(damage, a_shared_file_that_is_damaged_is_copied_again);
+    tcase_add_test(damage, a_shared_file_of_the_wrong_size_is_copied_again);
     tcase_add_test(damage, a_damaged_file_is_not_backed_up);
     tcase_add_test(damage, check_names_a_damaged_file_of_each_kind);
     tcase_add_test(damage, a_damaged_log_stops_the_server_and_an_unfinished_one_does_not);

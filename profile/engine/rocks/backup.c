@@ -77,6 +77,7 @@ static enum facet_code shelf_open(struct shelf *shelf, const char *directory,
     CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, writer == NULL, &shelf->lock, err));
     if (writer != NULL) {
         CHECK(shelf_take(shelf, directory, writer, err));
+        backup_files_restore_sizes(directory);
     }
     char *message = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create();

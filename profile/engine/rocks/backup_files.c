@@ -6,10 +6,13 @@
 #include "profile/engine/rocks/crc32c.h"
 #include "profile/engine/rocks/directory.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -86,6 +89,29 @@ bool backup_files_are_from(const char *directory, uint32_t id, const char *data)
     }
     arena_fini(&arena);
     return found;
+}
+
+/* A shared file's name ends in its size, as in 000012_MORE_4096.sst. */
+void backup_files_restore_sizes(const char *directory)
+{
+    struct arena arena = {0};
+    const char *folder = in_db(&arena, directory, "shared_checksum/");
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        const char *path = arena_join(&arena, slice_of(folder), slice_of(entries[i]->d_name)).data;
+        char digits[20];
+        int64_t size = 0;
+        struct stat status;
+        if (sscanf(entries[i]->d_name, "%*[0-9]_%*[^_]_%19[0-9]", digits) == 1 &&
+            number_parse_int(slice_of(digits), &size) && lstat(path, &status) == 0 &&
+            S_ISREG(status.st_mode) && status.st_size != size && truncate(path, size) != 0) {
+            log_line("cannot resize %s: %s", path, strerror(errno));
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    arena_fini(&arena);
 }
 
 /* The store's 000012.sst is a backup's shared_checksum/000012_MORE.sst. Earlier backups that share

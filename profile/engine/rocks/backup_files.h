@@ -21,4 +21,8 @@ bool backup_files_are_from(const char *directory, uint32_t id, const char *data)
 enum facet_code backup_files_verify(const char *directory, uint32_t id, const char *data,
                                     struct facet_error *err);
 
+/* RocksDB makes no backup that would share a file of the wrong size. With its size back, such a
+ * file is merely damaged, and backup_files_verify copies it again. */
+void backup_files_restore_sizes(const char *directory);
+
 #endif
