@@ -55,3 +55,17 @@ enum facet_code caller_run_job(struct caller *caller, const char *method, const 
     enum facet_code code = (enum facet_code)wire_get_int(error, "code", FACET_INVALID);
     return error_set(&caller->err, code, "%.*s", (int)message.size, message.data);
 }
+
+const char *caller_judge_index(struct caller *caller, const char *table, const char *index)
+{
+    if (caller_run_job(caller, "verify_index", table, index) != FACET_OK) {
+        return test_format("cannot verify %s of %s: %s", index, table, caller->err.message);
+    }
+    static const char *const problems[] = {"missing", "extra", "stale"};
+    for (size_t i = 0; i < COUNT_OF(problems); i++) {
+        if (wire_get_int(wire_member(caller_job(caller), "report"), problems[i], -1) != 0) {
+            return test_format("index %s of %s has %s entries", index, table, problems[i]);
+        }
+    }
+    return NULL;
+}

@@ -26,4 +26,7 @@ enum facet_code caller_run_job(struct caller *caller, const char *method, const 
                                const char *index);
 const msgpack_object *caller_job(const struct caller *caller);
 
+/* NULL if a verification finds no difference; otherwise what is wrong. */
+const char *caller_judge_index(struct caller *caller, const char *table, const char *index);
+
 #endif

@@ -67,7 +67,11 @@ static void watch(int file, bool on)
 
 static bool is_chosen(const char *call, const char *file)
 {
-    if (++disk->calls != disk->fault_call) {
+    int64_t number = ++disk->calls;
+    if (number == disk->limit_call) {
+        disk->limited = true;
+    }
+    if (number != disk->fault_call) {
         return false;
     }
     snprintf(disk->fault_name, sizeof(disk->fault_name), "%s of %s", call, file);

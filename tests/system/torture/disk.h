@@ -36,6 +36,7 @@ struct disk {
     _Atomic int64_t reads_to_fault; /* Of table and blob files. The one that makes it 0 fails. */
 
     _Atomic bool limited;
+    _Atomic int64_t limit_call; /* The call with this number sets `limited`; 0 for none. */
     _Atomic int64_t free_bytes; /* While limited. */
 
     _Atomic int unnoted_files; /* Made, while `files` still describes their inodes' last use. */

@@ -47,15 +47,14 @@ static const char *plant(uint64_t *random)
     return secret;
 }
 
-/* A fault may have stopped all writes, and then only a restart helps. */
-static void erase_at_last(void)
+void erasure_insist(const char *table, const char *row)
 {
-    if (FACET_RUN("erase", "users", "ann").status != 0) {
+    if (FACET_RUN("erase", table, row).status != 0) {
         server_kill();
         machine_start();
         while (strstr(FACET("job", "list"), "running") != NULL) {
         }
-        FACET("erase", "users", "ann");
+        FACET("erase", table, row);
     }
 }
 
@@ -78,7 +77,7 @@ void erasure_endure_faults(int64_t stride, uint64_t *random)
             came = machine_end_fault();
             ck_assert_msg(came || run.status == 0, "%s: %s", work[0], run.err);
             if (run.status != 0 || strcmp(work[0], "erase") != 0) {
-                erase_at_last();
+                erasure_insist("users", "ann");
             }
             const char *left = erasure_files_with(secret);
             ck_assert_msg(*left == '\0', "after '%s %s %s' met a fault at call %" PRId64 ", %s: %s",

@@ -273,20 +273,6 @@ static bool a_job_is_running(struct caller *caller)
     return false;
 }
 
-static const char *judge_index(struct caller *caller, const char *table, const char *index)
-{
-    if (caller_run_job(caller, "verify_index", table, index) != FACET_OK) {
-        return test_format("cannot verify %s of %s: %s", index, table, caller->err.message);
-    }
-    static const char *const problems[] = {"missing", "extra", "stale"};
-    for (size_t i = 0; i < COUNT_OF(problems); i++) {
-        if (wire_get_int(wire_member(caller_job(caller), "report"), problems[i], -1) != 0) {
-            return test_format("index %s of %s has %s entries", index, table, problems[i]);
-        }
-    }
-    return NULL;
-}
-
 const char *lanes_judge(bool settle)
 {
     const char *wrong = NULL;
@@ -299,7 +285,7 @@ const char *lanes_judge(bool settle)
         usleep(2000);
     }
     for (size_t i = 0; wrong == NULL && i < COUNT_OF(indexes); i++) {
-        wrong = judge_index(&lanes[LANE_REBUILDS].caller, indexes[i][0], indexes[i][1]);
+        wrong = caller_judge_index(&lanes[LANE_REBUILDS].caller, indexes[i][0], indexes[i][1]);
     }
     return wrong;
 }

@@ -40,8 +40,9 @@ void questions_load(void)
     import(&cells);
 }
 
-void questions_rewrite_some(void)
+void questions_rewrite_some(const char *secret)
 {
+    SHELL(test_format("put 't', '%1$s', 'f:n', '3'; flush 't'; deleteall 't', '%1$s'", secret));
     struct buffer lines = {0};
     for (int time = 3; time < 3 + DOOMED_VERSIONS; time++) {
         add_cell(&lines, ROWS / 2, time, 0);

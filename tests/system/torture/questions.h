@@ -12,8 +12,9 @@ enum {
 
 void questions_load(void);
 
-/* Changes no answer, but leaves newer files above the others, with a deleted range. */
-void questions_rewrite_some(void);
+/* Changes no answer, but leaves newer files above the others, with a deleted range, and a
+ * deleted row whose key is `secret`. */
+void questions_rewrite_some(const char *secret);
 
 /* False if it failed for a read error; `server.pid` is 0 if that ended the server. Any other
  * failure, or a wrong answer, fails the test. */

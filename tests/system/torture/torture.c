@@ -3,6 +3,7 @@
 #include "tests/support/outcome.h"
 #include "tests/system/torture/clock.h"
 #include "tests/system/torture/erasure.h"
+#include "tests/system/torture/jobs.h"
 #include "tests/system/torture/lanes.h"
 #include "tests/system/torture/machine.h"
 #include "tests/system/torture/questions.h"
@@ -326,7 +327,9 @@ START_TEST(a_fault_at_each_read_gives_an_error_or_the_right_answer)
         server_stop();
         machine_split_files();
         machine_start();
-        questions_rewrite_some();
+        const char *secret = erasure_draw_secret(&random_state);
+        questions_rewrite_some(secret);
+        ck_contains(erasure_files_with(secret), ".sst");
         machine_plan_read_fault(read = read == 0 ? 1 : next_call(read));
         const char *occasion = test_format("question %d, fault at read %" PRId64, _i, read);
         bool answered = question_ask((size_t)_i, occasion);
@@ -340,6 +343,9 @@ START_TEST(a_fault_at_each_read_gives_an_error_or_the_right_answer)
             }
         }
         expect_right_answers(occasion);
+        erasure_insist("t", secret);
+        const char *left = erasure_files_with(secret);
+        ck_assert_msg(*left == '\0', "%s: an erasure left the secret in %s", occasion, left);
     }
     ck_assert_int_gt(felt, 0);
     printf("%" PRId64 " failed reads, of which %" PRId64 " failed the call\n", faults, felt);
@@ -369,6 +375,14 @@ START_TEST(a_receipt_is_true_whichever_call_failed_before_it)
     machine_init("");
     machine_start();
     erasure_endure_faults(2 + 2 * FULL_KILLS / kills, &random);
+}
+END_TEST
+
+START_TEST(a_full_disk_during_any_job_spoils_nothing)
+{
+    uint64_t random = (uint64_t)seed;
+    machine_init("");
+    jobs_endure_full_disks(share_of_kills(50), &random);
 }
 END_TEST
 
@@ -443,6 +457,7 @@ Suite *test_suite(void)
     tcase_add_test(part(suite, "shared"), shared_counters_come_out_exact);
     tcase_add_test(part(suite, "clock"), leaps_of_the_clock_change_no_answer);
     tcase_add_test(part(suite, "erasure"), a_receipt_is_true_whichever_call_failed_before_it);
+    tcase_add_test(part(suite, "jobs"), a_full_disk_during_any_job_spoils_nothing);
     TCase *controls = part(suite, "controls");
     tcase_add_test(controls, without_syncs_a_power_cut_is_seen_to_lose_writes);
     tcase_add_test(controls, a_log_that_goes_missing_is_seen);
