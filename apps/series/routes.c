@@ -1,8 +1,8 @@
 /* OpenTSDB's /api/put, /api/query and /api/suggest, as a dialect over the series methods. */
 #include "base/error.h"
 #include "base/text.h"
-#include "rpc/http/json.h"
 #include "rpc/http/translate.h"
+#include "rpc/json.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "rpc/http/json.h"
+#include "rpc/json.h"
 #include "rpc/params.h"
 
 #include <ctype.h>

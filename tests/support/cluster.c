@@ -1,7 +1,7 @@
 #include "tests/support/cluster.h"
 
 #include "base/clock.h"
-#include "rpc/http/json.h"
+#include "rpc/json.h"
 #include "tests/support/peer.h"
 
 #include <arpa/inet.h>

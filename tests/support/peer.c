@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "rpc/client/framing.h"
-#include "rpc/http/json.h"
+#include "rpc/json.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

@@ -5,7 +5,7 @@
 #include "cli/request.h"
 #include "profile/engine/rocks/rocks.h"
 #include "rpc/http/connection.h"
-#include "rpc/http/json.h"
+#include "rpc/json.h"
 #include "rpc/net/net.h"
 #include "rpc/nng/connection.h"
 #include "tests/system/fuzz/frozen.h"

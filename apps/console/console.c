@@ -1,4 +1,4 @@
-/* The files of rpc/http/console/, built into the program by the assembler. */
+/* The files of apps/console/static/, built into the program by the assembler. */
 #include "rpc/http/pages.h"
 
 /* A line for each text file: a C name, its path in URLs, its name in the folder and its type. */
@@ -18,7 +18,7 @@
 
 #define EMBED(name, path, file, media_type)                                                        \
     __asm__(".pushsection .rodata\n" #name ":\n"                                                   \
-            ".incbin \"rpc/http/console/" file "\"\n"                                              \
+            ".incbin \"apps/console/static/" file "\"\n"                                           \
             ".byte 0\n"                                                                            \
             ".popsection");                                                                        \
     extern const char(name)[] __attribute__((visibility("hidden")));                               \

@@ -1,6 +1,6 @@
 /* JSON to msgpack and back. Bytes that are not UTF-8 travel as {"base64": "..."}. */
-#ifndef RPC_HTTP_JSON_H
-#define RPC_HTTP_JSON_H
+#ifndef RPC_JSON_H
+#define RPC_JSON_H
 
 #include "rpc/wire.h"
 

@@ -1,4 +1,4 @@
-#include "rpc/http/json.h"
+#include "rpc/json.h"
 
 #include "base/error.h"
 #include "base/number.h"
