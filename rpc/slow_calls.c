@@ -9,23 +9,23 @@ enum {
     LINES_A_SECOND = 20 /* A stalled disk makes every write slow, and must not flood the log. */
 };
 
-/* Its place among this second's slow calls, from 1. There is one log, so there is one count. */
+/* Its rank among this second's slow calls, from 1. There is one log, so there is one count. */
 static int64_t count_call(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static int64_t second, count;
     int64_t now = clock_steady_us() / 1000000;
     pthread_mutex_lock(&lock);
-    int64_t place = count = now == second ? count + 1 : 1;
+    int64_t rank = count = now == second ? count + 1 : 1;
     second = now;
     pthread_mutex_unlock(&lock);
-    return place;
+    return rank;
 }
 
 void rpc_log_slow_call(const struct rpc_receipt *receipt, enum facet_code code, int64_t elapsed_us)
 {
-    int64_t place = count_call();
-    if (place > LINES_A_SECOND) {
+    int64_t rank = count_call();
+    if (rank > LINES_A_SECOND) {
         return;
     }
     struct buffer line = {0};
@@ -38,6 +38,6 @@ void rpc_log_slow_call(const struct rpc_receipt *receipt, enum facet_code code, 
         buffer_format(&line, ", table '%s'", receipt->table);
     }
     log_line("slow call: %s%s", buffer_text(&line),
-             place == LINES_A_SECOND ? "; no more are logged in this second" : "");
+             rank == LINES_A_SECOND ? "; no more are logged in this second" : "");
     buffer_fini(&line);
 }

@@ -6,7 +6,7 @@
 #include "rpc/metrics.h"
 
 /* A cursor is these fields in turn, as a varint and three sized strings. */
-struct place {
+struct position {
     uint64_t found;           /* Rows on the pages so far. */
     struct facet_slice walk;  /* Where the walk resumes; empty if it has ended. */
     struct facet_slice row;   /* A row whose cells go on, */
@@ -17,7 +17,7 @@ struct finding {
     struct rpc_call *call;
     const struct reader *reader;
     uint64_t limit;
-    struct place place;
+    struct position position;
     struct profile_page page;
 
     bool with_cells;
@@ -26,29 +26,29 @@ struct finding {
     struct rpc_rows rows;
 };
 
-static enum facet_code read_place(struct facet_slice cursor, struct place *place,
-                                  struct facet_error *err)
+static enum facet_code read_cursor(struct facet_slice cursor, struct position *position,
+                                   struct facet_error *err)
 {
     struct decoder in = {.rest = cursor};
-    place->found = decode_varint(&in);
-    place->walk = decode_sized(&in);
-    place->row = decode_sized(&in);
-    place->cells = decode_sized(&in);
+    position->found = decode_varint(&in);
+    position->walk = decode_sized(&in);
+    position->row = decode_sized(&in);
+    position->cells = decode_sized(&in);
     return decode_done(&in) ? FACET_OK
                             : error_set(err, FACET_INVALID, "the cursor is not from find");
 }
 
-static void write_place(const struct finding *finding)
+static void write_cursor(const struct finding *finding)
 {
-    const struct place *place = &finding->place;
+    const struct position *position = &finding->position;
     struct buffer cursor = {0};
-    bool at_limit = place->found >= finding->limit && place->cells.size == 0;
-    codec_put_varint(&cursor, at_limit ? 0 : place->found);
-    codec_put_sized(&cursor, place->walk);
-    codec_put_sized(&cursor, place->row);
-    codec_put_sized(&cursor, place->cells);
+    bool at_limit = position->found >= finding->limit && position->cells.size == 0;
+    codec_put_varint(&cursor, at_limit ? 0 : position->found);
+    codec_put_sized(&cursor, position->walk);
+    codec_put_sized(&cursor, position->row);
+    codec_put_sized(&cursor, position->cells);
     struct profile_page end = {.split = finding->page.split};
-    if (place->walk.size > 0 || place->cells.size > 0) {
+    if (position->walk.size > 0 || position->cells.size > 0) {
         *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
     }
     rpc_paging_end(finding->call, finding->reader->view, finding->reader->table, &end);
@@ -58,21 +58,21 @@ static void write_place(const struct finding *finding)
 static enum facet_code add_cells(struct finding *finding, struct facet_slice row,
                                  struct facet_error *err)
 {
-    struct place *place = &finding->place;
+    struct position *position = &finding->position;
     struct profile_page *page = &finding->page;
-    page->after = place->cells;
-    rpc_rows_start(&finding->rows, row, place->cells.size > 0);
+    page->after = position->cells;
+    rpc_rows_start(&finding->rows, row, position->cells.size > 0);
     CHECK(profile_get(finding->reader->view, finding->reader->table, row, &finding->select, page,
                       err));
-    place->cells = page->next;
-    place->row = page->next.size > 0 ? arena_copy(finding->call->arena, row) : SLICE_EMPTY;
+    position->cells = page->next;
+    position->row = page->next.size > 0 ? arena_copy(finding->call->arena, row) : SLICE_EMPTY;
     return FACET_OK;
 }
 
 static bool page_is_over(const struct finding *finding)
 {
-    return !profile_page_takes_row(&finding->page) || finding->place.cells.size > 0 ||
-           finding->place.found >= finding->limit;
+    return !profile_page_takes_row(&finding->page) || finding->position.cells.size > 0 ||
+           finding->position.found >= finding->limit;
 }
 
 static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
@@ -91,7 +91,7 @@ static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
         page->cells--;
         page->bytes -= (int64_t)row.size;
     }
-    finding->place.found++;
+    finding->position.found++;
     if (page_is_over(finding)) {
         walk->work = 0;
     }
@@ -102,23 +102,23 @@ static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
 static enum facet_code fill_page(struct finding *finding, struct query *query, bool first,
                                  struct facet_error *err)
 {
-    struct place *place = &finding->place;
+    struct position *position = &finding->position;
     struct profile_rows range = rpc_key_range(finding->call);
     struct query_walk walk = {.start = range.low,
                               .stop = range.high,
                               .work = finding->page.work,
                               .visit = add_row,
                               .context = finding,
-                              .position = place->walk};
-    if (place->cells.size > 0 && !finding->with_cells) {
+                              .position = position->walk};
+    if (position->cells.size > 0 && !finding->with_cells) {
         return error_set(err, FACET_INVALID, "the cursor is from a find with columns");
     }
-    if (place->cells.size > 0) {
-        CHECK(add_cells(finding, place->row, err));
+    if (position->cells.size > 0) {
+        CHECK(add_cells(finding, position->row, err));
     }
-    if ((first || place->walk.size > 0) && !page_is_over(finding)) {
+    if ((first || position->walk.size > 0) && !page_is_over(finding)) {
         CHECK(query_walk(query, &walk, err));
-        place->walk = walk.position;
+        position->walk = walk.position;
     }
     return FACET_OK;
 }
@@ -136,7 +136,7 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     CHECK(rpc_paging_page(call, &finding.page, err));
     bool first = finding.page.after.size == 0;
     if (!first) {
-        CHECK(read_place(finding.page.after, &finding.place, err));
+        CHECK(read_cursor(finding.page.after, &finding.position, err));
     }
     finding.with_cells = wire_member(call->params, "columns") != NULL ||
                          wire_member(call->params, "prefixes") != NULL;
@@ -146,14 +146,14 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     } else {
         finding.keys = wire_open_array(wire_key(&call->result, "keys"));
     }
-    uint64_t found_before = finding.place.found;
+    uint64_t found_before = finding.position.found;
     enum facet_code rc = fill_page(&finding, query, first, err);
-    rpc_call_service(call)->metrics->found_rows += finding.place.found - found_before;
+    rpc_call_service(call)->metrics->found_rows += finding.position.found - found_before;
     if (finding.with_cells) {
         rpc_rows_fini(&finding.rows);
     }
     if (rc == FACET_OK) {
-        write_place(&finding);
+        write_cursor(&finding);
     }
     return rc;
 }

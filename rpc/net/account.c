@@ -36,37 +36,37 @@ enum facet_code net_no_room(const struct rpc_service *service, const char *what,
                      service->config->max_transfer_bytes);
 }
 
-void net_places_init(struct net_places *places, const struct rpc_config *config, size_t listeners)
+void net_slots_init(struct net_slots *slots, const struct rpc_config *config, size_t listeners)
 {
     int64_t descriptors = sysconf(_SC_OPEN_MAX), sockets = descriptors / 2;
     int64_t share = sockets / TURNED_AWAY_SHARE;
-    places->turned_away = share < MAX_TURNED_AWAY ? share : MAX_TURNED_AWAY;
-    places->admitted = sockets - places->turned_away;
-    places->reserved = places->admitted / RESERVED_SHARE;
-    places->listeners = (int64_t)listeners;
-    snprintf(places->listener_full, sizeof(places->listener_full),
+    slots->turned_away = share < MAX_TURNED_AWAY ? share : MAX_TURNED_AWAY;
+    slots->admitted = sockets - slots->turned_away;
+    slots->reserved = slots->admitted / RESERVED_SHARE;
+    slots->listeners = (int64_t)listeners;
+    snprintf(slots->listener_full, sizeof(slots->listener_full),
              "too many connections; the limit max_connections is %" PRId64,
              config->max_connections);
-    snprintf(places->server_full, sizeof(places->server_full),
+    snprintf(slots->server_full, sizeof(slots->server_full),
              "too many connections for the server's limit of %" PRId64 " open files", descriptors);
-    if (places->admitted < places->listeners * config->max_connections) {
+    if (slots->admitted < slots->listeners * config->max_connections) {
         log_line("the limit of %" PRId64 " open files (ulimit -n) leaves room for %" PRId64
                  " connections in all",
-                 descriptors, places->admitted);
+                 descriptors, slots->admitted);
     }
 }
 
-const char *net_places_check(const struct net_places *places, const struct rpc_service *service,
-                             const struct net_protocol *protocol)
+const char *net_slots_check(const struct net_slots *slots, const struct rpc_service *service,
+                            const struct net_protocol *protocol)
 {
     const _Atomic int64_t *counts = service->metrics->connections;
     int64_t own = counts[protocol->name], all = 0;
     for (size_t i = 0; i < RPC_DOORS; i++) {
         all += counts[i];
     }
-    int64_t held_back = own < places->reserved ? 0 : places->reserved * (places->listeners - 1);
-    return own >= service->config->max_connections ? places->listener_full
-           : all + held_back >= places->admitted   ? places->server_full
+    int64_t held_back = own < slots->reserved ? 0 : slots->reserved * (slots->listeners - 1);
+    return own >= service->config->max_connections ? slots->listener_full
+           : all + held_back >= slots->admitted    ? slots->server_full
                                                    : NULL;
 }
 

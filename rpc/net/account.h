@@ -25,7 +25,7 @@ enum facet_code net_no_room(const struct rpc_service *service, const char *what,
                             struct facet_error *err);
 
 /* Sockets get half of the process's descriptors. The other half is for storage. */
-struct net_places {
+struct net_slots {
     int64_t admitted;    /* The most connections, of all listeners together. */
     int64_t reserved;    /* Of those, for each listener, so that none can shut the others out. */
     int64_t turned_away; /* The most that may wait to be told that they are too many. */
@@ -33,11 +33,11 @@ struct net_places {
     char listener_full[96], server_full[96]; /* The refusals. */
 };
 
-void net_places_init(struct net_places *places, const struct rpc_config *config, size_t listeners);
+void net_slots_init(struct net_slots *slots, const struct rpc_config *config, size_t listeners);
 
-/* NULL if there is a place for one more connection of the protocol, or else one of the refusals. */
-const char *net_places_check(const struct net_places *places, const struct rpc_service *service,
-                             const struct net_protocol *protocol);
+/* NULL if there is a slot for one more connection of the protocol, or else one of the refusals. */
+const char *net_slots_check(const struct net_slots *slots, const struct rpc_service *service,
+                            const struct net_protocol *protocol);
 
 /* The number that the connection is counted in. */
 _Atomic int64_t *net_count_of(const struct net_connection *connection);

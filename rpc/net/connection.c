@@ -29,8 +29,7 @@ static void end(struct net_connection *connection)
     }
     rpc_poller_forget(connection->loop->poller, &connection->polled);
     tls_free(connection->tls);
-    --*net_count_of(
-        connection); /* First, so that a peer which sees the end finds its place free. */
+    --*net_count_of(connection); /* First, so that a peer which sees the end finds its slot free. */
     shutdown(connection->polled.socket, SHUT_RDWR);
     close(connection->polled.socket);
     pthread_mutex_lock(&connection->lock);

@@ -23,17 +23,17 @@ union endpoint {
 };
 
 /* A server that was killed leaves its socket behind. */
-static enum facet_code clear_path(const union endpoint *place, struct facet_error *err)
+static enum facet_code clear_path(const union endpoint *endpoint, struct facet_error *err)
 {
     struct stat status;
-    if (lstat(place->path.sun_path, &status) == 0 && !S_ISSOCK(status.st_mode)) {
+    if (lstat(endpoint->path.sun_path, &status) == 0 && !S_ISSOCK(status.st_mode)) {
         return error_set(err, FACET_EXISTS, "cannot listen on ipc://%s: that file is not a socket",
-                         place->path.sun_path);
+                         endpoint->path.sun_path);
     }
     int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (probe >= 0) {
-        if (connect(probe, &place->any, sizeof(place->path)) != 0 && errno == ECONNREFUSED) {
-            unlink(place->path.sun_path);
+        if (connect(probe, &endpoint->any, sizeof(endpoint->path)) != 0 && errno == ECONNREFUSED) {
+            unlink(endpoint->path.sun_path);
         }
         close(probe);
     }
@@ -42,23 +42,23 @@ static enum facet_code clear_path(const union endpoint *place, struct facet_erro
 
 enum facet_code rpc_listen(struct rpc_address *address, int *listener, struct facet_error *err)
 {
-    union endpoint place = {.path.sun_family = AF_UNIX};
-    socklen_t size = sizeof(place.path);
+    union endpoint endpoint = {.path.sun_family = AF_UNIX};
+    socklen_t size = sizeof(endpoint.path);
     *listener = -1;
     if (address->ipc) {
-        memcpy(place.path.sun_path, address->host, sizeof(place.path.sun_path));
-        CHECK(clear_path(&place, err));
+        memcpy(endpoint.path.sun_path, address->host, sizeof(endpoint.path.sun_path));
+        CHECK(clear_path(&endpoint, err));
     } else {
         struct addrinfo *found = NULL;
         CHECK(rpc_address_resolve(address, &found, err));
         size = found->ai_addrlen;
-        memcpy(&place, found->ai_addr, size);
+        memcpy(&endpoint, found->ai_addr, size);
         freeaddrinfo(found);
     }
-    int opened = socket(place.any.sa_family, SOCKET_TYPE, 0);
+    int opened = socket(endpoint.any.sa_family, SOCKET_TYPE, 0);
     if (opened < 0 || setsockopt(opened, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(opened, &place.any, size) != 0 || listen(opened, SOMAXCONN) != 0 ||
-        getsockname(opened, &place.any, &size) != 0) {
+        bind(opened, &endpoint.any, size) != 0 || listen(opened, SOMAXCONN) != 0 ||
+        getsockname(opened, &endpoint.any, &size) != 0) {
         int failure = errno;
         if (opened >= 0) {
             close(opened);
@@ -68,8 +68,8 @@ enum facet_code rpc_listen(struct rpc_address *address, int *listener, struct fa
                          failure == EADDRINUSE ? "; is another server running there?" : "");
     }
     if (!address->ipc) {
-        address->port =
-            ntohs(place.any.sa_family == AF_INET ? place.four.sin_port : place.six.sin6_port);
+        address->port = ntohs(endpoint.any.sa_family == AF_INET ? endpoint.four.sin_port
+                                                                : endpoint.six.sin6_port);
     }
     *listener = opened;
     return FACET_OK;
@@ -90,7 +90,7 @@ int rpc_accept(int listener, bool *local)
     *local = rpc_address_is_local(&peer.any);
     if (peer.any.sa_family != AF_UNIX) {
         setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        /* Or a machine that vanished would keep its place among max_connections for ever. */
+        /* Or a machine that vanished would keep its slot among max_connections for ever. */
         setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     }
     return socket;

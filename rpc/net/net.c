@@ -31,7 +31,7 @@ struct net {
     struct net_loop loop;
     struct listener listeners[RPC_DOORS];
     size_t listener_count;
-    struct net_places places;
+    struct net_slots slots;
     pthread_t keeper;
     bool keeping;
     struct net_watch watch; /* The keeper's. */
@@ -39,14 +39,14 @@ struct net {
     SSL_CTX *certificate;   /* NULL if no listener has TLS. */
 };
 
-/* NULL if the connection has a place, which an idle one may have had to give up. One that is new or
+/* NULL if the connection has a slot, which an idle one may have had to give up. One that is new or
  * was just used is about to send, so it is spared as long as the newcomer can be told why. */
-static const char *find_place(struct net *net, const struct net_protocol *protocol)
+static const char *find_slot(struct net *net, const struct net_protocol *protocol)
 {
     const char *refusal = NULL;
-    int64_t least_us = net->loop.turned_away < net->places.turned_away ? LEAST_IDLE_US : 0;
-    while ((refusal = net_places_check(&net->places, net->loop.service, protocol)) != NULL &&
-           net_watch_shed(&net->watch, refusal == net->places.listener_full ? protocol : NULL,
+    int64_t least_us = net->loop.turned_away < net->slots.turned_away ? LEAST_IDLE_US : 0;
+    while ((refusal = net_slots_check(&net->slots, net->loop.service, protocol)) != NULL &&
+           net_watch_shed(&net->watch, refusal == net->slots.listener_full ? protocol : NULL,
                           least_us)) {
     }
     return refusal;
@@ -59,9 +59,9 @@ static void accept_one(struct net *net, const struct listener *listener)
     if (socket < 0) {
         return;
     }
-    const char *refusal = find_place(net, listener->protocol);
+    const char *refusal = find_slot(net, listener->protocol);
     net->loop.service->metrics->connections_refused += refusal != NULL;
-    if (refusal != NULL && net->loop.turned_away >= net->places.turned_away) {
+    if (refusal != NULL && net->loop.turned_away >= net->slots.turned_away) {
         close(socket);
         return;
     }
@@ -163,7 +163,7 @@ enum facet_code net_open(struct rpc_service *service, const struct net_protocol 
     for (; *protocols != NULL; protocols++) {
         TRY(add_listener(net, *protocols, err));
     }
-    net_places_init(&net->places, config, net->listener_count);
+    net_slots_init(&net->slots, config, net->listener_count);
     TRY(start_threads(net, err));
     *opened = net;
     net = NULL;

@@ -17,7 +17,7 @@ void net_watch_add(struct net_watch *watch, struct net_connection *connection);
 size_t net_watch_look(struct net_watch *watch);
 
 /* Ends the connection that has gone longest without a request, and for at least `least_us`, among
- * those whose clients expect that. Waits until it has given up its place. False if there is none.
+ * those whose clients expect that. Waits until it has given up its slot. False if there is none.
  * `only` may be NULL. */
 bool net_watch_shed(struct net_watch *watch, const struct net_protocol *only, int64_t least_us);
 
