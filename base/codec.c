@@ -17,6 +17,11 @@ void codec_put_i64(struct buffer *out, int64_t value)
     codec_put_u64(out, (uint64_t)value ^ CODEC_SIGN_BIT);
 }
 
+void codec_put_double(struct buffer *out, double value)
+{
+    codec_put_u64(out, (union codec_double){.number = value}.bits);
+}
+
 void codec_put_varint(struct buffer *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7) {

@@ -8,10 +8,18 @@
 
 #define CODEC_SIGN_BIT (UINT64_C(1) << 63)
 
+union codec_double {
+    double number;
+    uint64_t bits; /* IEEE 754. */
+};
+
 /* Big-endian, so byte order is numeric order. */
 void codec_put_u32(struct buffer *out, uint32_t value);
 void codec_put_u64(struct buffer *out, uint64_t value);
 void codec_put_i64(struct buffer *out, int64_t value); /* With the sign bit flipped. */
+
+/* Its bits as a u64, whose order is not numeric order. */
+void codec_put_double(struct buffer *out, double value);
 
 /* Compact but unordered: seven bits a byte, low bits first; a size and that many bytes. */
 void codec_put_varint(struct buffer *out, uint64_t value);
@@ -79,6 +87,11 @@ static inline int64_t decode_i64(struct decoder *in)
 {
     uint64_t value = decode_u64(in);
     return in->failed ? 0 : (int64_t)(value ^ CODEC_SIGN_BIT);
+}
+
+static inline double decode_double(struct decoder *in)
+{
+    return (union codec_double){.bits = decode_u64(in)}.number;
 }
 
 static inline uint64_t decode_varint(struct decoder *in)

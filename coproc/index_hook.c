@@ -4,13 +4,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "index/derive.h"
+#include "index/kinds/kinds.h"
+#include "profile/limits.h"
 
 static enum facet_code open_index(void *context, const struct profile_table *table,
                                   struct profile_attachment *attachment, struct facet_error *err)
 {
     (void)context;
     struct index_definition *index = NULL;
-    CHECK(index_definition_new(table, attachment, &index, err));
+    CHECK(index_definition_new(index_kinds, table, attachment, &index, err));
     attachment->state = index;
     return FACET_OK;
 }
@@ -35,13 +37,15 @@ static enum facet_code check_puts(void *context, const struct profile_attachment
     const struct index_definition *index = attachment->state;
     for (size_t i = edit->first_step; i < edit->step_count; i++) {
         const struct profile_step *step = &edit->steps[i];
-        for (size_t input = 0; input < index_input_count(index); input++) {
+        for (size_t input = 0; input < index->kind->column_count; input++) {
             if (step->kind != PROFILE_STEP_PUT || !feeds(step->column, index, input)) {
                 continue;
             }
             struct profile_version put = {.size = step->value.size, .value = step->value};
             struct facet_slice text = index_input_of(index, step->column->qualifier, &put).text;
-            enum facet_code rc = index_input_check(index, input, text, err);
+            enum facet_code rc = limit_check("an indexed value's size", text.size, "max_key_bytes",
+                                             MAX_KEY_BYTES, err);
+            rc = rc == FACET_OK ? index->kind->check(index, input, text, err) : rc;
             if (rc != FACET_OK) {
                 error_wrap(err, "index '%s' on column '%s'", index->name.data,
                            SHOWN(step->column->name));
@@ -57,7 +61,7 @@ struct upkeep {
     struct index_bitmaps *bitmaps;
     const struct index_definition *index;
     struct profile_edit *edit;
-    struct index_input old_inputs[INDEX_MAX_INPUTS], new_inputs[INDEX_MAX_INPUTS];
+    struct index_input old_inputs[INDEX_MAX_COLUMNS], new_inputs[INDEX_MAX_COLUMNS];
     struct index_derived old, new;
 };
 
@@ -83,7 +87,7 @@ static void stage_bit(const struct upkeep *upkeep, const struct index_derived *e
                       uint32_t number, bool present)
 {
     const struct index_definition *index = upkeep->index;
-    if (entry->outcome == INDEX_ENTRY && index->ready != NULL && index->source != INDEX_GEO) {
+    if (entry->outcome == INDEX_ENTRY && index->ready != NULL && index->kind->unqueryable == NULL) {
         index_bitmaps_stage(upkeep->bitmaps, upkeep->edit->txn, index->ready, entry->encoded,
                             number, present);
     }
@@ -131,39 +135,32 @@ static enum facet_code read_column(struct upkeep *upkeep, struct profile_column 
     return read_head(upkeep, column, &column->head, &upkeep->new_inputs[input], err);
 }
 
-static enum facet_code stage_each_column(struct upkeep *upkeep, struct facet_error *err)
+/* An entry comes from a column of the edit as soon as the kind's other column, if it has one, is
+ * known. One that the edit has not loaded is unchanged, so the transaction's view has it. */
+static enum facet_code stage_columns(struct upkeep *upkeep, struct facet_error *err)
 {
-    for (size_t i = 0; i < upkeep->edit->column_count; i++) {
-        struct profile_column *column = upkeep->edit->columns[i];
-        if (feeds(column, upkeep->index, 0)) {
-            CHECK(read_column(upkeep, column, 0, err));
-            stage_difference(upkeep);
-        }
-    }
-    return FACET_OK;
-}
-
-/* A coordinate that the edit has not loaded is unchanged, so the transaction's view has it. */
-static enum facet_code stage_point(struct upkeep *upkeep, struct facet_error *err)
-{
+    const struct index_definition *index = upkeep->index;
     struct profile_edit *edit = upkeep->edit;
-    bool loaded[INDEX_MAX_INPUTS] = {false};
+    size_t loaded = 0, other = 0;
     for (size_t i = 0; i < edit->column_count; i++) {
-        for (size_t input = 0; input < INDEX_MAX_INPUTS; input++) {
-            if (feeds(edit->columns[i], upkeep->index, input)) {
-                CHECK(read_column(upkeep, edit->columns[i], input, err));
-                loaded[input] = true;
+        for (size_t input = 0; input < index->kind->column_count; input++) {
+            if (!feeds(edit->columns[i], index, input)) {
+                continue;
+            }
+            CHECK(read_column(upkeep, edit->columns[i], input, err));
+            other = 1 - input;
+            if (++loaded == index->kind->column_count) {
+                stage_difference(upkeep);
+                loaded = 0;
             }
         }
     }
-    if (loaded[0] != loaded[1]) {
-        size_t other = loaded[0] ? 1 : 0;
-        CHECK(index_input_load(profile_txn_view(edit->txn), upkeep->index, edit->row,
-                               index_column_at(upkeep->index, other), profile_txn_arena(edit->txn),
-                               &upkeep->old_inputs[other], err));
+    if (loaded > 0) {
+        CHECK(index_input_load(profile_txn_view(edit->txn), index, edit->row, index->columns[other],
+                               profile_txn_arena(edit->txn), &upkeep->old_inputs[other], err));
         upkeep->new_inputs[other] = upkeep->old_inputs[other];
+        stage_difference(upkeep);
     }
-    stage_difference(upkeep);
     return FACET_OK;
 }
 
@@ -171,8 +168,7 @@ static enum facet_code stage_entries(void *context, const struct profile_attachm
                                      struct profile_edit *edit, struct facet_error *err)
 {
     struct upkeep upkeep = {.bitmaps = context, .index = attachment->state, .edit = edit};
-    enum facet_code rc = upkeep.index->source == INDEX_GEO ? stage_point(&upkeep, err)
-                                                           : stage_each_column(&upkeep, err);
+    enum facet_code rc = stage_columns(&upkeep, err);
     buffer_fini(&upkeep.old.bytes);
     buffer_fini(&upkeep.new.bytes);
     return rc;
@@ -202,7 +198,7 @@ static enum facet_code derive_entry(const struct profile_view *view,
 struct profile_observer index_hook_observer(struct index_bitmaps *bitmaps)
 {
     return (struct profile_observer){
-        .kind = INDEX_KIND,
+        .kind = INDEX_ATTACHMENT,
         .context = bitmaps,
         .open = open_index,
         .close = close_index,

@@ -6,18 +6,7 @@
 #include "base/text.h"
 #include "profile/write/edit.h"
 
-static const char *const source_names[] = {"column", "qualifiers", "geo"};
 static const char *const type_names[] = {"text", "int", "float", "geohash"};
-
-/* `count` if the name is not there. */
-static size_t position_of(const char *const *names, size_t count, struct facet_slice name)
-{
-    size_t at = 0;
-    while (at < count && !slice_is(name, names[at])) {
-        at++;
-    }
-    return at;
-}
 
 const char *index_type_name(enum index_type type)
 {
@@ -27,21 +16,28 @@ const char *index_type_name(enum index_type type)
 enum facet_code index_type_parse(struct facet_slice name, enum index_type *type,
                                  struct facet_error *err)
 {
-    *type = (enum index_type)position_of(type_names, INDEX_GEOHASH, name);
-    if (*type == INDEX_GEOHASH) {
-        return error_set(err, FACET_INVALID, "unknown index type '%s'; use text, int or float",
-                         SHOWN(name));
+    for (*type = INDEX_TEXT; *type <= INDEX_FLOAT; ++*type) {
+        if (slice_is(name, type_names[*type])) {
+            return FACET_OK;
+        }
     }
-    return FACET_OK;
+    return error_set(err, FACET_INVALID, "unknown index type '%s'; use text, int or float",
+                     SHOWN(name));
+}
+
+static const char *stored_name(const struct index_kind *kind, size_t column)
+{
+    return column == 0 ? "column" : kind->roles[column];
 }
 
 void index_spec_save(const struct index_spec *spec, json_t *config)
 {
-    json_object_set_new(config, "source", json_string(source_names[spec->source]));
-    json_object_set_new(config, "column", json_bytes_new(spec->column));
-    if (spec->source == INDEX_GEO) {
-        json_object_set_new(config, "longitude", json_bytes_new(spec->longitude));
-    } else {
+    const struct index_kind *kind = spec->kind;
+    json_object_set_new(config, "source", json_string(kind->name));
+    for (size_t i = 0; i < kind->column_count; i++) {
+        json_object_set_new(config, stored_name(kind, i), json_bytes_new(spec->columns[i]));
+    }
+    if (kind->takes_type) {
         json_object_set_new(config, "type", json_string(type_names[spec->type]));
     }
 }
@@ -57,73 +53,75 @@ static struct facet_slice text_member(const json_t *config, const char *name)
     return slice_make(json_string_value(member), json_string_length(member));
 }
 
-/* The spec's columns follow the definition in its block. */
-static struct index_definition *new_with_columns(const json_t *config)
+/* The columns' names follow the definition in its block. */
+static struct index_definition *new_of_kind(const struct index_kind *kind, const json_t *config)
 {
     struct buffer block = {0};
-    memset(buffer_extend(&block, sizeof(struct index_definition)), 0,
-           sizeof(struct index_definition));
-    size_t column_at = block.size;
-    json_bytes_read(json_object_get(config, "column"), &block);
-    size_t longitude_at = block.size;
-    json_bytes_read(json_object_get(config, "longitude"), &block);
-
-    struct index_definition *index = (struct index_definition *)block.data;
-    index->spec.column = slice_make(block.data + column_at, longitude_at - column_at);
-    index->spec.longitude = slice_after(buffer_slice(&block), longitude_at);
-    return index;
+    struct index_definition index = {.kind = kind, .type = kind->type};
+    size_t starts[INDEX_MAX_COLUMNS + 1] = {sizeof(index)};
+    buffer_extend(&block, sizeof(index));
+    for (size_t i = 0; i < kind->column_count; i++) {
+        json_bytes_read(json_object_get(config, stored_name(kind, i)), &block);
+        starts[i + 1] = block.size;
+    }
+    for (size_t i = 0; i < kind->column_count; i++) {
+        index.column_names[i] = slice_make(block.data + starts[i], starts[i + 1] - starts[i]);
+    }
+    return memcpy(block.data, &index, sizeof(index));
 }
 
-static enum facet_code resolve_column(const struct profile_table *table, struct facet_slice column,
-                                      const struct profile_family **family,
-                                      struct facet_slice *qualifier, struct facet_error *err)
+static enum facet_code resolve_column(const struct profile_table *table,
+                                      struct index_definition *index, size_t at,
+                                      struct facet_error *err)
 {
-    struct facet_slice name;
-    slice_split(column, ':', &name, qualifier);
+    struct index_column *column = &index->columns[at];
+    struct facet_slice name = index->column_names[at], family;
+    if (at > 0 && slice_equal(name, index->column_names[0])) {
+        return error_set(err, FACET_INVALID, "%s and %s must be different columns",
+                         index->kind->roles[0], index->kind->roles[at]);
+    }
+    slice_split(name, ':', &family, &column->qualifier);
     for (size_t i = 0; i < table->family_count; i++) {
-        if (table->families[i].dropping && slice_equal(table->families[i].name, name)) {
+        if (table->families[i].dropping && slice_equal(table->families[i].name, family)) {
             return error_set(err, FACET_INVALID, "it reads family '%s'; drop the index first",
-                             SHOWN(name));
+                             SHOWN(family));
         }
     }
-    return profile_table_column(table, column, family, qualifier, err);
+    return profile_table_column(table, name, &column->family, &column->qualifier, err);
 }
 
-static enum facet_code resolve(const struct profile_table *table, const json_t *config,
-                               struct index_definition *index, struct facet_error *err)
+static enum facet_code read_config(const struct index_kind *const *kinds,
+                                   const struct profile_table *table, const json_t *config,
+                                   struct index_definition **index, struct facet_error *err)
 {
-    size_t source =
-        position_of(source_names, COUNT_OF(source_names), text_member(config, "source"));
-    if (source == COUNT_OF(source_names)) {
+    while (*kinds != NULL && !slice_is(text_member(config, "source"), (*kinds)->name)) {
+        kinds++;
+    }
+    const struct index_kind *kind = *kinds;
+    if (kind == NULL) {
         return error_set(err, FACET_CORRUPT, "its stored definition names no known source");
     }
-    index->source = (enum index_source)source;
-    CHECK(resolve_column(table, index->spec.column, &index->family, &index->qualifier, err));
-    if (index->source != INDEX_GEO) {
-        return index_type_parse(text_member(config, "type"), &index->type, err);
+    *index = new_of_kind(kind, config);
+    for (size_t i = 0; i < kind->column_count; i++) {
+        CHECK(resolve_column(table, *index, i, err));
     }
-    if (slice_equal(index->spec.column, index->spec.longitude)) {
-        return error_set(err, FACET_INVALID, "latitude and longitude must be different columns");
-    }
-    index->type = INDEX_GEOHASH;
-    return resolve_column(table, index->spec.longitude, &index->longitude_family,
-                          &index->longitude_qualifier, err);
+    return kind->takes_type ? index_type_parse(text_member(config, "type"), &(*index)->type, err)
+                            : FACET_OK;
 }
 
-enum facet_code index_definition_new(const struct profile_table *table,
+enum facet_code index_definition_new(const struct index_kind *const *kinds,
+                                     const struct profile_table *table,
                                      const struct profile_attachment *attachment,
                                      struct index_definition **index, struct facet_error *err)
 {
-    struct index_definition *made = new_with_columns(attachment->config);
-    enum facet_code rc = resolve(table, attachment->config, made, err);
+    struct index_definition *made = NULL;
+    enum facet_code rc = read_config(kinds, table, attachment->config, &made, err);
     if (rc != FACET_OK) {
         error_wrap(err, "index '%s'", SHOWN(attachment->name));
         free(made);
         return rc;
     }
     made->name = attachment->name;
-    made->spec.source = made->source;
-    made->spec.type = made->type;
     made->ready = attachment->spaces[INDEX_READY_SPACE];
     if (json_is_true(json_object_get(attachment->config, "settling"))) {
         made->building = attachment->spaces[INDEX_BUILDING_SPACE];
@@ -138,7 +136,7 @@ const struct index_definition *index_next(const struct profile_table *table, siz
 {
     while (*position < table->attachment_count) {
         const struct profile_attachment *attachment = &table->attachments[(*position)++];
-        if (strcmp(attachment->observer->kind, INDEX_KIND) == 0) {
+        if (strcmp(attachment->observer->kind, INDEX_ATTACHMENT) == 0) {
             return attachment->state;
         }
     }
@@ -148,7 +146,8 @@ const struct index_definition *index_next(const struct profile_table *table, siz
 enum facet_code index_find(const struct profile_table *table, struct facet_slice name,
                            const struct index_definition **index, struct facet_error *err)
 {
-    const struct profile_attachment *found = profile_table_attachment(table, INDEX_KIND, name);
+    const struct profile_attachment *found =
+        profile_table_attachment(table, INDEX_ATTACHMENT, name);
     if (found != NULL) {
         *index = found->state;
         return FACET_OK;

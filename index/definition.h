@@ -1,10 +1,9 @@
 /* What an index is, and how its reverse table is stored.
  *
- * An index is an attachment of kind INDEX_KIND, whose state is a struct index_definition.
+ * An index is an attachment of kind INDEX_ATTACHMENT, whose state is a struct index_definition.
  *
  *     key    encoded value | row key
- *     value  row number (varint) | the cell's time (codec_put_i64)
- *            GEO adds: the longitude's time | latitude | longitude (IEEE 754, codec_put_u64)
+ *     value  row number (varint) | each column's time (codec_put_i64) | the kind's detail
  *
  * Text is encoded as a key part (codec_put_part), and numbers as 8 bytes whose order is numeric
  * order, so no encoded value is a prefix of another. Entries reflect the stored heads of columns:
@@ -12,26 +11,13 @@
 #ifndef INDEX_DEFINITION_H
 #define INDEX_DEFINITION_H
 
-#include "base/buffer.h"
 #include "index/geohash.h"
+#include "index/kind.h"
 #include "profile/table.h"
 
-#define INDEX_KIND "index"
+#define INDEX_ATTACHMENT "index"
 
-enum index_source {
-    INDEX_COLUMN,
-    INDEX_QUALIFIERS, /* The value is what follows the prefix. */
-    INDEX_GEO,        /* Of type INDEX_GEOHASH; `family` and `qualifier` are the latitude's. */
-};
-
-enum index_type {
-    INDEX_TEXT,
-    INDEX_INT,
-    INDEX_FLOAT,
-    INDEX_GEOHASH,
-};
-
-/* An index's spaces, by their place in the attachment. */
+/* An index's spaces, by their position in the attachment. */
 enum {
     INDEX_READY_SPACE,
     INDEX_BUILDING_SPACE,
@@ -40,23 +26,23 @@ enum {
 
 /* An index as a user asks for it. */
 struct index_spec {
-    enum index_source source;
+    const struct index_kind *kind;
     enum index_type type;
-    struct facet_slice column;    /* "family:qualifier", "family:prefix", or the latitude's. */
-    struct facet_slice longitude; /* GEO only. */
+    struct facet_slice columns[INDEX_MAX_COLUMNS]; /* "family:qualifier" or "family:prefix". */
+};
+
+struct index_column {
+    const struct profile_family *family;
+    struct facet_slice qualifier; /* Or the prefix. */
 };
 
 struct index_definition {
     struct facet_slice name;
-    enum index_source source;
+    const struct index_kind *kind;
     enum index_type type;
-    const struct profile_family *family;
-    struct facet_slice qualifier;      /* Or the prefix. */
+    struct index_column columns[INDEX_MAX_COLUMNS];
+    struct facet_slice column_names[INDEX_MAX_COLUMNS]; /* As in the spec. */
     const struct profile_space *ready; /* Complete; NULL until the first build ends. */
-
-    struct index_spec spec;
-    const struct profile_family *longitude_family; /* GEO only. */
-    struct facet_slice longitude_qualifier;
 
     /* Where a build has writers record their changes: see build.c. At most one is set. */
     const struct profile_space *notes, *building;
@@ -74,8 +60,9 @@ void index_spec_save(const struct index_spec *spec, json_t *config);
 /* Marks in the config whether a build is past loading. */
 void index_set_catching_up(json_t *config, bool catching_up);
 
-/* Reads an attachment of this kind. The result is one block, for free(). */
-enum facet_code index_definition_new(const struct profile_table *table,
+/* Reads an index's attachment. `kinds` ends with NULL. The result is one block, for free(). */
+enum facet_code index_definition_new(const struct index_kind *const *kinds,
+                                     const struct profile_table *table,
                                      const struct profile_attachment *attachment,
                                      struct index_definition **index, struct facet_error *err);
 
@@ -101,8 +88,8 @@ struct index_entry {
     struct facet_slice value, row; /* The value is encoded. */
     uint32_t number;
     int64_t time;
-    int64_t longitude_time; /* GEO only, as is the point. */
-    struct geo_point point;
+    int64_t second_time;    /* Of the second column, if there is one. */
+    struct geo_point point; /* The detail of a GEO index. */
 };
 
 /* The size of the encoded value that a key starts with; 0 if the key is damaged. */

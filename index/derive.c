@@ -1,56 +1,43 @@
 #include "index/derive.h"
 
 #include "base/error.h"
-#include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
 #include "profile/read/read.h"
 
-#include <math.h>
-
-struct index_column index_column_at(const struct index_definition *index, size_t input)
-{
-    return input == 0 ? (struct index_column){index->family, index->qualifier}
-                      : (struct index_column){index->longitude_family, index->longitude_qualifier};
-}
-
 bool index_reads(const struct index_definition *index, size_t input, struct index_column column)
 {
-    struct index_column source = index_column_at(index, input);
+    struct index_column source = index->columns[input];
     return column.family == source.family &&
-           (index->source == INDEX_QUALIFIERS
-                ? slice_starts_with(column.qualifier, source.qualifier)
-                : slice_equal(column.qualifier, source.qualifier));
+           (index->kind->in_qualifier ? slice_starts_with(column.qualifier, source.qualifier)
+                                      : slice_equal(column.qualifier, source.qualifier));
 }
 
 bool index_needs_blob(const struct index_definition *index, const struct profile_version *version)
 {
-    return version->in_mob && index->source != INDEX_QUALIFIERS && version->size <= MAX_KEY_BYTES;
+    return version->in_mob && !index->kind->in_qualifier && version->size <= MAX_KEY_BYTES;
 }
 
 struct index_input index_input_of(const struct index_definition *index,
                                   struct facet_slice qualifier,
                                   const struct profile_version *version)
 {
-    struct facet_slice text = index->source == INDEX_QUALIFIERS
-                                  ? slice_after(qualifier, index->qualifier.size)
+    struct facet_slice text = index->kind->in_qualifier
+                                  ? slice_after(qualifier, index->columns[0].qualifier.size)
                                   : slice_make(version->value.data, version->size);
     return (struct index_input){.present = true, .text = text, .time = version->time};
 }
 
-enum facet_code index_input_decode(const struct profile_view *view,
-                                   const struct index_definition *index, struct facet_slice row,
-                                   struct index_column column, struct facet_slice head,
-                                   struct arena *arena, struct index_input *input,
-                                   struct facet_error *err)
+enum facet_code index_input_read(const struct profile_view *view,
+                                 const struct index_definition *index, struct facet_slice row,
+                                 struct index_column column, struct profile_version newest,
+                                 struct arena *arena, struct index_input *input,
+                                 struct facet_error *err)
 {
-    struct profile_head decoded;
-    CHECK(record_head(head, &decoded, err));
-    if (index_needs_blob(index, &decoded.newest)) {
-        CHECK(profile_load_value(view, column.family, row, column.qualifier, &decoded.newest, arena,
-                                 err));
+    if (index_needs_blob(index, &newest)) {
+        CHECK(profile_load_value(view, column.family, row, column.qualifier, &newest, arena, err));
     }
-    *input = index_input_of(index, column.qualifier, &decoded.newest);
+    *input = index_input_of(index, column.qualifier, &newest);
     return FACET_OK;
 }
 
@@ -59,19 +46,12 @@ enum facet_code index_input_load(const struct profile_view *view,
                                  struct index_column column, struct arena *arena,
                                  struct index_input *input, struct facet_error *err)
 {
-    struct facet_slice head;
-    CHECK(profile_view_get(view, column.family->current, (struct engine_key){row, column.qualifier},
-                           arena, &head, err));
+    struct profile_head head;
+    CHECK(profile_get_head(view, column.family, row, column.qualifier, arena, &head, err));
     *input = (struct index_input){0};
-    return head.data == NULL
+    return head.count == 0
                ? FACET_OK
-               : index_input_decode(view, index, row, column, head, arena, input, err);
-}
-
-static bool parse_coordinate(size_t input, struct facet_slice text, double *degrees)
-{
-    return text.size <= MAX_KEY_BYTES && number_parse_float(text, degrees) &&
-           fabs(*degrees) <= (input == 0 ? GEO_MAX_LATITUDE : GEO_MAX_LONGITUDE);
+               : index_input_read(view, index, row, column, head.newest, arena, input, err);
 }
 
 /* A number in a qualifier must be spelled one way. Otherwise tag/7 and tag/07 would share an entry,
@@ -79,7 +59,7 @@ static bool parse_coordinate(size_t input, struct facet_slice text, double *degr
 static bool is_spelled_plainly(const struct index_definition *index, struct facet_slice text,
                                struct buffer *encoded)
 {
-    if (index->source != INDEX_QUALIFIERS || index->type == INDEX_TEXT) {
+    if (!index->kind->in_qualifier || index->type == INDEX_TEXT) {
         return true;
     }
     struct buffer plain = {0};
@@ -96,9 +76,13 @@ bool index_encode_value(const struct index_definition *index, struct facet_slice
     return index_encode(index->type, text, encoded) && is_spelled_plainly(index, text, encoded);
 }
 
-static enum facet_code check_number(const struct index_definition *index, struct facet_slice text,
-                                    struct facet_error *err)
+enum facet_code index_check_typed(const struct index_definition *index, size_t column,
+                                  struct facet_slice text, struct facet_error *err)
 {
+    (void)column;
+    if (index->type == INDEX_TEXT) {
+        return FACET_OK;
+    }
     enum facet_code rc = FACET_OK;
     struct buffer encoded = {0}, plain = {0};
     if (!index_encode(index->type, text, &encoded)) {
@@ -114,51 +98,26 @@ static enum facet_code check_number(const struct index_definition *index, struct
     return rc;
 }
 
-enum facet_code index_input_check(const struct index_definition *index, size_t input,
-                                  struct facet_slice text, struct facet_error *err)
+const struct index_input *index_encode_typed(const struct index_definition *index,
+                                             const struct index_input *inputs,
+                                             struct index_entry *entry, struct buffer *out)
 {
-    CHECK(limit_check("an indexed value's size", text.size, "max_key_bytes", MAX_KEY_BYTES, err));
-    if (index->source != INDEX_GEO) {
-        return index->type == INDEX_TEXT ? FACET_OK : check_number(index, text, err);
-    }
-    double degrees;
-    if (!parse_coordinate(input, text, &degrees)) {
-        return error_set(err, FACET_INVALID, "'%s' is not a %s", SHOWN(text),
-                         input == 0 ? "latitude from -90 to 90" : "longitude from -180 to 180");
-    }
-    return FACET_OK;
-}
-
-/* Returns the input at fault, or NULL. */
-static const struct index_input *encode_inputs(const struct index_definition *index,
-                                               const struct index_input *inputs,
-                                               struct index_entry *entry, struct buffer *out)
-{
-    if (index->source != INDEX_GEO) {
-        return index_encode_value(index, inputs->text, out) ? NULL : inputs;
-    }
-    if (!parse_coordinate(0, inputs[0].text, &entry->point.latitude)) {
-        return &inputs[0];
-    }
-    if (!parse_coordinate(1, inputs[1].text, &entry->point.longitude)) {
-        return &inputs[1];
-    }
-    entry->longitude_time = inputs[1].time;
-    codec_put_u64(out, geohash_join(geohash_grid_of(entry->point)));
-    return NULL;
+    (void)entry;
+    return index_encode_value(index, inputs->text, out) ? NULL : inputs;
 }
 
 void index_derive(const struct index_definition *index, struct facet_slice row, uint32_t number,
                   const struct index_input *inputs, struct index_derived *derived)
 {
-    if (!inputs[0].present || !inputs[index_input_count(index) - 1].present) {
+    const struct index_input *last = &inputs[index->kind->column_count - 1];
+    if (!inputs->present || !last->present) {
         derived->outcome = INDEX_NO_ENTRY;
         return;
     }
     struct buffer *bytes = &derived->bytes;
-    struct index_entry entry = {.number = number, .time = inputs[0].time};
+    struct index_entry entry = {.number = number, .time = inputs->time, .second_time = last->time};
     bytes->size = 0;
-    const struct index_input *faulty = encode_inputs(index, inputs, &entry, bytes);
+    const struct index_input *faulty = index->kind->encode(index, inputs, &entry, bytes);
     if (faulty != NULL) {
         derived->outcome = INDEX_UNPARSED;
         derived->unparsed = faulty->text;
@@ -178,7 +137,8 @@ static struct facet_slice qualifier_for(const struct index_definition *index,
 {
     struct buffer text = {0};
     index_decode(index->type, encoded, &text);
-    struct facet_slice qualifier = arena_join(arena, index->qualifier, buffer_slice(&text));
+    struct facet_slice qualifier =
+        arena_join(arena, index->columns[0].qualifier, buffer_slice(&text));
     buffer_fini(&text);
     return qualifier;
 }
@@ -194,10 +154,10 @@ enum facet_code index_derive_key(const struct profile_view *view, const struct p
     if (value_size == 0 || row.size > MAX_KEY_BYTES) {
         return FACET_OK;
     }
-    struct index_input inputs[INDEX_MAX_INPUTS] = {0};
-    for (size_t i = 0; i < index_input_count(index); i++) {
-        struct index_column column = index_column_at(index, i);
-        if (index->source == INDEX_QUALIFIERS) {
+    struct index_input inputs[INDEX_MAX_COLUMNS] = {0};
+    for (size_t i = 0; i < index->kind->column_count; i++) {
+        struct index_column column = index->columns[i];
+        if (index->kind->in_qualifier) {
             column.qualifier = qualifier_for(index, slice_make(key.data, value_size), arena);
         }
         CHECK(index_input_load(view, index, row, column, arena, &inputs[i], err));

@@ -14,23 +14,6 @@ struct index_input {
     int64_t time;
 };
 
-/* A GEO index has two inputs, latitude first; the others have one. */
-enum {
-    INDEX_MAX_INPUTS = 2
-};
-
-static inline size_t index_input_count(const struct index_definition *index)
-{
-    return index->source == INDEX_GEO ? 2 : 1;
-}
-
-/* Where an input comes from. For QUALIFIERS the qualifier is the prefix. */
-struct index_column {
-    const struct profile_family *family;
-    struct facet_slice qualifier;
-};
-struct index_column index_column_at(const struct index_definition *index, size_t input);
-
 /* Whether a column feeds that input. */
 bool index_reads(const struct index_definition *index, size_t input, struct index_column column);
 
@@ -41,26 +24,29 @@ struct index_input index_input_of(const struct index_definition *index,
                                   struct facet_slice qualifier,
                                   const struct profile_version *version);
 
-/* The input in a stored head, which it borrows from; a MOB is loaded into `arena`. */
-enum facet_code index_input_decode(const struct profile_view *view,
-                                   const struct index_definition *index, struct facet_slice row,
-                                   struct index_column column, struct facet_slice head,
-                                   struct arena *arena, struct index_input *input,
-                                   struct facet_error *err);
+/* The input in a stored version, which it borrows from; a MOB is loaded into `arena`. */
+enum facet_code index_input_read(const struct profile_view *view,
+                                 const struct index_definition *index, struct facet_slice row,
+                                 struct index_column column, struct profile_version newest,
+                                 struct arena *arena, struct index_input *input,
+                                 struct facet_error *err);
 
-/* The same, after looking the head up. */
+/* The same, after looking the column up. */
 enum facet_code index_input_load(const struct profile_view *view,
                                  const struct index_definition *index, struct facet_slice row,
                                  struct index_column column, struct arena *arena,
                                  struct index_input *input, struct facet_error *err);
 
-/* Sets `encoded` to what `text` is indexed under; false if it is left out. Not for GEO. */
+/* Sets `encoded` to what `text` is indexed under; false if it is left out. */
 bool index_encode_value(const struct index_definition *index, struct facet_slice text,
                         struct buffer *encoded);
 
-/* Says why `text` cannot be indexed as that input, if it cannot. */
-enum facet_code index_input_check(const struct index_definition *index, size_t input,
+/* The `check` and `encode` of a kind whose value is one input, of the index's type. */
+enum facet_code index_check_typed(const struct index_definition *index, size_t column,
                                   struct facet_slice text, struct facet_error *err);
+const struct index_input *index_encode_typed(const struct index_definition *index,
+                                             const struct index_input *inputs,
+                                             struct index_entry *entry, struct buffer *out);
 
 /* Starts zeroed, and may be reused. */
 struct index_derived {

@@ -7,14 +7,6 @@
 #include "profile/limits.h"
 
 #include <inttypes.h>
-#include <math.h>
-
-#define SIGN_BIT (UINT64_C(1) << 63)
-
-union float_bits {
-    double number;
-    uint64_t bits;
-};
 
 void index_encode_int(int64_t value, struct buffer *out)
 {
@@ -24,14 +16,16 @@ void index_encode_int(int64_t value, struct buffer *out)
 /* Among negative numbers a greater magnitude must come first, so all their bits are flipped. */
 void index_encode_float(double value, struct buffer *out)
 {
-    uint64_t bits = (union float_bits){.number = value == 0 ? 0 : value}.bits;
-    codec_put_u64(out, (bits & SIGN_BIT) != 0 ? ~bits : bits | SIGN_BIT);
+    uint64_t bits = (union codec_double){.number = value == 0 ? 0 : value}.bits;
+    codec_put_u64(out, (bits & CODEC_SIGN_BIT) != 0 ? ~bits : bits | CODEC_SIGN_BIT);
 }
 
 static double decode_float(struct decoder *in)
 {
     uint64_t bits = decode_u64(in);
-    return (union float_bits){.bits = (bits & SIGN_BIT) != 0 ? bits ^ SIGN_BIT : ~bits}.number;
+    return (union codec_double){.bits =
+                                    (bits & CODEC_SIGN_BIT) != 0 ? bits ^ CODEC_SIGN_BIT : ~bits}
+        .number;
 }
 
 bool index_encode(enum index_type type, struct facet_slice text, struct buffer *out)
@@ -88,10 +82,11 @@ void index_entry_put(const struct index_definition *index, const struct index_en
 {
     codec_put_varint(out, entry->number);
     codec_put_i64(out, entry->time);
-    if (index->source == INDEX_GEO) {
-        codec_put_i64(out, entry->longitude_time);
-        codec_put_u64(out, (union float_bits){.number = entry->point.latitude}.bits);
-        codec_put_u64(out, (union float_bits){.number = entry->point.longitude}.bits);
+    if (index->kind->column_count > 1) {
+        codec_put_i64(out, entry->second_time);
+    }
+    if (index->kind->put_detail != NULL) {
+        index->kind->put_detail(entry, out);
     }
 }
 
@@ -107,14 +102,9 @@ enum facet_code index_entry_read(const struct index_definition *index,
     uint64_t number = decode_varint(&in);
     entry->number = (uint32_t)number;
     entry->time = decode_i64(&in);
-    bool possible = value_size > 0 && number <= UINT32_MAX;
-    if (index->source == INDEX_GEO) {
-        entry->longitude_time = decode_i64(&in);
-        entry->point.latitude = (union float_bits){.bits = decode_u64(&in)}.number;
-        entry->point.longitude = (union float_bits){.bits = decode_u64(&in)}.number;
-        possible = possible && fabs(entry->point.latitude) <= GEO_MAX_LATITUDE &&
-                   fabs(entry->point.longitude) <= GEO_MAX_LONGITUDE;
-    }
+    entry->second_time = index->kind->column_count > 1 ? decode_i64(&in) : 0;
+    bool possible = value_size > 0 && number <= UINT32_MAX &&
+                    (index->kind->read_detail == NULL || index->kind->read_detail(&in, entry));
     if (!possible || !decode_done(&in)) {
         return error_set(err, FACET_CORRUPT, "an entry of index '%s' is damaged; rebuild the index",
                          index->name.data);
@@ -125,7 +115,7 @@ enum facet_code index_entry_read(const struct index_definition *index,
 bool index_entry_live(const struct index_definition *index, const struct index_entry *entry,
                       int64_t now)
 {
-    return entry->time >= profile_family_live_from(index->family, now) &&
-           (index->source != INDEX_GEO ||
-            entry->longitude_time >= profile_family_live_from(index->longitude_family, now));
+    return entry->time >= profile_family_live_from(index->columns[0].family, now) &&
+           (index->kind->column_count == 1 ||
+            entry->second_time >= profile_family_live_from(index->columns[1].family, now));
 }

@@ -3,7 +3,6 @@
 #include "index/table.h"
 
 #include "base/error.h"
-#include "base/number.h"
 #include "base/text.h"
 #include "index/definition.h"
 #include "profile/limits.h"
@@ -31,7 +30,7 @@ struct reading {
     const struct index_definition *index;
     struct facet_slice head; /* "INDEX:" */
     struct profile_cursor entries;
-    struct buffer name, key, point;
+    struct buffer name, key, detail;
 };
 
 static enum facet_code add_choice(struct reading *reading, struct facet_slice column, bool prefix,
@@ -78,7 +77,7 @@ static enum facet_code reading_close(struct reading *reading, enum facet_code rc
 {
     buffer_fini(&reading->name);
     buffer_fini(&reading->key);
-    buffer_fini(&reading->point);
+    buffer_fini(&reading->detail);
     return profile_cursor_close(&reading->entries, rc, err);
 }
 
@@ -143,18 +142,17 @@ static bool is_selected(const struct reading *reading, const struct index_entry 
 static enum facet_code emit(struct reading *reading, const struct index_entry *entry,
                             struct facet_error *err)
 {
-    reading->point.size = 0;
-    if (reading->index->source == INDEX_GEO) {
-        buffer_format(&reading->point, "%s,%s", number_format_float(entry->point.latitude).text,
-                      number_format_float(entry->point.longitude).text);
+    reading->detail.size = 0;
+    if (reading->index->kind->format_detail != NULL) {
+        reading->index->kind->format_detail(entry, &reading->detail);
     }
     const struct profile_cell cell = {
         .row = buffer_slice(&reading->name),
         .family = &index_table_family,
         .qualifier = entry->row,
         .time = entry->time,
-        .value = reading->select->keys_only ? SLICE_EMPTY : buffer_slice(&reading->point),
-        .size = reading->point.size,
+        .value = reading->select->keys_only ? SLICE_EMPTY : buffer_slice(&reading->detail),
+        .size = reading->detail.size,
     };
     return profile_page_emit(reading->page, &cell, err);
 }
@@ -271,9 +269,9 @@ static void move_past(struct buffer *value)
 
 /* Sets `out` to where a row key falls among the index's entries. A zero byte after a number means
  * just past it, as it does after any key. */
-static enum facet_code place_key(const struct index_definition *index, struct facet_slice head,
-                                 struct facet_slice key, struct buffer *out,
-                                 struct facet_error *err)
+static enum facet_code locate_key(const struct index_definition *index, struct facet_slice head,
+                                  struct facet_slice key, struct buffer *out,
+                                  struct facet_error *err)
 {
     out->size = 0;
     if (!slice_starts_with(key, head) || key.size == head.size) {
@@ -343,10 +341,10 @@ static enum facet_code span_open(const struct reading *reading,
                                  struct span *span, struct facet_error *err)
 {
     struct facet_slice head = head_of(index, reading->page->arena);
-    CHECK(place_key(index, head, rows->low, &span->low, err));
+    CHECK(locate_key(index, head, rows->low, &span->low, err));
     span->ended = !slice_starts_with(rows->low, head) && slice_compare(rows->low, head) > 0;
     if (rows->high.size > 0) {
-        CHECK(place_key(index, head, rows->high, &span->high, err));
+        CHECK(locate_key(index, head, rows->high, &span->high, err));
         span->ended |= span->high.size == 0;
     }
     if (slice_starts_with(prefix, head)) {

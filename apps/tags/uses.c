@@ -214,8 +214,8 @@ static enum facet_code move_versions(struct profile_txn *txn, void *context,
     struct profile_edit *edit = NULL;
     CHECK(find_index(profile_txn_view(txn), move->use, &table, &index, err));
     CHECK(profile_edit_open(txn, table, move->row, &edit, err));
-    move->in_name = index->source == INDEX_QUALIFIERS;
-    struct facet_slice from = index->spec.column, to = from;
+    move->in_name = index->kind->in_qualifier;
+    struct facet_slice from = index->column_names[0], to = from;
     if (move->in_name) {
         from = arena_join(move->arena, from, move->sweep->id);
         to = arena_join(move->arena, to, move->sweep->into);

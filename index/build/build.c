@@ -138,7 +138,7 @@ out:
 
 const struct job_type index_build_job = {
     .name = "build_index",
-    .attachment_kind = INDEX_KIND,
+    .attachment_kind = INDEX_ATTACHMENT,
     .run = run_build,
     .after_cancel = cancel_build,
     .after_failure = discard_spaces,
@@ -232,5 +232,5 @@ static enum facet_code remove_index(const struct profile_table *table,
 enum facet_code index_drop(struct profile_db *db, struct facet_slice table, struct facet_slice name,
                            struct facet_error *err)
 {
-    return profile_update_attachment(db, table, INDEX_KIND, name, remove_index, &name, err);
+    return profile_update_attachment(db, table, INDEX_ATTACHMENT, name, remove_index, &name, err);
 }

@@ -51,7 +51,7 @@ static enum facet_code repair_batch(struct profile_txn *txn, void *context, stru
         return FACET_OK;
     }
     const struct profile_attachment *attachment =
-        profile_table_attachment(batch->table, INDEX_KIND, repairer->of->attachment->name);
+        profile_table_attachment(batch->table, INDEX_ATTACHMENT, repairer->of->attachment->name);
     batch->space = attachment == NULL ? NULL : attachment->spaces[repairer->space];
     if (batch->space == NULL ||
         batch->space->id != repairer->of->attachment->spaces[repairer->space]->id) {

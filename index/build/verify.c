@@ -230,7 +230,7 @@ static enum facet_code run_verify(struct job *job, void *bitmaps, struct facet_e
 
 static const struct job_type verify_job = {
     .name = "verify_index",
-    .attachment_kind = INDEX_KIND,
+    .attachment_kind = INDEX_ATTACHMENT,
     .run = run_verify,
     .transient = true,
 };

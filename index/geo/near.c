@@ -45,11 +45,6 @@ struct nearing {
     struct arena scratch;
 };
 
-union metres_bits {
-    double metres;
-    uint64_t bits;
-};
-
 static bool is_nearer(const void *a, const void *b)
 {
     return ((const struct cell *)a)->least_metres < ((const struct cell *)b)->least_metres;
@@ -256,12 +251,12 @@ static enum facet_code look_up_row(struct query_walk *walk, struct facet_slice r
     struct nearing *nearing = walk->context;
     const struct index_definition *index = nearing->source.index;
     struct reader *reader = nearing->source.reader;
-    struct index_input inputs[INDEX_MAX_INPUTS];
+    struct index_input inputs[INDEX_MAX_COLUMNS];
     arena_reset(&nearing->scratch);
     reader->reads.rows++;
-    for (size_t i = 0; i < INDEX_MAX_INPUTS; i++) {
-        CHECK(index_input_load(reader->view, index, row, index_column_at(index, i),
-                               &nearing->scratch, &inputs[i], err));
+    for (size_t i = 0; i < INDEX_MAX_COLUMNS; i++) {
+        CHECK(index_input_load(reader->view, index, row, index->columns[i], &nearing->scratch,
+                               &inputs[i], err));
     }
     index_derive(index, row, 0, inputs, &nearing->derived);
     if (nearing->derived.outcome != INDEX_ENTRY) {
@@ -310,7 +305,7 @@ static void end_page(const struct geo_search *search, uint64_t found, const stru
     bool at_limit = found == search->limit;
     struct buffer cursor = {0};
     codec_put_varint(&cursor, at_limit ? 0 : found);
-    codec_put_u64(&cursor, (union metres_bits){.metres = last->metres}.bits);
+    codec_put_double(&cursor, last->metres);
     buffer_add(&cursor, last->row);
     *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
     buffer_fini(&cursor);
@@ -346,7 +341,7 @@ static enum facet_code read_cursor(const struct geo_search *search, uint64_t *fo
     }
     struct decoder in = {.rest = search->page->after};
     *found = decode_varint(&in);
-    after->metres = (union metres_bits){.bits = decode_u64(&in)}.metres;
+    after->metres = decode_double(&in);
     after->row = in.rest;
     return in.failed || *found >= search->limit || !isfinite(after->metres)
                ? error_set(err, FACET_INVALID, "the cursor is not from this search")

@@ -4,6 +4,8 @@
 
 #include "index/query/query.h"
 
+extern const struct index_kind geo_kind;
+
 struct geo_place {
     struct facet_slice row;
     struct geo_point point;

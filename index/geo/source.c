@@ -10,7 +10,7 @@ enum facet_code geo_source_open(struct geo_source *source, const struct geo_sear
     *source = (struct geo_source){
         .search = search, .reader = query_reader(search->query), .clear_from = GEO_PAST_LAST_HASH};
     CHECK(index_find(source->reader->table, search->index, &source->index, err));
-    if (source->index->source != INDEX_GEO) {
+    if (source->index->kind != &geo_kind) {
         return error_set(err, FACET_INVALID, "index '%s' is not a GEO index",
                          source->index->name.data);
     }

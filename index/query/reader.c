@@ -319,13 +319,13 @@ enum facet_code reader_scan_values(struct reader *reader, struct value_scan *sca
     enum facet_code rc = FACET_OK;
     const struct index_definition *index = scan->index;
     struct scanner scanner = {.reader = reader, .scan = scan, .min_time = scan->since};
-    int64_t live_from = profile_family_live_from(index->family, reader->view->now);
+    int64_t live_from = profile_family_live_from(index->columns[0].family, reader->view->now);
     /* To correct cached bitmaps under a new TTL would take a search of the whole family. */
-    if (reader->view->shared || index->family->unscheduled) {
+    if (reader->view->shared || index->columns[0].family->unscheduled) {
         scanner.min_time = scan->since > live_from ? scan->since : live_from;
     } else if (scan->since <= live_from) {
         const struct due_rows *due;
-        TRY(find_due_rows(reader, index->family, MAX_CORRECTED_ROWS, &due, err));
+        TRY(find_due_rows(reader, index->columns[0].family, MAX_CORRECTED_ROWS, &due, err));
         scanner.due = due->too_many ? NULL : due->rows;
         scanner.min_time = live_from;
     }

@@ -10,19 +10,19 @@ enum facet_code query_find_index(const struct profile_table *table, struct facet
                                  const struct index_definition **index, struct facet_error *err)
 {
     CHECK(index_find(table, name, index, err));
-    if ((*index)->source == INDEX_GEO) {
-        return error_set(err, FACET_INVALID, "index '%s' holds positions; search it with near",
-                         SHOWN(name));
+    const char *reason = (*index)->kind->unqueryable;
+    if (reason != NULL) {
+        return error_set(err, FACET_INVALID, "index '%s' %s", SHOWN(name), reason);
     }
     return FACET_OK;
 }
 
 struct value_source value_source_of(const struct index_definition *index)
 {
-    return (struct value_source){.family = index->family,
-                                 .qualifier = index->qualifier,
-                                 .is_prefix = index->source == INDEX_QUALIFIERS,
-                                 .keys_only = index->source == INDEX_QUALIFIERS,
+    return (struct value_source){.family = index->columns[0].family,
+                                 .qualifier = index->columns[0].qualifier,
+                                 .is_prefix = index->kind->in_qualifier,
+                                 .keys_only = index->kind->in_qualifier,
                                  .min_time = INT64_MIN,
                                  .max_time = INT64_MAX,
                                  .index = index};
@@ -43,8 +43,8 @@ static enum facet_code offer(void *context, const struct profile_cell *cell,
     struct visit *visit = context;
     const struct index_definition *index = visit->source->index;
     struct row_value value = {.text = cell->value, .time = cell->time};
-    if (index != NULL && index->source == INDEX_QUALIFIERS) {
-        value.text = slice_after(cell->qualifier, index->qualifier.size);
+    if (index != NULL && index->kind->in_qualifier) {
+        value.text = slice_after(cell->qualifier, index->columns[0].qualifier.size);
     }
     if (cell->time < visit->source->min_time || cell->time > visit->source->max_time ||
         (index != NULL && !index_encode_value(index, value.text, &visit->encoded))) {

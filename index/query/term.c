@@ -187,9 +187,9 @@ static void borrow_index(struct query_term *term, const struct profile_table *ta
     }
     const struct index_definition *index;
     for (size_t position = 0; (index = index_next(table, &position)) != NULL;) {
-        if (index->source != INDEX_COLUMN || index->ready == NULL ||
-            index->family != term->source.family ||
-            !slice_equal(index->qualifier, term->source.qualifier) ||
+        if (!index->kind->serves_column || index->ready == NULL ||
+            index->columns[0].family != term->source.family ||
+            !slice_equal(index->columns[0].qualifier, term->source.qualifier) ||
             (index->type != INDEX_TEXT) != term->numeric ||
             (index->type == INDEX_FLOAT && !all_small)) {
             continue;
@@ -253,7 +253,7 @@ static bool is_event_term(const struct query_term *term, const struct query_cond
 {
     const struct index_definition *index = term->source.index;
     return term->source.family->events && !condition->latest &&
-           (index == NULL || index->source == INDEX_QUALIFIERS);
+           (index == NULL || index->kind->every_event);
 }
 
 /* An entry has the time of its column's newest version, so with UNTIL it only names a candidate. */

@@ -23,12 +23,9 @@ static enum facet_code resolve_due(const struct profile_view *view,
                                    struct facet_slice *value, struct facet_error *err)
 {
     struct profile_due due;
-    struct facet_slice record;
-    struct profile_head head = {0};
+    struct profile_head head;
     CHECK(record_due(doubt->key, &due, err));
-    CHECK(profile_view_get(view, family->current, (struct engine_key){due.row, due.qualifier},
-                           arena, &record, err));
-    CHECK(record.data == NULL ? FACET_OK : record_head(record, &head, err));
+    CHECK(profile_get_head(view, family, due.row, due.qualifier, arena, &head, err));
     if (head.scheduled && head.oldest_time == due.time) {
         *value = SLICE_EMPTY;
     }

@@ -6,6 +6,7 @@
 #include "profile/limits.h"
 #include "profile/maintenance/merge_log.h"
 #include "profile/maintenance/storage.h"
+#include "profile/read/column_walk.h"
 #include "profile/write/column.h"
 #include "profile/write/txn_private.h"
 
@@ -27,25 +28,26 @@ static bool is_full(const struct profile_txn *txn)
     return txn->arena.used_bytes > BYTES_A_COMMIT;
 }
 
-static enum facet_code delete_columns(struct profile_edit *edit,
-                                      const struct profile_family *family, uint64_t *versions,
-                                      struct facet_error *err)
+struct deletion {
+    struct profile_edit *edit;
+    uint64_t *versions;
+};
+
+static enum facet_code delete_column(void *context, const struct column_visit *visit, bool *done,
+                                     struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct profile_cursor cursor =
-        profile_cursor_open(&edit->txn->view, family->current,
-                            &(struct engine_range){.start.row = edit->row, .one_row = true});
-    struct engine_entry entry;
-    while (!is_full(edit->txn) && profile_cursor_next(&cursor, &entry)) {
-        struct profile_column *column = NULL;
-        bool removed = false;
-        TRY(edit_load_column(edit, family, entry.key, &entry.value, &column, err));
-        *versions += column->head.count;
-        TRY(column_delete(edit, column, &(struct profile_change){.action = PROFILE_DELETE},
-                          &removed, err));
+    const struct deletion *deletion = context;
+    struct profile_column *column = NULL;
+    bool removed = false;
+    *done = is_full(deletion->edit->txn);
+    if (*done) {
+        return FACET_OK;
     }
-out:
-    return profile_cursor_close(&cursor, rc, err);
+    CHECK(edit_load_column(deletion->edit, visit->address.family, visit->address.qualifier,
+                           &visit->head, &column, err));
+    *deletion->versions += column->head.count;
+    return column_delete(deletion->edit, column, &(struct profile_change){.action = PROFILE_DELETE},
+                         &removed, err);
 }
 
 static enum facet_code delete_stretch(struct profile_txn *txn, void *context,
@@ -59,9 +61,10 @@ static enum facet_code delete_stretch(struct profile_txn *txn, void *context,
         struct profile_edit *edit = NULL;
         CHECK(profile_edit_open(txn, table, stretch->rows[stretch->finished].row, &edit, err));
         edit->upkeep = edit->erasing = true;
+        struct deletion deletion = {edit, &stretch->versions[stretch->finished]};
         for (size_t i = 0; edit->stored.column_count > 0 && i < table->family_count; i++) {
-            CHECK(delete_columns(edit, &table->families[i], &stretch->versions[stretch->finished],
-                                 err));
+            CHECK(column_walk_family(&txn->view, &table->families[i], edit->row, delete_column,
+                                     &deletion, err));
         }
         if (is_full(txn)) {
             break;

@@ -4,10 +4,16 @@
 
 #include <stdlib.h>
 
+enum {
+    STEPS_PER_SEEK = 8, /* About what a seek costs. */
+    SEEKS_BEFORE_STEPPING_AGAIN = 64,
+};
+
 struct head_cursor {
     struct profile_cursor cursor;
     struct engine_entry entry;
     bool started, valid;
+    unsigned seeks_left;
 };
 
 static int compare_spans(const void *left, const void *right)
@@ -76,13 +82,18 @@ enum facet_code column_walk_open(struct column_walk *walk, const struct profile_
     return FACET_OK;
 }
 
-void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, struct arena *arena)
+void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, bool bulk,
+                        struct arena *arena)
 {
-    if (walk->view->shared) {
-        return; /* Such a view reads ahead by whole rows. */
-    }
-    walk->shared = ARENA_NEW(arena, struct head_cursor, walk->table->family_count);
     walk->stop_row = stop_row;
+    walk->bulk = bulk;
+    /* A shared view reads ahead by whole rows, so there a cursor for each row costs nothing. */
+    if (!walk->view->shared) {
+        walk->cursors = ARENA_NEW(arena, struct head_cursor, walk->table->family_count);
+    }
+    for (size_t i = 0; bulk && i < walk->span_count; i++) {
+        profile_view_want(walk->view, walk->spans[i].family->current, slice_make(NULL, 0));
+    }
 }
 
 struct profile_cursor column_span_cursor(const struct profile_view *view,
@@ -109,19 +120,24 @@ static bool is_before(const struct head_cursor *heads, struct engine_key target)
     return order != 0 ? order < 0 : slice_compare(heads->entry.key, target.key) < 0;
 }
 
-static void move_to(struct head_cursor *heads, struct engine_key target)
+/* Stepping is cheaper across narrow rows and seeking across wide ones. Those come in crowds, so a
+ * bulk pass that had to seek tries only one step for a while. */
+static void move_to(struct head_cursor *heads, struct engine_key target, bool bulk)
 {
-    enum {
-        STEPS_PER_SEEK = 8
-    }; /* About what a seek costs. */
-    for (int i = 0; i < STEPS_PER_SEEK && is_before(heads, target); i++) {
+    int steps = bulk && heads->seeks_left > 0 ? 1 : STEPS_PER_SEEK;
+    for (; steps > 0 && is_before(heads, target); steps--) {
         heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
     }
-    if (!heads->started || is_before(heads, target)) {
-        profile_cursor_seek(&heads->cursor, target);
-        heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
-        heads->started = true;
+    if (heads->started && !is_before(heads, target)) {
+        return;
     }
+    if (heads->started) {
+        heads->seeks_left =
+            heads->seeks_left > 0 ? heads->seeks_left - 1 : SEEKS_BEFORE_STEPPING_AGAIN;
+    }
+    profile_cursor_seek(&heads->cursor, target);
+    heads->valid = profile_cursor_next(&heads->cursor, &heads->entry);
+    heads->started = true;
 }
 
 struct row_visit {
@@ -131,22 +147,16 @@ struct row_visit {
     bool done;
 };
 
-static enum facet_code offer(struct row_visit *row, struct facet_slice qualifier,
-                             struct facet_slice record, struct facet_error *err)
-{
-    row->column.address.qualifier = qualifier;
-    CHECK(record_head(record, &row->column.head, err));
-    return row->visit(row->context, &row->column, &row->done, err);
-}
-
 static enum facet_code visit_stretch(struct head_cursor *heads, struct row_visit *row,
-                                     struct facet_slice from, struct facet_error *err)
+                                     struct facet_slice from, bool bulk, struct facet_error *err)
 {
     struct facet_slice key = row->column.address.row;
-    move_to(heads, (struct engine_key){key, from});
+    move_to(heads, (struct engine_key){key, from}, bulk);
     while (heads->valid && slice_equal(heads->entry.row, key) &&
            span_covers(row->column.span, heads->entry.key)) {
-        CHECK(offer(row, heads->entry.key, heads->entry.value, err));
+        row->column.address.qualifier = heads->entry.key;
+        CHECK(record_head(heads->entry.value, &row->column.head, err));
+        CHECK(row->visit(row->context, &row->column, &row->done, err));
         if (row->done) {
             return FACET_OK;
         }
@@ -161,25 +171,29 @@ static enum facet_code visit_span(struct column_walk *walk, struct row_visit *ro
     const struct column_span *span = row->column.span;
     const struct profile_space *space = span->family->current;
     struct facet_slice key = row->column.address.row;
-    if (walk->shared != NULL) {
-        struct head_cursor *heads = &walk->shared[span->family - walk->table->families];
+    if (walk->cursors != NULL) {
+        struct head_cursor *heads = &walk->cursors[span->family - walk->table->families];
         if (!heads->started) {
-            heads->cursor = profile_cursor_open(walk->view, space,
-                                                &(struct engine_range){.stop.row = walk->stop_row});
+            heads->cursor = profile_cursor_open(
+                walk->view, space,
+                &(struct engine_range){.stop.row = walk->stop_row, .bulk = walk->bulk});
         }
-        return visit_stretch(heads, row, from, err);
+        return visit_stretch(heads, row, from, walk->bulk, err);
     }
-    if (span->prefix) {
-        struct head_cursor heads = {.cursor =
-                                        column_span_cursor(walk->view, space, key, span, false)};
-        return profile_cursor_close(&heads.cursor, visit_stretch(&heads, row, from, err), err);
+    if (span->prefix || walk->bulk) {
+        const struct engine_range rest = {.start = {key, from}, .one_row = true, .bulk = true};
+        struct head_cursor heads = {
+            .cursor = walk->bulk ? profile_cursor_open(walk->view, space, &rest)
+                                 : column_span_cursor(walk->view, space, key, span, false)};
+        return profile_cursor_close(&heads.cursor, visit_stretch(&heads, row, from, false, err),
+                                    err);
     }
     struct arena scratch = {0};
-    struct facet_slice record;
+    row->column.address.qualifier = from;
     enum facet_code rc =
-        profile_view_get(walk->view, space, (struct engine_key){key, from}, &scratch, &record, err);
-    if (rc == FACET_OK && record.data != NULL) {
-        rc = offer(row, from, record, err);
+        profile_get_head(walk->view, span->family, key, from, &scratch, &row->column.head, err);
+    if (rc == FACET_OK && row->column.head.count > 0) {
+        rc = row->visit(row->context, &row->column, &row->done, err);
     }
     arena_fini(&scratch);
     return rc;
@@ -207,10 +221,19 @@ enum facet_code column_walk_row(struct column_walk *walk, struct facet_slice row
 enum facet_code column_walk_close(struct column_walk *walk, enum facet_code rc,
                                   struct facet_error *err)
 {
-    for (size_t i = 0; walk->shared != NULL && i < walk->table->family_count; i++) {
-        rc = profile_cursor_close(&walk->shared[i].cursor, rc, err);
+    for (size_t i = 0; walk->cursors != NULL && i < walk->table->family_count; i++) {
+        rc = profile_cursor_close(&walk->cursors[i].cursor, rc, err);
     }
     return rc;
+}
+
+enum facet_code column_walk_family(const struct profile_view *view,
+                                   const struct profile_family *family, struct facet_slice row,
+                                   column_visitor visit, void *context, struct facet_error *err)
+{
+    struct column_span span = {family, SLICE_EMPTY, true};
+    struct column_walk walk = {view, .spans = &span, .span_count = 1};
+    return column_walk_row(&walk, row, SLICE_EMPTY, SLICE_EMPTY, visit, context, err);
 }
 
 struct version_walk column_versions(const struct profile_view *view,

@@ -1,4 +1,5 @@
-/* Walking the selected columns of a row, in order. */
+/* Walking the selected columns of a row, in order. Reads, writes and index builds all find a row's
+ * current cells here, or one of them with profile_get_head. */
 #ifndef PROFILE_READ_COLUMN_WALK_H
 #define PROFILE_READ_COLUMN_WALK_H
 
@@ -19,8 +20,9 @@ struct column_walk {
     size_t span_count;
 
     /* Rows that come in ascending order share one cursor a family, which saves most seeks. */
-    struct head_cursor *shared;
+    struct head_cursor *cursors;
     struct facet_slice stop_row;
+    bool bulk;
 };
 
 struct column_visit {
@@ -39,8 +41,10 @@ enum facet_code column_walk_open(struct column_walk *walk, const struct profile_
                                  const struct profile_select *select, struct arena *arena,
                                  struct facet_error *err);
 
-/* Promises that rows will ascend and stay below `stop_row` (empty: no bound). */
-void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, struct arena *arena);
+/* Promises that rows will ascend and stay below `stop_row` (empty: no bound). A `bulk` pass
+ * pushes nothing out of the cache. */
+void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, bool bulk,
+                        struct arena *arena);
 
 /* Visits stored columns, expired or not, from the named one on. */
 enum facet_code column_walk_row(struct column_walk *walk, struct facet_slice row,
@@ -49,6 +53,11 @@ enum facet_code column_walk_row(struct column_walk *walk, struct facet_slice row
 
 enum facet_code column_walk_close(struct column_walk *walk, enum facet_code rc,
                                   struct facet_error *err);
+
+/* A whole walk, of one family of one row. The family may be one that is being dropped. */
+enum facet_code column_walk_family(const struct profile_view *view,
+                                   const struct profile_family *family, struct facet_slice row,
+                                   column_visitor visit, void *context, struct facet_error *err);
 
 /* The live versions of a visited column that the selection's times allow. */
 struct version_walk column_versions(const struct profile_view *view,

@@ -44,6 +44,18 @@ enum facet_code profile_get_row(const struct profile_view *view, const struct pr
     return record.data == NULL ? FACET_OK : record_row(record, row, err);
 }
 
+enum facet_code profile_get_head(const struct profile_view *view,
+                                 const struct profile_family *family, struct facet_slice row,
+                                 struct facet_slice qualifier, struct arena *arena,
+                                 struct profile_head *head, struct facet_error *err)
+{
+    struct facet_slice record;
+    *head = (struct profile_head){0};
+    CHECK(profile_view_get(view, family->current, (struct engine_key){row, qualifier}, arena,
+                           &record, err));
+    return record.data == NULL ? FACET_OK : record_head(record, head, err);
+}
+
 enum facet_code profile_load_value(const struct profile_view *view,
                                    const struct profile_family *family, struct facet_slice row,
                                    struct facet_slice qualifier, struct profile_version *version,
@@ -73,15 +85,9 @@ enum facet_code profile_get_cell(const struct profile_view *view,
                                  struct profile_cell *cell, struct facet_error *err)
 {
     *cell = (struct profile_cell){.row = row, .family = family, .qualifier = qualifier};
-    struct facet_slice record;
     struct profile_head head;
-    CHECK(profile_view_get(view, family->current, (struct engine_key){row, qualifier}, arena,
-                           &record, err));
-    if (record.data == NULL) {
-        return FACET_OK;
-    }
-    CHECK(record_head(record, &head, err));
-    if (head.newest.time >= profile_family_live_from(family, view->now)) {
+    CHECK(profile_get_head(view, family, row, qualifier, arena, &head, err));
+    if (head.count > 0 && head.newest.time >= profile_family_live_from(family, view->now)) {
         CHECK(profile_load_value(view, family, row, qualifier, &head.newest, arena, err));
         cell->time = head.newest.time;
         cell->value = head.newest.value;

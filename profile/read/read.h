@@ -136,6 +136,12 @@ enum facet_code profile_get_cell(const struct profile_view *view,
                                  struct facet_slice qualifier, struct arena *arena,
                                  struct profile_cell *cell, struct facet_error *err);
 
+/* A column's stored head, expired or not, in `arena`; zeroed if there is none. */
+enum facet_code profile_get_head(const struct profile_view *view,
+                                 const struct profile_family *family, struct facet_slice row,
+                                 struct facet_slice qualifier, struct arena *arena,
+                                 struct profile_head *head, struct facet_error *err);
+
 /* The row's stored record, expired or not; zeroed if there is none. */
 enum facet_code profile_get_row(const struct profile_view *view, const struct profile_table *table,
                                 struct facet_slice key, struct arena *arena,

@@ -61,7 +61,7 @@ enum facet_code profile_scan(const struct profile_view *view, const struct profi
     struct engine_range range = rows_left(rows, &reader.at, page->arena);
     keys = profile_cursor_open(view, table->rows, &range);
     if (!rows->reverse) {
-        column_walk_ascend(&reader.columns, rows->high, page->arena);
+        column_walk_ascend(&reader.columns, rows->high, false, page->arena);
     }
     if (reader.at.inside_row) {
         TRY(row_reader_read(&reader, reader.at.row, err));

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
+#include "profile/read/column_walk.h"
 #include "profile/write/column.h"
 #include "profile/write/txn_private.h"
 
@@ -129,21 +130,22 @@ static enum facet_code update(struct profile_edit *edit, const struct profile_ch
     return column_put(edit, column, outcome->time, outcome->value, &outcome->effect, err);
 }
 
+static enum facet_code load_column(void *edit, const struct column_visit *visit, bool *done,
+                                   struct facet_error *err)
+{
+    (void)done;
+    struct profile_column *column = NULL;
+    return edit_load_column(edit, visit->address.family, visit->address.qualifier, &visit->head,
+                            &column, err);
+}
+
 static enum facet_code delete_family(struct profile_edit *edit, const struct profile_family *family,
                                      const struct profile_change *change, bool *removed,
                                      struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct profile_cursor cursor =
-        profile_cursor_open(&edit->txn->view, family->current,
-                            &(struct engine_range){.start.row = edit->row, .one_row = true});
-    struct engine_entry entry;
-    while (rc == FACET_OK && edit->stored.column_count > 0 &&
-           profile_cursor_next(&cursor, &entry)) {
-        struct profile_column *column = NULL;
-        rc = edit_load_column(edit, family, entry.key, &entry.value, &column, err);
+    if (edit->stored.column_count > 0) {
+        CHECK(column_walk_family(&edit->txn->view, family, edit->row, load_column, edit, err));
     }
-    CHECK(profile_cursor_close(&cursor, rc, err));
     for (size_t i = 0; i < edit->column_count; i++) {
         if (edit->columns[i]->family == family) {
             CHECK(column_delete(edit, edit->columns[i], change, removed, err));

@@ -35,7 +35,7 @@ void edit_add_step(struct profile_edit *edit, struct profile_step step)
 }
 
 enum facet_code edit_load_column(struct profile_edit *edit, const struct profile_family *family,
-                                 struct facet_slice qualifier, const struct facet_slice *stored,
+                                 struct facet_slice qualifier, const struct profile_head *stored,
                                  struct profile_column **loaded, struct facet_error *err)
 {
     struct profile_txn *txn = edit->txn;
@@ -53,16 +53,14 @@ enum facet_code edit_load_column(struct profile_edit *edit, const struct profile
     column->name = slot->key;
     column->qualifier = slice_after(slot->key, family->name.size + 1);
 
-    struct facet_slice record = {0};
     if (stored != NULL) {
-        record = arena_copy(&txn->arena, *stored);
+        struct profile_version *newest = &column->stored.newest;
+        column->stored = *stored;
+        newest->tie = arena_copy(&txn->arena, newest->tie);
+        newest->value = newest->in_mob ? newest->value : arena_copy(&txn->arena, newest->value);
     } else if (edit->stored.column_count > 0) {
-        CHECK(profile_view_get(&txn->view, family->current,
-                               (struct engine_key){edit->row, qualifier}, &txn->arena, &record,
-                               err));
-    }
-    if (record.data != NULL) {
-        CHECK(record_head(record, &column->stored, err));
+        CHECK(profile_get_head(&txn->view, family, edit->row, qualifier, &txn->arena,
+                               &column->stored, err));
     }
     *loaded = slot->value = *ARENA_PUSH(&txn->arena, edit->columns, edit->column_count) = column;
     CHECK(column_start(edit, column, err));

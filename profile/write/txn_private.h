@@ -61,10 +61,10 @@ void txn_free_memory(struct profile_txn *txn);
 /* Stages the row's columns and record, and runs the observers' last step. */
 enum facet_code edit_finish(struct profile_edit *edit, struct facet_error *err);
 
-/* Loads a column, also of a family that is being dropped. `stored` is its record if the caller has
+/* Loads a column, also of a family that is being dropped. `stored` is its head if the caller has
  * read that already, and otherwise NULL. */
 enum facet_code edit_load_column(struct profile_edit *edit, const struct profile_family *family,
-                                 struct facet_slice qualifier, const struct facet_slice *stored,
+                                 struct facet_slice qualifier, const struct profile_head *stored,
                                  struct profile_column **column, struct facet_error *err);
 
 void edit_add_step(struct profile_edit *edit, struct profile_step step);

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "index/build/build.h"
 #include "index/build/verify.h"
+#include "index/kinds/kinds.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/jobs.h"
 
@@ -15,38 +16,46 @@ static struct facet_slice index_of(const struct rpc_call *call)
     return wire_get_bytes(call->params, "index");
 }
 
-static enum facet_code read_geo(const msgpack_object *params, struct index_spec *spec,
-                                struct facet_error *err)
+static enum facet_code read_kind(const msgpack_object *params, const struct index_kind **kind,
+                                 struct facet_error *err)
 {
-    msgpack_object_array columns = wire_get_array(params, "geo");
-    if (columns.size != 2) {
-        return error_set(err, FACET_INVALID, "'geo' takes two columns: latitude, then longitude");
+    struct buffer names = {0};
+    size_t given = 0;
+    for (size_t i = 0; i < INDEX_KIND_COUNT; i++) {
+        const char *separator = i + 1 < INDEX_KIND_COUNT ? ", " : " and ";
+        buffer_format(&names, "%s'%s'", i == 0 ? "" : separator, index_kinds[i]->name);
+        if (wire_member(params, index_kinds[i]->name) != NULL) {
+            *kind = index_kinds[i];
+            given++;
+        }
     }
-    if (wire_member(params, "type") != NULL) {
-        return error_set(err, FACET_INVALID, "an index on 'geo' takes no 'type'");
-    }
-    *spec = (struct index_spec){INDEX_GEO, INDEX_GEOHASH, wire_as_bytes(&columns.ptr[0]),
-                                wire_as_bytes(&columns.ptr[1])};
-    return FACET_OK;
+    enum facet_code rc = given == 1
+                             ? FACET_OK
+                             : error_set(err, FACET_INVALID, "an index takes exactly one of %s",
+                                         buffer_text(&names));
+    buffer_fini(&names);
+    return rc;
 }
 
 static enum facet_code read_spec(const msgpack_object *params, struct index_spec *spec,
                                  struct facet_error *err)
 {
-    const msgpack_object *column = wire_member(params, "column");
-    const msgpack_object *qualifiers = wire_member(params, "qualifiers");
+    const struct index_kind *kind = NULL;
+    CHECK(read_kind(params, &kind, err));
+    *spec = (struct index_spec){kind, kind->type, {wire_get_bytes(params, kind->name)}};
+    if (kind->column_count > 1) {
+        msgpack_object_array columns = wire_get_array(params, kind->name);
+        if (columns.size != 2) {
+            return error_set(err, FACET_INVALID, "'%s' takes two columns: %s, then %s", kind->name,
+                             kind->roles[0], kind->roles[1]);
+        }
+        spec->columns[0] = wire_as_bytes(&columns.ptr[0]);
+        spec->columns[1] = wire_as_bytes(&columns.ptr[1]);
+    }
     const msgpack_object *type = wire_member(params, "type");
-    bool geo = wire_member(params, "geo") != NULL;
-    if ((column != NULL) + (qualifiers != NULL) + geo != 1) {
-        return error_set(err, FACET_INVALID,
-                         "an index takes exactly one of 'column', 'qualifiers' and 'geo'");
+    if (type != NULL && !kind->takes_type) {
+        return error_set(err, FACET_INVALID, "an index on '%s' takes no 'type'", kind->name);
     }
-    if (geo) {
-        return read_geo(params, spec, err);
-    }
-    *spec = (struct index_spec){.source = column != NULL ? INDEX_COLUMN : INDEX_QUALIFIERS,
-                                .type = INDEX_TEXT,
-                                .column = wire_as_bytes(column != NULL ? column : qualifiers)};
     return type == NULL ? FACET_OK : index_type_parse(wire_as_bytes(type), &spec->type, err);
 }
 
@@ -89,17 +98,18 @@ static void write_index(struct buffer *out, const struct profile_table *table,
 {
     struct wire_list map = wire_open_map(out);
     wire_string(wire_key(&map, "name"), index->name);
-    if (index->source == INDEX_GEO) {
-        wire_array(wire_key(&map, "geo"), 2);
-        wire_bytes(out, index->spec.column);
-        wire_bytes(out, index->spec.longitude);
-    } else {
-        wire_bytes(wire_key(&map, index->source == INDEX_COLUMN ? "column" : "qualifiers"),
-                   index->spec.column);
+    wire_key(&map, index->kind->name);
+    if (index->kind->column_count > 1) {
+        wire_array(out, index->kind->column_count);
+    }
+    for (size_t i = 0; i < index->kind->column_count; i++) {
+        wire_bytes(out, index->column_names[i]);
+    }
+    if (index->kind->takes_type) {
         wire_text(wire_key(&map, "type"), index_type_name(index->type));
     }
     wire_bool(wire_key(&map, "ready"), index->ready != NULL);
-    int64_t job = job_of_attachment(profile_table_attachment(table, INDEX_KIND, index->name));
+    int64_t job = job_of_attachment(profile_table_attachment(table, INDEX_ATTACHMENT, index->name));
     if (job != 0) {
         wire_int(wire_key(&map, "job"), job);
     }
@@ -126,15 +136,22 @@ static enum facet_code run_list_indexes(struct rpc_call *call, struct facet_erro
 #define INDEX_PARAMS RPC_TABLE_PARAM, {"index", RPC_BYTES, "The index's name.", .required = true}
 // clang-format on
 
-static const struct rpc_param create_params[] = {
+static struct rpc_param create_params[2 + INDEX_KIND_COUNT + 3] = {
     INDEX_PARAMS,
-    {"column", RPC_BYTES, .help = "Index this family:qualifier's value."},
-    {"qualifiers", RPC_BYTES, .help = "Index what follows this family:prefix in column names."},
-    {"geo", RPC_BYTES, "Index a position: its latitude and longitude columns.", .list = true},
-    {"type", RPC_BYTES, .help = "text (the default), int or float."},
+    [2 + INDEX_KIND_COUNT] = {"type", RPC_BYTES, .help = "text (the default), int or float."},
     RPC_RATE_PARAM,
     {0},
 };
+
+/* Each kind is a parameter, and so an option in the shell. */
+__attribute__((constructor)) static void add_kind_params(void)
+{
+    for (size_t i = 0; i < INDEX_KIND_COUNT; i++) {
+        const struct index_kind *kind = index_kinds[i];
+        create_params[2 + i] =
+            (struct rpc_param){kind->name, RPC_BYTES, kind->help, .list = kind->column_count > 1};
+    }
+}
 
 static const struct rpc_param verify_params[] = {
     INDEX_PARAMS,

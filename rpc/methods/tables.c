@@ -91,16 +91,6 @@ static enum facet_code disable_table(struct rpc_call *call, struct facet_error *
     return profile_set_disabled(call->store->db, table, true, err);
 }
 
-static bool has_index(const struct profile_table *table)
-{
-    for (size_t i = 0; i < table->attachment_count; i++) {
-        if (strcmp(table->attachments[i].observer->kind, INDEX_KIND) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static enum facet_code list_tables(struct rpc_call *call, struct facet_error *err)
 {
     (void)err;
@@ -114,7 +104,8 @@ static enum facet_code list_tables(struct rpc_call *call, struct facet_error *er
     }
     names = wire_open_array(wire_key(&call->result, "index_tables"));
     for (size_t i = 0; i < view.table_count; i++) {
-        if (has_index(view.tables[i]) && rpc_call_may(call, RPC_READ, view.tables[i]->name)) {
+        if (index_next(view.tables[i], &(size_t){0}) != NULL &&
+            rpc_call_may(call, RPC_READ, view.tables[i]->name)) {
             wire_string(wire_item(&names),
                         arena_join(call->arena, view.tables[i]->name, SLICE(PROFILE_INDEX_SUFFIX)));
         }

@@ -1,6 +1,7 @@
 /* The tag catalogue: its rules in the store, and its commands against a server. */
 #include "apps/tags/catalogue.h"
 #include "index/build/build.h"
+#include "index/kinds/kinds.h"
 #include "tests/support/doors.h"
 #include "tests/support/fixture.h"
 #include "tests/support/index.h"
@@ -8,11 +9,11 @@
 
 static struct catalogue catalogue;
 
-static void create_index(const char *name, enum index_source source, const char *column)
+static void create_index(const char *name, enum index_kind_id kind, const char *column)
 {
     struct facet_error err;
     int64_t job = 0;
-    struct index_spec spec = {source, INDEX_TEXT, .column = slice_of(column)};
+    struct index_spec spec = {index_kinds[kind], INDEX_TEXT, {slice_of(column)}};
     ck_ok(index_create(fx.store->jobs, SLICE("t"), slice_of(name), &spec, 0, &job, &err));
 }
 

@@ -37,7 +37,7 @@ static uint64_t rows_saved(void)
     struct job_checkpoint checkpoint = {0};
     profile_view_open(fx.db, &at.view);
     ck_ok(profile_view_table(&at.view, SLICE("t"), &at.table, &err));
-    at.attachment = profile_table_attachment(at.table, INDEX_KIND, SLICE("i"));
+    at.attachment = profile_table_attachment(at.table, INDEX_ATTACHMENT, SLICE("i"));
     ck_ok(job_checkpoint_read(&at, &checkpoint, &err));
     profile_view_close(&at.view);
     job_checkpoint_fini(&checkpoint);

@@ -1,6 +1,7 @@
 /* The hook that keeps an index, and finding and mending entries that differ from the rows. */
 #include "index/build/build.h"
 #include "index/build/verify.h"
+#include "index/kinds/kinds.h"
 #include "tests/support/index.h"
 
 static void set_up(void)
@@ -160,7 +161,7 @@ START_TEST(entries_are_stored_as_documented)
     ck_assert(index_encode(INDEX_TEXT, SLICE("a\0"), &bytes));
     ck_assert(index_encode(INDEX_INT, SLICE("-2"), &bytes));
     ck_assert(index_encode(INDEX_FLOAT, SLICE("-2"), &bytes));
-    index_entry_put(&(struct index_definition){.source = INDEX_COLUMN},
+    index_entry_put(&(struct index_definition){.kind = index_kinds[INDEX_COLUMN]},
                     &(struct index_entry){.number = 300, .time = 1}, &bytes);
     ck_assert(slice_equal(buffer_slice(&bytes), SLICE("a\0\xFF\0\1"
                                                       "\x7F\xFF\xFF\xFF\xFF\xFF\xFF\xFE"

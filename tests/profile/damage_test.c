@@ -1,6 +1,7 @@
 /* Stored values that are well-formed but impossible, as fuzzing found them. */
 #include "coproc/feed/feed.h"
 #include "index/definition.h"
+#include "index/kinds/kinds.h"
 #include "profile/catalog.h"
 #include "profile/record.h"
 #include "tests/support/fixture.h"
@@ -85,7 +86,8 @@ END_TEST
 
 static enum facet_code read_back(struct geo_point point)
 {
-    const struct index_definition index = {SLICE("at"), INDEX_GEO, .type = INDEX_GEOHASH};
+    const struct index_definition index = {SLICE("at"), index_kinds[INDEX_GEO],
+                                           .type = INDEX_GEOHASH};
     struct index_entry entry = {.point = point};
     struct buffer value = {0};
     index_entry_put(&index, &entry, &value);

@@ -74,11 +74,11 @@ size_t cells_finish(struct cells_read *read)
     return read->count;
 }
 
-void cells_index(const char *table, const char *name, enum index_source source, const char *column,
+void cells_index(const char *table, const char *name, enum index_kind_id kind, const char *column,
                  enum index_type type)
 {
     struct facet_error err;
-    struct index_spec spec = {.source = source, .type = type, .column = slice_of(column)};
+    struct index_spec spec = {index_kinds[kind], type, {slice_of(column)}};
     int64_t job = 0;
     ck_ok(index_create(fx.store->jobs, slice_of(table), slice_of(name), &spec, 0, &job, &err));
     ck_ok(jobs_wait(fx.store->jobs, job, NULL, &err));

@@ -3,6 +3,7 @@
 #define TESTS_SUPPORT_CELLS_H
 
 #include "index/definition.h"
+#include "index/kinds/kinds.h"
 #include "tests/support/fixture.h"
 
 #define PUT(name, text, ...)                                                                       \
@@ -47,7 +48,7 @@ enum facet_code cells_next_page(struct cells_read *read, struct facet_error *err
 size_t cells_finish(struct cells_read *read);
 
 /* Returns when the index is ready. */
-void cells_index(const char *table, const char *name, enum index_source source, const char *column,
+void cells_index(const char *table, const char *name, enum index_kind_id kind, const char *column,
                  enum index_type type);
 
 /* An index's stored entries, expired or not, with their values decoded; or as "value=row ...". */

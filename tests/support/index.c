@@ -2,6 +2,7 @@
 
 #include "index/build/build.h"
 #include "index/build/verify.h"
+#include "index/kinds/kinds.h"
 #include "profile/write/txn.h"
 
 #include <stdlib.h>
@@ -18,11 +19,8 @@ int64_t index_fixture_create(const char *column, enum index_type type, int64_t r
 {
     struct facet_error err;
     int64_t job = 0;
-    const struct index_spec spec = {
-        .source = column[strlen(column) - 1] == '/' ? INDEX_QUALIFIERS : INDEX_COLUMN,
-        .type = type,
-        .column = slice_of(column),
-    };
+    enum index_kind_id kind = column[strlen(column) - 1] == '/' ? INDEX_QUALIFIERS : INDEX_COLUMN;
+    const struct index_spec spec = {index_kinds[kind], type, {slice_of(column)}};
     ck_ok(index_create(fx.store->jobs, SLICE("t"), SLICE("i"), &spec, rate, &job, &err));
     return job;
 }

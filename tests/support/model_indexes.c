@@ -9,7 +9,7 @@
 
 static struct model_index {
     const char *name, *column;
-    enum index_source source;
+    enum index_kind_id kind;
     enum index_type type;
 } indexes[16];
 static size_t index_count;
@@ -17,11 +17,11 @@ static size_t index_count;
 /* One cell for each entry that the index in hand should have, holding the indexed value. */
 static struct model_cells entries;
 
-static void create(const char *column, enum index_source source, enum index_type type)
+static void create(const char *column, enum index_kind_id kind, enum index_type type)
 {
     struct model_index *index = &indexes[index_count];
-    *index = (struct model_index){test_format("i%zu", index_count++), column, source, type};
-    cells_index(MODEL_TABLE, index->name, source, column, type);
+    *index = (struct model_index){test_format("i%zu", index_count++), column, kind, type};
+    cells_index(MODEL_TABLE, index->name, kind, column, type);
 }
 
 void model_create_indexes(const struct model *model)
@@ -39,12 +39,12 @@ static void derive_entries(const struct model *model, const struct model_index *
     struct profile_select select = PROFILE_SELECT_CURRENT;
     select.columns = select.prefixes = &column;
     select.column_count = 1;
-    select.prefix_count = index->source == INDEX_QUALIFIERS;
+    select.prefix_count = index->kind == INDEX_QUALIFIERS;
     model_scan(model, &(struct profile_rows){0}, SLICE_EMPTY, &select, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         struct model_cell *entry = &entries.items[i];
         int64_t number = 0;
-        if (index->source == INDEX_QUALIFIERS) {
+        if (index->kind == INDEX_QUALIFIERS) {
             entry->value = slice_after(entry->column, column.size);
         } else if (index->type == INDEX_INT && model_parse_int(entry->value, &number)) {
             entry->value = slice_of(test_format("%" PRId64, number));

@@ -1,15 +1,14 @@
 #include "tests/support/query.h"
 
 #include "index/build/build.h"
+#include "index/kinds/kinds.h"
 
 void query_fixture_index(const char *table, const char *name, const char *column,
                          enum index_type type)
 {
     struct facet_error err;
-    struct index_spec spec = {.source = column[strlen(column) - 1] == '/' ? INDEX_QUALIFIERS
-                                                                          : INDEX_COLUMN,
-                              .type = type,
-                              .column = slice_of(column)};
+    enum index_kind_id kind = column[strlen(column) - 1] == '/' ? INDEX_QUALIFIERS : INDEX_COLUMN;
+    struct index_spec spec = {index_kinds[kind], type, {slice_of(column)}};
     int64_t job = 0;
     ck_ok(index_create(fx.store->jobs, slice_of(table), slice_of(name), &spec, 0, &job, &err));
     ck_ok(jobs_wait(fx.store->jobs, job, NULL, &err));

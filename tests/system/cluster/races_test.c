@@ -262,7 +262,7 @@ static enum facet_code begin_as_is(const struct profile_table *table,
 
 static enum facet_code run_stumbler(struct stumbler *stumbler, struct facet_error *err)
 {
-    static const struct job_type type = {"stumble", INDEX_KIND, .run = stumble};
+    static const struct job_type type = {"stumble", INDEX_ATTACHMENT, .run = stumble};
     struct job_request request = {&type, SLICE("t"), SLICE("i"), .context = stumbler,
                                   .begin = begin_as_is};
     int64_t id = 0;
