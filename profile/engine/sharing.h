@@ -38,6 +38,9 @@ struct engine_row_commit {
     bool landed; /* Set by the commit. False if the row has changed since the session read it. */
 };
 
+/* Ends long work by failing. */
+typedef enum facet_code (*engine_check)(void *context, struct facet_error *err);
+
 enum engine_lock {
     ENGINE_SCHEMA_LOCK, /* Held for every commit to the meta space. */
     ENGINE_ALTER_LOCK,
@@ -78,6 +81,15 @@ struct engine_sharing {
     enum facet_code (*load)(struct engine_snapshot *session, struct engine_space *space,
                             const struct engine_entry *entries, size_t count,
                             struct facet_error *err);
+
+    /* A server that has lost its lease may have commits on their way, and `schema_await` does not
+     * wait for those. After this, none lands in the table that has this space of row numbers. */
+    enum facet_code (*fence)(struct engine_snapshot *session, struct engine_space *numbers,
+                             engine_check check, void *context, struct facet_error *err);
+
+    /* Removes a share of the keys that a table's deleted rows have left. For one thread. */
+    enum facet_code (*sweep)(struct engine_snapshot *session, struct engine_space *rows,
+                             int64_t now, struct facet_error *err);
 
     /* The whole meta space, in `arena`. */
     enum facet_code (*schema_read)(struct engine *engine, struct arena *arena,

@@ -345,10 +345,32 @@ static void undo(struct job *job, const struct facet_error *cause)
     }
 }
 
+static enum facet_code check_fence(void *job, struct facet_error *err)
+{
+    return job_check_now(job, err);
+}
+
+/* A commit that was made without the job in mind must not land in a row that the job has passed. */
+static enum facet_code fence_table(struct job *job, struct facet_error *err)
+{
+    const struct engine_sharing *sharing = profile_engine(job->jobs->db)->sharing;
+    if (sharing == NULL) {
+        return FACET_OK;
+    }
+    struct job_view view;
+    enum facet_code rc = job_view_open(job, &view, err);
+    if (rc == FACET_OK) {
+        rc = sharing->fence(view.view.snapshot, view.table->numbers->stored, check_fence, job, err);
+    }
+    profile_view_close(&view.view);
+    return rc;
+}
+
 static enum facet_code run_once(struct job *job, struct facet_error *err)
 {
     if (!job->request.type->transient) {
         CHECK(cluster_catch_up(job->jobs->db, job->request.table, err));
+        CHECK(fence_table(job, err));
     }
     CHECK(look_at_table(job, err));
     return job->request.type->run(job, job->request.context, err);

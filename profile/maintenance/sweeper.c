@@ -18,6 +18,20 @@ struct sweeper {
 
 static _Thread_local bool is_sweeper;
 
+static enum facet_code sweep_keys(struct profile_db *db, struct facet_slice name,
+                                  struct facet_error *err)
+{
+    struct profile_view view;
+    const struct profile_table *table = NULL;
+    profile_view_open(db, &view);
+    enum facet_code rc =
+        profile_view_definition(&view, name, &table, err) == FACET_OK
+            ? db->engine->sharing->sweep(view.snapshot, table->rows->stored, view.now, err)
+            : FACET_OK;
+    profile_view_close(&view);
+    return rc;
+}
+
 enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
 {
     db_end_held_views(db, 0);
@@ -25,13 +39,17 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
     struct arena arena = {0};
     struct target {
         struct facet_slice table, family;
-        const struct profile_observer *observer; /* In place of a family. */
+        const struct profile_observer *observer; /* In place of a family. With neither: keys. */
     } *targets = NULL;
     size_t count = 0;
     struct profile_view view;
     profile_view_open(db, &view);
     for (size_t i = 0; i < view.table_count; i++) {
         const struct profile_table *table = view.tables[i];
+        if (db->engine->sharing != NULL) {
+            *ARENA_PUSH(&arena, targets, count) =
+                (struct target){.table = arena_copy(&arena, table->name)};
+        }
         /* An alter sweeps the families that it has marked, and counts what it removes. */
         bool altering = profile_table_attachment(table, PROFILE_JOB_KIND, SLICE(ALTER_JOB)) != NULL;
         for (size_t j = 0; j < table->family_count; j++) {
@@ -58,8 +76,9 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
         struct facet_error failure;
         const struct profile_observer *observer = targets[i].observer;
         enum facet_code rc =
-            observer != NULL
-                ? observer->sweep(observer->context, db, targets[i].table, &failure)
+            observer != NULL ? observer->sweep(observer->context, db, targets[i].table, &failure)
+            : targets[i].family.size == 0
+                ? sweep_keys(db, targets[i].table, &failure)
                 : upkeep_family(db, targets[i].table, targets[i].family, UPKEEP_DUE, &failure);
         if (rc != FACET_OK && first == FACET_OK) {
             first = error_set(err, rc, "sweep of table '%s': %s", targets[i].table.data,

@@ -25,10 +25,19 @@ struct gateway_change entry_doubt(const struct engine_space *space, struct facet
                                   struct facet_slice row, int64_t base, struct arena *arena)
 {
     char head[1 + sizeof(uint64_t)] = {IN_DOUBT};
-    uint64_t now = htobe64((uint64_t)clock_now_ms((struct clock){0}));
-    memcpy(head + 1, &now, sizeof(now));
-    return change_of(space, key, arena_join(arena, slice_make(head, sizeof(head)), row), base + 1,
-                     arena);
+    int64_t now = clock_now_ms((struct clock){0});
+    memcpy(head + 1, &(uint64_t){htobe64((uint64_t)now)}, sizeof(now));
+    /* A row without a guard may have had one, and then HBase has its entries' delete markers. */
+    return change_of(space, key, arena_join(arena, slice_make(head, sizeof(head)), row),
+                     base == 0 ? now - 1 : base + 1, arena);
+}
+
+struct facet_slice entry_doubted_row(const struct gateway_row *stored)
+{
+    struct decoder in = {.rest = stored->cells[0].value};
+    bool in_doubt = decode_byte(&in) == IN_DOUBT;
+    decode_u64(&in);
+    return in_doubt && !in.failed ? in.rest : SLICE_EMPTY;
 }
 
 struct gateway_change entry_confirmation(const struct engine_space *space, struct facet_slice key,

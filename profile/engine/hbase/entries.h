@@ -19,6 +19,9 @@ struct gateway_change entry_confirmation(const struct engine_space *space, struc
                                          struct facet_slice value, int64_t revision,
                                          struct arena *arena);
 
+/* Empty unless the stored entry is in doubt. */
+struct facet_slice entry_doubted_row(const struct gateway_row *stored);
+
 /* In as many round trips as their size calls for. */
 enum facet_code entries_write(struct engine_snapshot *session, const char *table,
                               const struct gateway_change *changes, size_t count,

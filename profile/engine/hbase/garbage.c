@@ -133,6 +133,7 @@ static enum facet_code remove_some(struct hbase *hbase, struct garbage *garbage,
         struct gateway_cell cell = {SLICE(META_FAMILY), hbase_u64(&space.arena, space.id),
                                     SLICE_EMPTY, LAST_TIMESTAMP};
         struct gateway_change deletes[] = {{GATEWAY_DELETE, NUMBERS_ROW, cell},
+                                           {GATEWAY_DELETE, EVICTIONS_ROW, cell},
                                            {GATEWAY_DELETE, SPACES_ROW, cell}};
         rc = gateway_write(hbase->background, hbase->meta.text, deletes, COUNT_OF(deletes), true,
                            err);

@@ -98,6 +98,15 @@ enum facet_code guard_fence(struct gateway *gateway, const char *table, struct f
     return hbase_outcome(rc, err);
 }
 
+struct gateway_change guard_raise(struct facet_slice row, const struct guard *base,
+                                  struct arena *arena)
+{
+    int64_t revision = base->revision + 1;
+    struct facet_slice next = arena_join(arena, hbase_u64(arena, (uint64_t)revision),
+                                         slice_after(base->bytes, sizeof(revision)));
+    return (struct gateway_change){GATEWAY_PUT, row, guard_cell(next, revision)};
+}
+
 enum fate {
     FATE_OPEN, /* The row still has its base, for all that is known. */
     FATE_LANDED,

@@ -3,8 +3,8 @@
  *     revision (u64) | record (sized) | marks: each a mark (u64) and the revision it made (u64)
  *
  * The revision is the HBase timestamp of all that its commit wrote, and the guard outlives the
- * row, so no delete ever hides a later put. A guard keeps the last mark of each server that wrote
- * lately, which tells a server whether a commit that got no answer has landed. */
+ * row by a day, so no delete hides a later put. A guard keeps the last mark of each server that
+ * wrote lately, which tells a server whether a commit that got no answer has landed. */
 #ifndef PROFILE_ENGINE_HBASE_GUARD_H
 #define PROFILE_ENGINE_HBASE_GUARD_H
 
@@ -48,5 +48,10 @@ enum facet_code guard_swap(struct hbase *hbase, struct guard_swap *swap, struct 
  * commit based on them lands later. Read the guard again to see what became of it. */
 enum facet_code guard_fence(struct gateway *gateway, const char *table, struct facet_slice row,
                             const struct guard *base, struct facet_error *err);
+
+/* A put that does the same, and needs no condition: its revision is below that of any commit based
+ * on the guard, which must exist. */
+struct gateway_change guard_raise(struct facet_slice row, const struct guard *base,
+                                  struct arena *arena);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/engine/hbase/entries.h"
+#include "profile/engine/hbase/passes.h"
 #include "profile/engine/hbase/schema.h"
 #include "profile/engine/hbase/spaces.h"
 
@@ -115,6 +116,8 @@ static const struct engine_sharing sharing = {
     .expect = session_expect,
     .commit_rows = commit_rows,
     .load = entries_load,
+    .fence = passes_fence,
+    .sweep = passes_sweep,
     .schema_read = schema_read,
     .schema_adopt = lease_adopt,
     .schema_changed = lease_await_change,

@@ -9,6 +9,8 @@
 
 #define SERVERS_ROW SLICE("servers")
 
+const struct gateway_column lease_evictions = {{META_FAMILY, 1}, {"", 0}};
+
 enum {
     DEFAULT_LEASE_MS = 5000,
     RENEWALS_A_LEASE = 5,
@@ -175,6 +177,10 @@ static enum facet_code evict(struct lease *lease, const struct gateway_cell *cel
     struct gateway_change removal = {
         GATEWAY_DELETE, SERVERS_ROW, {cell->family, cell->qualifier, SLICE_EMPTY, LAST_TIMESTAMP}};
     bool applied = false;
+    /* First, so that whoever sees the lease gone also sees it counted. */
+    CHECK(hbase_outcome(gateway_increment(lease->gateway, lease->table, EVICTIONS_ROW,
+                                          lease_evictions, 1, &(int64_t){0}, err),
+                        err));
     CHECK(hbase_outcome(
         gateway_check_and_mutate(lease->gateway, lease->table, cell, &removal, 1, &applied, err),
         err));

@@ -10,6 +10,11 @@
 
 #include <sys/queue.h>
 
+/* That row counts the leases that were removed. Under the id of each table's rows space, it has
+ * the count up to which that table is fenced. */
+#define EVICTIONS_ROW SLICE("evictions")
+extern const struct gateway_column lease_evictions;
+
 enum facet_code lease_open(const struct hbase_options *options, const char *meta_table,
                            int64_t patience_us, struct lease **lease, struct facet_error *err);
 

@@ -53,6 +53,9 @@ struct engine_space {
     pthread_mutex_t numbers_lock; /* Guards the block of numbers that this server has taken. */
     uint64_t last_number, numbers_left, block_size;
 
+    int64_t swept_at; /* When the last sweep of its guards ended, and where the next goes on. */
+    struct buffer sweep_from;
+
     struct engine_space *next;
 };
 

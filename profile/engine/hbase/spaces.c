@@ -69,6 +69,7 @@ void spaces_close(struct engine *engine, struct engine_space *space, bool destro
         }
     }
     pthread_mutex_unlock(&hbase->spaces_lock);
+    buffer_fini(&space->sweep_from);
     arena_fini(&space->arena);
     free(space);
 }

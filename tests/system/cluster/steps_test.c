@@ -264,6 +264,40 @@ START_TEST(a_write_broken_off_anywhere_leaves_rows_and_queries_exact)
 }
 END_TEST
 
+static enum relay_verdict hold_the_commit(struct facet_slice request)
+{
+    return memmem(request.data, request.size, "checkAndMutate", strlen("checkAndMutate")) == NULL
+               ? RELAY_PASS
+               : hold_one_call(request);
+}
+
+/* Variants: it makes the row, or changes it. Without an index, a change marks no entry. */
+START_TEST(a_dead_servers_commit_cannot_land_behind_a_build)
+{
+    SHELL("create 't', {NAME => 'f', VERSIONS => 10}");
+    trial = (struct trial){&writes[_i], &(struct fault){.verdict = RELAY_DELAY}, "late-row",
+                           .name = writes[_i].name};
+    if (trial.write->before != ABSENT) {
+        cluster_call(witness, "mutate", change_to(trial.write->before, ABSENT, false));
+    }
+    relay.judge = hold_the_commit;
+    pthread_t writer;
+    ck_assert_int_eq(pthread_create(&writer, NULL, write_through_victim, NULL), 0);
+    sem_wait(&reached);
+    ck_assert(trial.held);
+    server_end(&victim, SIGKILL);
+    sem_post(&released);
+    relay_await_fault(&relay, 0);
+    pthread_join(writer, NULL);
+    SHELL("create_index 't', 'age', {COLUMN => 'f:age', TYPE => 'int'};"
+          "create_index 't', 'tag', {QUALIFIERS => 'f:tag/'}");
+    relay_deliver(&relay);
+    expect_outcome(inspect(), false);
+    cluster_call(witness, "mutate", change_to(LATER_AGE, trial.write->before, false));
+    ck_assert_int_eq(inspect().age, LATER_AGE);
+}
+END_TEST
+
 static void *create_through_victim(void *unused)
 {
     FACET_RUN("shell", "--url", victim.url, "-c", test_format("create '%s', 'f'", trial.row));
@@ -305,6 +339,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(rows, start_servers, stop_servers);
     tcase_add_test(rows, a_write_broken_off_anywhere_leaves_rows_and_queries_exact);
     tcase_add_checked_fixture(schema, start_servers, stop_servers);
+    tcase_add_loop_test(schema, a_dead_servers_commit_cannot_land_behind_a_build, 0, 2);
     tcase_add_test(schema, a_table_whose_maker_died_does_not_appear_without_its_storage);
     return suite;
 }

@@ -1,0 +1,138 @@
+/* Alters and sweeps, as two servers see them. */
+#include "base/error.h"
+#include "profile/engine/sharing.h"
+#include "profile/maintenance/upkeep.h"
+#include "tests/support/cells.h"
+#include "tests/support/cluster.h"
+#include "tests/support/index.h"
+#include "tests/support/relay.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+static struct facet_error err;
+static struct engine_sharing real, own, other; /* The last two may be changed. */
+
+static void open_stores(void)
+{
+    fixture_open();
+    real = own = other = *profile_engine(fx.db)->sharing;
+    profile_engine(fx.db)->sharing = &own;
+    profile_engine(fx.twin->db)->sharing = &other;
+}
+
+static const char *twin_answers(void)
+{
+    fixture_switch();
+    struct cells_read read = cells_read_of("t", NULL);
+    read.select.versions = INT64_MAX;
+    const char *answers =
+        test_format("%zu versions, %d rows, found '%s'", cells_finish(&read),
+                    (int)cells_count("t", ""), query_fixture_keys("t", "i = 'x'"));
+    fixture_switch();
+    return answers;
+}
+
+static enum facet_code refuse_commits(struct engine_snapshot *session,
+                                      struct engine_row_commit *commits, size_t count,
+                                      struct facet_error *failure)
+{
+    (void)session, (void)commits, (void)count;
+    return error_set(failure, FACET_CORRUPT, "no commits");
+}
+
+static const char *const alters[][2] = {
+    {"f ttl=10", "2 versions, 2 rows, found 'new'"},
+    {"f versions=1", "3 versions, 3 rows, found 'new old'"},
+    {"d drop=1", "3 versions, 2 rows, found 'new old'"},
+};
+
+START_TEST(the_other_server_follows_an_alter_before_the_cells_are_rewritten)
+{
+    fixture_create("t", "f, d");
+    query_fixture_index("t", "i", "f:v", INDEX_TEXT);
+    fixture_put_at("t", "old", "f:v", "x", fx.now - 50000);
+    fixture_put_at("t", "new", "f:v", "w", fx.now - 50000);
+    fixture_put("t", "new", "f:v", "x");
+    fixture_put("t", "other", "d:v", "x");
+    own.commit_rows = refuse_commits;
+    ck_fails(fixture_alter("t", alters[_i][0], &err), FACET_CORRUPT, "settings are in force");
+    ck_assert_str_eq(twin_answers(), alters[_i][1]);
+    own.commit_rows = real.commit_rows;
+    ck_ok(fixture_alter("t", "f", &err));
+    ck_assert_str_eq(twin_answers(), alters[_i][1]);
+}
+END_TEST
+
+/* The keys that HBase has for the table's rows, whether those exist or not. */
+static const char *stored_keys(void)
+{
+    struct profile_view view;
+    const struct profile_table *table = NULL;
+    profile_view_open(fx.db, &view);
+    ck_ok(profile_view_table(&view, SLICE("t"), &table, &err));
+    const char *name = test_format("%s:t%" PRIu64, cluster_namespace(), table->rows->id);
+    profile_view_close(&view);
+    struct gateway *gateway = NULL;
+    struct gateway_row *rows = NULL;
+    size_t count = 0;
+    ck_ok(gateway_open(&(struct gateway_options){.addresses = cluster_gateways()}, &gateway, &err));
+    ck_ok(gateway_scan(gateway, name, &(struct gateway_scan){.limit = 10}, &fx.arena, &rows, &count,
+                       &err));
+    gateway_close(gateway);
+    const char *keys = "";
+    for (size_t i = 0; i < count; i++) {
+        keys = test_format("%s%.*s ", keys, (int)rows[i].key.size, rows[i].key.data);
+    }
+    return keys;
+}
+
+static enum relay_verdict lose_confirmations(struct facet_slice request)
+{
+    static _Atomic bool committed;
+    if (memmem(request.data, request.size, "gone", strlen("gone")) == NULL) {
+        return RELAY_PASS;
+    }
+    bool lost = committed;
+    committed = lost || memmem(request.data, request.size, "checkAnd", strlen("checkAnd")) != NULL;
+    return lost ? RELAY_LOSE_REQUEST : RELAY_PASS;
+}
+
+START_TEST(a_deleted_rows_key_leaves_hbase_after_a_day)
+{
+    const int64_t hour = 3600000;
+    fixture_create("t", "f");
+    query_fixture_index("t", "i", "f:v", INDEX_TEXT);
+    fixture_put("t", "gone", "f:v", "x");
+    fixture_put("t", "kept", "f:v", "x");
+    fixture_delete("t", "gone", "");
+    fx.now = clock_now_ms((struct clock){0}) + 23 * hour;
+    ck_ok(profile_sweep(fx.db, &err));
+    ck_assert_str_eq(stored_keys(), "gone kept ");
+    fx.now += 25 * hour;
+    ck_ok(profile_sweep(fx.db, &err));
+    ck_assert_str_eq(stored_keys(), "kept ");
+
+    /* The row comes back with its entries in doubt, where HBase has their delete markers. */
+    static struct relay relay;
+    relay_start(&relay, RELAY_THRIFT, cluster_file("gateway-1"));
+    relay.judge = lose_confirmations;
+    cluster_launch(&server, relay.address, "hbase_timeout = 6s\n");
+    FACET("put", "t", "gone", "f:v", "x", "--url", server.url);
+    server_await_line(&server, "stay in doubt");
+    server_end(&server, SIGKILL);
+    ck_assert_str_eq(twin_answers(), "2 versions, 2 rows, found 'gone kept'");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("upkeep");
+    TCase *alter = test_case(suite, "alter"), *sweep = test_case(suite, "sweep");
+    tcase_add_checked_fixture(alter, open_stores, fixture_close);
+    tcase_add_loop_test(alter, the_other_server_follows_an_alter_before_the_cells_are_rewritten, 0,
+                        COUNT_OF(alters));
+    tcase_add_checked_fixture(sweep, open_stores, fixture_close);
+    tcase_add_test(sweep, a_deleted_rows_key_leaves_hbase_after_a_day);
+    return suite;
+}
