@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <search.h>
 #include <sys/queue.h>
 #include <xxhash.h>
@@ -139,6 +140,7 @@ static void record_change(struct profile_txn *txn, uint64_t commit, void *contex
     struct index_bitmaps *bitmaps = staged->bitmaps;
     pthread_mutex_lock(&bitmaps->lock);
     struct change *slot = &bitmaps->ring[bitmaps->changes++ % bitmaps->ring_size];
+    assert(slot->commit <= commit); /* The ring is searched in commit order. */
     bitmaps->forgotten = slot->commit;
     *slot = staged->change;
     slot->commit = commit;

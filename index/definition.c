@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "profile/write/edit.h"
 
+#include <assert.h>
+
 static const char *const type_names[] = {"text", "int", "float", "geohash"};
 
 const char *index_type_name(enum index_type type)
@@ -56,6 +58,8 @@ static struct facet_slice text_member(const json_t *config, const char *name)
 /* The columns' names follow the definition in its block. */
 static struct index_definition *new_of_kind(const struct index_kind *kind, const json_t *config)
 {
+    assert(kind->column_count <= INDEX_MAX_COLUMNS);
+    assert(kind->column_count == 1 || !kind->in_qualifier);
     struct buffer block = {0};
     struct index_definition index = {.kind = kind, .type = kind->type};
     size_t starts[INDEX_MAX_COLUMNS + 1] = {sizeof(index)};

@@ -78,11 +78,12 @@ enum facet_code index_require_ready(const struct index_definition *index, struct
 
 /* False, adding nothing, if the text does not parse as the type or is too long to index. */
 bool index_encode(enum index_type type, struct facet_slice text, struct buffer *out);
-void index_encode_int(int64_t value, struct buffer *out);
 void index_encode_float(double value, struct buffer *out);
 
-/* Adds an encoded value to `out` as the text it stands for. */
+/* Adds an encoded value to `out` as the text it stands for; or returns that text in `arena`. */
 void index_decode(enum index_type type, struct facet_slice encoded, struct buffer *out);
+struct facet_slice index_text(enum index_type type, struct facet_slice encoded,
+                              struct arena *arena);
 
 struct index_entry {
     struct facet_slice value, row; /* The value is encoded. */

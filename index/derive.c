@@ -132,17 +132,6 @@ void index_derive(const struct index_definition *index, struct facet_slice row, 
     derived->value = slice_after(buffer_slice(bytes), derived->key.size);
 }
 
-static struct facet_slice qualifier_for(const struct index_definition *index,
-                                        struct facet_slice encoded, struct arena *arena)
-{
-    struct buffer text = {0};
-    index_decode(index->type, encoded, &text);
-    struct facet_slice qualifier =
-        arena_join(arena, index->columns[0].qualifier, buffer_slice(&text));
-    buffer_fini(&text);
-    return qualifier;
-}
-
 enum facet_code index_derive_key(const struct profile_view *view, const struct profile_table *table,
                                  const struct index_definition *index, struct facet_slice key,
                                  struct arena *arena, struct index_derived *derived,
@@ -158,7 +147,9 @@ enum facet_code index_derive_key(const struct profile_view *view, const struct p
     for (size_t i = 0; i < index->kind->column_count; i++) {
         struct index_column column = index->columns[i];
         if (index->kind->in_qualifier) {
-            column.qualifier = qualifier_for(index, slice_make(key.data, value_size), arena);
+            column.qualifier =
+                arena_join(arena, column.qualifier,
+                           index_text(index->type, slice_make(key.data, value_size), arena));
         }
         CHECK(index_input_load(view, index, row, column, arena, &inputs[i], err));
     }

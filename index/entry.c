@@ -8,11 +8,6 @@
 
 #include <inttypes.h>
 
-void index_encode_int(int64_t value, struct buffer *out)
-{
-    codec_put_i64(out, value);
-}
-
 /* Among negative numbers a greater magnitude must come first, so all their bits are flipped. */
 void index_encode_float(double value, struct buffer *out)
 {
@@ -39,7 +34,7 @@ bool index_encode(enum index_type type, struct facet_slice text, struct buffer *
     if (type == INDEX_TEXT) {
         codec_put_part(out, text);
     } else if (type == INDEX_INT && number_parse_int(text, &whole)) {
-        index_encode_int(whole, out);
+        codec_put_i64(out, whole);
     } else if (type == INDEX_FLOAT && number_parse_float(text, &real)) {
         index_encode_float(real, out);
     } else if (type == INDEX_GEOHASH && geohash_parse(text, &hash)) {
@@ -69,6 +64,15 @@ void index_decode(enum index_type type, struct facet_slice encoded, struct buffe
         break;
     }
     buffer_fini(&scratch);
+}
+
+struct facet_slice index_text(enum index_type type, struct facet_slice encoded, struct arena *arena)
+{
+    struct buffer text = {0};
+    index_decode(type, encoded, &text);
+    struct facet_slice kept = arena_copy(arena, buffer_slice(&text));
+    buffer_fini(&text);
+    return kept;
 }
 
 size_t index_value_size(enum index_type type, struct facet_slice key)

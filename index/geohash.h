@@ -17,7 +17,7 @@ struct geo_point {
     double latitude, longitude;
 };
 
-/* A point's place among the cells of the last level, from the south-west. */
+/* A point's column and line among the cells of the last level, from the south-west. */
 struct geohash_grid {
     uint32_t x, y;
 };
@@ -32,7 +32,7 @@ static inline uint64_t geohash_span(unsigned level)
     return UINT64_C(1) << (2 * (GEOHASH_LEVELS - level));
 }
 
-/* The place of the hash's cell among those of that level. */
+/* The column and line of the hash's cell among those of that level. */
 static inline struct geohash_grid geohash_cell(uint64_t hash, unsigned level)
 {
     return geohash_split(hash >> (2 * (GEOHASH_LEVELS - level)));

@@ -4,6 +4,8 @@
 #include "cli/grid.h"
 #include "cli/job.h"
 #include "cli/output.h"
+#include "index/definition.h"
+#include "index/kinds/kinds.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -59,19 +61,20 @@ static enum facet_code run_verify(struct cli *cli, struct facet_error *err)
 
 static void print_source(struct grid *grid, const msgpack_object *index, struct arena *arena)
 {
-    msgpack_object_array geo = wire_get_array(index, "geo");
-    if (geo.size == 2) {
-        grid_format(grid, "geo");
-        grid_bytes(grid,
-                   arena_join(arena, arena_join(arena, wire_as_bytes(&geo.ptr[0]), SLICE(",")),
-                              wire_as_bytes(&geo.ptr[1])));
-        grid_format(grid, "geohash");
-        return;
+    const struct index_kind *kind = index_kinds[0];
+    for (size_t i = 1; i < INDEX_KIND_COUNT; i++) {
+        kind = wire_member(index, index_kinds[i]->name) != NULL ? index_kinds[i] : kind;
     }
-    const char *source = wire_member(index, "column") != NULL ? "column" : "qualifiers";
-    grid_format(grid, "%s", source);
-    grid_bytes(grid, wire_get_bytes(index, source));
-    grid_bytes(grid, wire_get_bytes(index, "type"));
+    struct facet_slice names = wire_get_bytes(index, kind->name);
+    msgpack_object_array columns = wire_get_array(index, kind->name);
+    for (uint32_t i = 0; i < columns.size; i++) {
+        names = i == 0 ? SLICE_EMPTY : arena_join(arena, names, SLICE(","));
+        names = arena_join(arena, names, wire_as_bytes(&columns.ptr[i]));
+    }
+    grid_format(grid, "%s", kind->name);
+    grid_bytes(grid, names);
+    grid_bytes(grid, kind->takes_type ? wire_get_bytes(index, "type")
+                                      : slice_of(index_type_name(kind->type)));
 }
 
 static enum facet_code run_list(struct cli *cli, struct facet_error *err)

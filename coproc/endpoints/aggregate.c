@@ -38,14 +38,11 @@ static enum facet_code find_group(struct aggregator *aggregator, struct facet_sl
     if (*group != NULL) {
         return FACET_OK;
     }
-    struct buffer text = {0};
-    index_decode(aggregator->index->type, encoded, &text);
     *group = slot->value = ARENA_NEW(arena, struct aggregate_group, 1);
     (*group)->encoded = slot->key;
-    (*group)->value = arena_copy(arena, buffer_slice(&text));
+    (*group)->value = index_text(aggregator->index->type, encoded, arena);
     *ARENA_PUSH(arena, result->groups, result->group_count) = *group;
-    aggregator->group_bytes += text.size;
-    buffer_fini(&text);
+    aggregator->group_bytes += (*group)->value.size;
     CHECK(limit_check("the number of groups", result->group_count, "max_groups", MAX_GROUPS, err));
     return limit_check("the size of the groups' values", aggregator->group_bytes, "max_page_bytes",
                        MAX_PAGE_BYTES, err);

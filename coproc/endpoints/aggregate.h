@@ -44,7 +44,7 @@ struct aggregate {
     size_t group_count;
 };
 
-/* Over the rows that match `query`, at its moment. The result lives in `arena`. */
+/* Over the rows that match `query`, in its view. The result lives in `arena`. */
 enum facet_code aggregate_run(struct query *query, const struct aggregate_request *request,
                               struct arena *arena, struct aggregate *result,
                               struct facet_error *err);

@@ -92,7 +92,7 @@ static enum facet_code load_counter(const struct profile_view *view, const struc
 }
 
 /* Runs in commit order, so no record can appear behind one that a reader has seen. */
-static void place_record(struct profile_txn *txn, uint64_t commit, void *context)
+static void put_record(struct profile_txn *txn, uint64_t commit, void *context)
 {
     (void)commit;
     const struct pending *pending = context;
@@ -110,7 +110,7 @@ enum facet_code feed_append(struct profile_txn *txn, const struct feed *feed,
     CHECK(load_counter(profile_txn_view(txn), feed, err));
     struct pending *pending = ARENA_NEW(arena, struct pending, 1);
     *pending = (struct pending){feed->records, arena_copy(arena, value)};
-    profile_txn_defer(txn, PROFILE_ORDERED, place_record, pending);
+    profile_txn_defer(txn, PROFILE_ORDERED, put_record, pending);
     return FACET_OK;
 }
 

@@ -26,7 +26,7 @@ struct backfill {
 };
 
 /* Where a wide row goes on: in this family, after this cursor of a page. */
-struct place {
+struct resume_point {
     struct buffer family, cursor;
 };
 
@@ -34,9 +34,9 @@ struct place {
 struct piece {
     const struct backfill *backfill;
     struct facet_slice row;
-    const struct place *from;
+    const struct resume_point *from;
 
-    struct place next;
+    struct resume_point next;
     bool more, changed, hook_ran;
     struct arena *arena;
     struct facet_change *changes;
@@ -142,7 +142,7 @@ static enum facet_code fill_row(struct backfill *backfill, struct facet_slice ro
     enum facet_code rc = FACET_OK;
     json_t *report = backfill->checkpoint.report;
     const struct profile_row_name name = {backfill->table, row};
-    struct place from = {0};
+    struct resume_point from = {0};
     struct piece piece = {backfill, row, &from, .more = true};
     bool changed = false;
     while (rc == FACET_OK && piece.more) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <endian.h>
 
 struct item {
@@ -12,6 +13,7 @@ struct item {
 
 void index_run_add(struct index_run *run, struct facet_slice key, struct facet_slice value)
 {
+    assert(key.size <= UINT16_MAX && value.size <= UINT16_MAX && run->bytes.size <= UINT32_MAX);
     uint64_t lead = 0;
     memcpy(&lead, key.data, key.size < sizeof(lead) ? key.size : sizeof(lead));
     const struct item item = {be64toh(lead), (uint32_t)run->bytes.size, (uint16_t)key.size,

@@ -24,6 +24,7 @@ struct audit {
     /* Entries to be looked up, or traced back, together. */
     struct facet_slice keys[LOOK_UP_BATCH], values[LOOK_UP_BATCH];
     size_t key_count;
+    bool tracing;
     struct arena batch;
 };
 
@@ -80,13 +81,9 @@ static enum facet_code note_problem(struct audit *audit, enum index_problem prob
         return FACET_OK;
     }
     size_t value_size = index_value_size(audit->index->type, key);
-    struct buffer value = {0};
-    if (value_size > 0) {
-        index_decode(audit->index->type, slice_make(key.data, value_size), &value);
-    }
-    index_report_problem(&audit->report, problem, slice_after(key, value_size),
-                         buffer_slice(&value));
-    buffer_fini(&value);
+    struct facet_slice value = slice_make(key.data, value_size);
+    value = value_size > 0 ? index_text(audit->index->type, value, &audit->arena) : value;
+    index_report_problem(&audit->report, problem, slice_after(key, value_size), value);
     return audit->repairer.bitmaps == NULL ? FACET_OK
                                            : index_repairer_add(&audit->repairer, key, err);
 }
@@ -95,7 +92,6 @@ static enum facet_code look_up(struct audit *audit, struct facet_slice key,
                                struct facet_slice value, struct facet_error *err)
 {
     struct facet_slice stored;
-    arena_reset(&audit->arena);
     CHECK(profile_view_get(&audit->view.view, audit->index->ready, (struct engine_key){.row = key},
                            &audit->arena, &stored, err));
     if (stored.data == NULL) {
@@ -106,11 +102,30 @@ static enum facet_code look_up(struct audit *audit, struct facet_slice key,
                                       : note_problem(audit, INDEX_PROBLEM_STALE, key, err);
 }
 
-static enum facet_code look_up_batch(struct audit *audit, struct facet_error *err)
+static enum facet_code trace_back(struct audit *audit, struct facet_slice key,
+                                  struct facet_error *err)
 {
-    profile_view_expect(&audit->view.view, audit->index->ready, audit->keys, audit->key_count);
+    CHECK(index_derive_key(&audit->view.view, audit->view.table, audit->index, key, &audit->arena,
+                           &audit->derived, err));
+    if (audit->derived.outcome != INDEX_ENTRY) {
+        CHECK(note_problem(audit, INDEX_PROBLEM_EXTRA, key, err));
+    }
+    return job_check(audit->job, err);
+}
+
+static enum facet_code check_batch(struct audit *audit, struct facet_error *err)
+{
+    struct facet_slice rows[LOOK_UP_BATCH] = {0};
+    for (size_t i = 0; audit->tracing && i < audit->key_count; i++) {
+        rows[i] = slice_after(audit->keys[i], index_value_size(audit->index->type, audit->keys[i]));
+    }
+    profile_view_expect(&audit->view.view,
+                        audit->tracing ? audit->view.table->rows : audit->index->ready,
+                        audit->tracing ? rows : audit->keys, audit->key_count);
     for (size_t i = 0; i < audit->key_count; i++) {
-        CHECK(look_up(audit, audit->keys[i], audit->values[i], err));
+        arena_reset(&audit->arena);
+        CHECK(audit->tracing ? trace_back(audit, audit->keys[i], err)
+                             : look_up(audit, audit->keys[i], audit->values[i], err));
     }
     audit->key_count = 0;
     arena_reset(&audit->batch);
@@ -123,62 +138,19 @@ static enum facet_code take_entry(void *context, const struct index_derived *ent
     struct audit *audit = context;
     audit->keys[audit->key_count] = arena_copy(&audit->batch, entry->key);
     audit->values[audit->key_count++] = arena_copy(&audit->batch, entry->value);
-    return audit->key_count == LOOK_UP_BATCH ? look_up_batch(audit, err) : FACET_OK;
+    return audit->key_count == LOOK_UP_BATCH ? check_batch(audit, err) : FACET_OK;
 }
 
-static enum facet_code count_entry(struct audit *audit, struct facet_slice key,
-                                   struct facet_error *err)
-{
-    (void)key;
-    audit->report.entries++;
-    return job_check(audit->job, err);
-}
-
-static enum facet_code trace_back(struct audit *audit, struct facet_slice key,
-                                  struct facet_error *err)
-{
-    arena_reset(&audit->arena);
-    CHECK(index_derive_key(&audit->view.view, audit->view.table, audit->index, key, &audit->arena,
-                           &audit->derived, err));
-    if (audit->derived.outcome != INDEX_ENTRY) {
-        CHECK(note_problem(audit, INDEX_PROBLEM_EXTRA, key, err));
-    }
-    return job_check(audit->job, err);
-}
-
-static enum facet_code trace_batch(struct audit *audit, struct facet_error *err)
-{
-    struct facet_slice rows[LOOK_UP_BATCH] = {0};
-    for (size_t i = 0; i < audit->key_count; i++) {
-        rows[i] = slice_after(audit->keys[i], index_value_size(audit->index->type, audit->keys[i]));
-    }
-    profile_view_expect(&audit->view.view, audit->view.table->rows, rows, audit->key_count);
-    for (size_t i = 0; i < audit->key_count; i++) {
-        CHECK(trace_back(audit, audit->keys[i], err));
-    }
-    audit->key_count = 0;
-    arena_reset(&audit->batch);
-    return FACET_OK;
-}
-
-static enum facet_code take_key(struct audit *audit, struct facet_slice key,
-                                struct facet_error *err)
-{
-    audit->keys[audit->key_count++] = arena_copy(&audit->batch, key);
-    return audit->key_count == LOOK_UP_BATCH ? trace_batch(audit, err) : FACET_OK;
-}
-
-static enum facet_code each_key(struct audit *audit,
-                                enum facet_code (*visit)(struct audit *audit,
-                                                         struct facet_slice key,
-                                                         struct facet_error *err),
-                                struct facet_error *err)
+/* Counts the stored entries or, when tracing, takes each. */
+static enum facet_code read_entries(struct audit *audit, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct profile_cursor entries = profile_cursor_open(&audit->view.view, audit->index->ready,
                                                         &(struct engine_range){.bulk = true});
     for (struct engine_entry entry; rc == FACET_OK && profile_cursor_next(&entries, &entry);) {
-        rc = visit(audit, entry.row, err);
+        audit->report.entries += !audit->tracing;
+        rc = audit->tracing ? take_entry(audit, &(struct index_derived){.key = entry.row}, err)
+                            : job_check(audit->job, err);
     }
     return profile_cursor_close(&entries, rc, err);
 }
@@ -195,14 +167,15 @@ static enum facet_code compare(struct audit *audit, struct facet_error *err)
     enum facet_code rc = index_walk(&walk, &audit->view, &cursor, err);
     buffer_fini(&cursor);
     CHECK(rc);
-    CHECK(look_up_batch(audit, err));
-    CHECK(each_key(audit, count_entry, err));
+    CHECK(check_batch(audit, err));
+    CHECK(read_entries(audit, err));
     /* In a shared view, an entry that went meanwhile would make up for one too many. */
     if (audit->report.entries == audit->found && !audit->view.view.shared) {
         return FACET_OK;
     }
-    CHECK(each_key(audit, take_key, err));
-    return trace_batch(audit, err);
+    audit->tracing = true;
+    CHECK(read_entries(audit, err));
+    return check_batch(audit, err);
 }
 
 static enum facet_code run_verify(struct job *job, void *bitmaps, struct facet_error *err)

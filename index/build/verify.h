@@ -1,4 +1,4 @@
-/* Proving an index against its rows at one moment, while writes go on. */
+/* Proving an index against its rows in one view, while writes go on. */
 #ifndef INDEX_BUILD_VERIFY_H
 #define INDEX_BUILD_VERIFY_H
 

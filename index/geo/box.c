@@ -94,18 +94,6 @@ static uint64_t next_hash_in(const struct region *region, uint64_t from)
     return GEO_PAST_LAST_HASH;
 }
 
-static void end_page(struct geo_source *source, uint64_t found)
-{
-    struct profile_page *page = source->search->page;
-    struct buffer cursor = {0};
-    bool at_limit = found >= source->search->limit;
-    codec_put_varint(&cursor, at_limit ? 0 : found);
-    codec_put_u64(&cursor, source->hash);
-    buffer_add(&cursor, source->entry.row);
-    *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
-    buffer_fini(&cursor);
-}
-
 static enum facet_code move_on(struct geo_source *source, const struct region *region,
                                unsigned *misses, struct facet_error *err)
 {
@@ -137,7 +125,7 @@ static enum facet_code sweep(struct geo_source *source, const struct region *reg
     unsigned misses = 0;
     for (bool first = true; source->hash != GEO_PAST_LAST_HASH; first = false) {
         if (found >= search->limit || (!first && profile_page_full(search->page))) {
-            end_page(source, found);
+            geo_end_page(search, found, source->hash, source->entry.row);
             break;
         }
         bool accepted = holds(region, source->entry.point);

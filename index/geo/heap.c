@@ -1,10 +1,12 @@
 #include "index/geo/heap.h"
 
+#include <assert.h>
+
 void heap_push(struct heap *heap, const void *item)
 {
     size_t hole = heap->count++;
     heap->items.size = hole * heap->item_size;
-    buffer_extend(&heap->items, 2 * heap->item_size); /* Popping needs a spare place. */
+    buffer_extend(&heap->items, 2 * heap->item_size); /* Popping needs a spare slot. */
     for (; hole > 0 && heap->precedes(item, heap_at(heap, (hole - 1) / 2)); hole = (hole - 1) / 2) {
         memcpy(heap_at(heap, hole), heap_at(heap, (hole - 1) / 2), heap->item_size);
     }
@@ -13,6 +15,7 @@ void heap_push(struct heap *heap, const void *item)
 
 void *heap_pop(struct heap *heap)
 {
+    assert(heap->count > 0);
     void *spare = heap->items.data + heap->items.size - heap->item_size;
     void *last = heap_at(heap, --heap->count);
     memcpy(spare, last, heap->item_size);

@@ -301,14 +301,7 @@ static enum facet_code fill_list(struct nearing *nearing, struct facet_error *er
 
 static void end_page(const struct geo_search *search, uint64_t found, const struct geo_place *last)
 {
-    struct profile_page *page = search->page;
-    bool at_limit = found == search->limit;
-    struct buffer cursor = {0};
-    codec_put_varint(&cursor, at_limit ? 0 : found);
-    codec_put_double(&cursor, last->metres);
-    buffer_add(&cursor, last->row);
-    *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
-    buffer_fini(&cursor);
+    geo_end_page(search, found, (union codec_double){.number = last->metres}.bits, last->row);
 }
 
 static void emit_list(struct nearing *nearing, uint64_t found)

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
+
 static bool is_farther(const void *left, const void *right)
 {
     const struct geo_place *a = left, *b = right;
@@ -33,6 +35,7 @@ bool shortlist_wants(const struct shortlist *list, const struct geo_place *place
 
 void shortlist_add(struct shortlist *list, const struct geo_place *place)
 {
+    assert(shortlist_wants(list, place));
     char *row = NULL;
     if (list->places.count == list->capacity) {
         row = (char *)((struct geo_place *)heap_pop(&list->places))->row.data;

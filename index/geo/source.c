@@ -77,6 +77,19 @@ void geo_source_emit(const struct geo_source *source, const struct geo_place *pl
     search->emit(search->context, place);
 }
 
+void geo_end_page(const struct geo_search *search, uint64_t found, uint64_t reached,
+                  struct facet_slice row)
+{
+    struct profile_page *page = search->page;
+    bool at_limit = found >= search->limit;
+    struct buffer cursor = {0};
+    codec_put_varint(&cursor, at_limit ? 0 : found);
+    codec_put_u64(&cursor, reached);
+    buffer_add(&cursor, row);
+    *(at_limit ? &page->resume : &page->next) = arena_copy(page->arena, buffer_slice(&cursor));
+    buffer_fini(&cursor);
+}
+
 enum facet_code geo_check_degrees(const char *name, double degrees, int most,
                                   struct facet_error *err)
 {

@@ -36,6 +36,10 @@ enum facet_code geo_source_accepts(const struct geo_source *source, bool *accept
 /* Charges the place to the page's budgets and emits it. */
 void geo_source_emit(const struct geo_source *source, const struct geo_place *place);
 
+/* Sets the page's cursor: places so far (varint) | a hash or a distance | a row key. */
+void geo_end_page(const struct geo_search *search, uint64_t found, uint64_t reached,
+                  struct facet_slice row);
+
 /* Refuses a coordinate past `most` either way, calling it `name`. */
 enum facet_code geo_check_degrees(const char *name, double degrees, int most,
                                   struct facet_error *err);

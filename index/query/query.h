@@ -1,4 +1,4 @@
-/* Which rows of a table match a query, at the moment of one view. docs/reference/queries.md gives
+/* Which rows of a table match a query, in one view. docs/reference/queries.md gives
  * the language. A query serves one thread, and after a failure can only be closed. */
 #ifndef INDEX_QUERY_QUERY_H
 #define INDEX_QUERY_QUERY_H
@@ -53,7 +53,7 @@ enum facet_code query_walk(struct query *query, struct query_walk *walk, struct 
 enum facet_code query_check_select(const struct query *query, const struct profile_select *select,
                                    struct facet_error *err);
 
-/* For reading more at the same moment, and for the count of all that was read. */
+/* For reading more in the same view, and for the count of all that was read. */
 struct reader *query_reader(struct query *query);
 
 /* The plan that ran, each step before its operands. */

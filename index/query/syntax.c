@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/number.h"
-#include "base/place.h"
+#include "base/syntax_error.h"
 #include "base/timestamp.h"
 #include "profile/limits.h"
 
@@ -32,7 +32,7 @@ struct parser {
 static enum facet_code fail_at(const struct parser *parser, size_t at, const char *problem)
 {
     error_write(parser->err, FACET_INVALID, "%s", problem);
-    place_error(parser->err, "syntax error", parser->text, at);
+    error_point_at(parser->err, "syntax error", parser->text, at);
     return FACET_INVALID;
 }
 
@@ -137,7 +137,7 @@ static enum facet_code expect(struct parser *parser, const char *word, const cha
 static enum facet_code at_token(const struct parser *parser, enum facet_code rc)
 {
     if (rc != FACET_OK) {
-        place_error(parser->err, "wrong argument", parser->text, parser->start);
+        error_point_at(parser->err, "wrong argument", parser->text, parser->start);
     }
     return rc;
 }

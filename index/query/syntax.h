@@ -63,8 +63,8 @@ struct query_node {
     struct query_term *term; /* For whoever binds the tree to a table. */
 };
 
-/* The tree lives in `arena` and points into `text` and `args`. FACET_INVALID shows the place of an
- * error. */
+/* The tree lives in `arena` and points into `text` and `args`. FACET_INVALID shows the position of
+ * an error. */
 enum facet_code query_parse(struct facet_slice text, struct args args, struct arena *arena,
                             struct query_node **root, struct facet_error *err);
 

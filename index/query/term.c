@@ -450,8 +450,8 @@ bool query_term_keys(const struct query_term *term, const struct query_interval 
     if (low > high) {
         return false;
     }
-    index_encode_int((int64_t)low, start);
-    index_encode_int((int64_t)high, stop);
+    codec_put_i64(start, (int64_t)low);
+    codec_put_i64(stop, (int64_t)high);
     codec_prefix_end(stop);
     return true;
 }

@@ -71,14 +71,11 @@ static void list_best(struct ranking *ranking, enum index_type type, struct aren
     keep_best(ranking);
     *top = (struct query_top){ARENA_NEW(arena, struct top_value, ranking->count), ranking->count,
                               ranking->distinct};
-    struct buffer text = {0};
     for (size_t i = 0; i < ranking->count; i++) {
-        text.size = 0;
-        index_decode(type, buffer_slice(&ranking->contenders[i].value), &text);
+        const struct contender *best = &ranking->contenders[i];
         top->values[i] =
-            (struct top_value){arena_copy(arena, buffer_slice(&text)), ranking->contenders[i].rows};
+            (struct top_value){index_text(type, buffer_slice(&best->value), arena), best->rows};
     }
-    buffer_fini(&text);
 }
 
 enum facet_code query_top(struct query *query, struct facet_slice index, uint64_t limit,

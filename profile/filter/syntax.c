@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
-#include "base/place.h"
+#include "base/syntax_error.h"
 #include "base/text.h"
 #include "profile/limits.h"
 
@@ -358,7 +358,7 @@ enum facet_code filter_parse(struct facet_slice text, struct args args, struct f
     struct parser parser = {.text = text, .args = args, .tree = tree, .err = err};
     enum facet_code rc = read_expression(&parser);
     if (rc != FACET_OK) {
-        place_error(err, "error in the filter", text, parser.token);
+        error_point_at(err, "error in the filter", text, parser.token);
         return rc;
     }
     return args_finish(&parser.args, err);

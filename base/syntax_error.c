@@ -1,4 +1,4 @@
-#include "base/place.h"
+#include "base/syntax_error.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -12,7 +12,7 @@ static bool is_inside_character(struct facet_slice text, size_t at)
     return at < text.size && ((unsigned char)text.data[at] & 0xC0) == 0x80;
 }
 
-void place_error(struct facet_error *err, const char *what, struct facet_slice text, size_t at)
+void error_point_at(struct facet_error *err, const char *what, struct facet_slice text, size_t at)
 {
     size_t character = 1;
     for (size_t i = 0; i < at; i++) {

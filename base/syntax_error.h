@@ -1,10 +1,10 @@
 /* Errors that point into the text of an expression. */
-#ifndef BASE_PLACE_H
-#define BASE_PLACE_H
+#ifndef BASE_SYNTAX_ERROR_H
+#define BASE_SYNTAX_ERROR_H
 
 #include "facet_types.h"
 
 /* Turns the message into "WHAT at character N: MESSAGE: before<here>after", for byte `at`. */
-void place_error(struct facet_error *err, const char *what, struct facet_slice text, size_t at);
+void error_point_at(struct facet_error *err, const char *what, struct facet_slice text, size_t at);
 
 #endif
