@@ -117,6 +117,11 @@ struct engine_sharing {
     /* True on about one server at a time: for work that need not be done twice. */
     bool (*leads)(struct engine *engine);
 
+    /* So long after a schema change, a server has learnt of it or has stopped serving. */
+    int64_t (*lease_ms)(struct engine *engine);
+    /* By the storage's own clock. */
+    int64_t (*now_ms)(struct engine *engine);
+
     /* How long a call may keep trying. */
     int64_t (*patience_us)(struct engine *engine);
     uint64_t (*round_trips)(struct engine *engine);

@@ -125,6 +125,7 @@ static enum facet_code write_entries(struct plan *plan, bool confirming, struct 
     struct arena *arena = &plan->arena;
     struct gateway_change *changes = NULL;
     size_t count = 0;
+    int64_t now = hbase_now_ms(plan->session->hbase);
     for (const struct row_plan *row = plan->rows; row < plan->rows + plan->count; row++) {
         const struct guard_swap *swap = &row->swap;
         for (size_t i = 0; (!confirming || swap->revision != 0) && i < row->outcome_count; i++) {
@@ -134,7 +135,7 @@ static enum facet_code write_entries(struct plan *plan, bool confirming, struct 
                     confirming ? entry_confirmation(entry->space, entry->key, entry->value,
                                                     swap->revision, arena)
                                : entry_doubt(entry->space, entry->key, swap->row,
-                                             swap->base.revision, arena);
+                                             swap->base.revision, now, arena);
                 *ARENA_PUSH(arena, changes, count) = change;
             }
         }

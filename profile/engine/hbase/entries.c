@@ -22,10 +22,10 @@ static struct gateway_change change_of(const struct engine_space *space, struct 
 }
 
 struct gateway_change entry_doubt(const struct engine_space *space, struct facet_slice key,
-                                  struct facet_slice row, int64_t base, struct arena *arena)
+                                  struct facet_slice row, int64_t base, int64_t now,
+                                  struct arena *arena)
 {
     char head[1 + sizeof(uint64_t)] = {IN_DOUBT};
-    int64_t now = clock_now_ms((struct clock){0});
     memcpy(head + 1, &(uint64_t){htobe64((uint64_t)now)}, sizeof(now));
     /* A row without a guard may have had one, and then HBase has its entries' delete markers. */
     return change_of(space, key, arena_join(arena, slice_make(head, sizeof(head)), row),
@@ -92,7 +92,8 @@ static enum facet_code clear_up(struct engine_snapshot *session, const struct en
                                 struct arena *arena, struct facet_error *err)
 {
     if (guard->revision < timestamp) {
-        return guard_fence(session->gateway, space->rows_table.text, doubt->row, guard, err);
+        return guard_fence(session->gateway, space->rows_table.text, doubt->row, guard,
+                           hbase_now_ms(session->hbase), err);
     }
     struct gateway_change change =
         entry_confirmation(space, doubt->key, value, guard->revision, arena);
@@ -128,7 +129,7 @@ enum facet_code entry_value(struct engine_snapshot *session, const struct engine
     enum facet_code rc = ask_row(asking, space, &doubt, arena, value, &image, err);
     session->stale |= rc == FACET_CONFLICT;
     if (rc == FACET_OK && !engine->read_only &&
-        marked_ms < clock_now_ms((struct clock){0}) - ABANDONED_MS) {
+        marked_ms < hbase_now_ms(session->hbase) - ABANDONED_MS) {
         struct facet_error ignored; /* The doubt only costs time. */
         clear_up(asking, space, &doubt, stored->cells[0].timestamp, &image->guard, *value, arena,
                  &ignored);

@@ -3,7 +3,7 @@
  *
  *     key        space (varint) | the entry's key
  *     confirmed  00 | value                   at the revision that it is true of
- *     in doubt   01 | time (u64) | row key    just after the revision that the commit is based on
+ *     in doubt   01 | time (u64) | row key    between the commit's base and its own revision
  *
  * HBase keeps the greatest timestamp, so the order in which these arrive does not matter. */
 #ifndef PROFILE_ENGINE_HBASE_ENTRIES_H
@@ -12,7 +12,8 @@
 #include "profile/engine/hbase/session.h"
 
 struct gateway_change entry_doubt(const struct engine_space *space, struct facet_slice key,
-                                  struct facet_slice row, int64_t base, struct arena *arena);
+                                  struct facet_slice row, int64_t base, int64_t now,
+                                  struct arena *arena);
 
 /* A value with a NULL pointer removes the entry. */
 struct gateway_change entry_confirmation(const struct engine_space *space, struct facet_slice key,

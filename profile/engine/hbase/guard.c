@@ -44,9 +44,8 @@ enum facet_code guard_read(struct gateway *gateway, const char *table, struct fa
 }
 
 /* The millisecond after a revision is kept for the doubts of the commits that are based on it. */
-static int64_t next_revision(const struct guard *base)
+static int64_t next_revision(int64_t now, const struct guard *base)
 {
-    int64_t now = clock_now_ms((struct clock){0});
     return now > base->revision + 2 ? now : base->revision + 2;
 }
 
@@ -82,9 +81,9 @@ static struct gateway_cell guard_cell(struct facet_slice bytes, int64_t revision
 }
 
 enum facet_code guard_fence(struct gateway *gateway, const char *table, struct facet_slice row,
-                            const struct guard *base, struct facet_error *err)
+                            const struct guard *base, int64_t now, struct facet_error *err)
 {
-    int64_t revision = next_revision(base);
+    int64_t revision = next_revision(now, base);
     struct buffer next = {0};
     codec_put_u64(&next, (uint64_t)revision);
     codec_put_sized(&next, base->record);
@@ -143,11 +142,12 @@ static enum facet_code send_until_known(struct hbase *hbase, const struct guard_
          may_send = lease_check(hbase->lease, swap->lease, err) == FACET_OK) {
         bool applied = false;
         enum facet_code rc =
-            may_send ? hbase_outcome(gateway_check_and_mutate(swap->gateway, swap->table, &expected,
-                                                              swap->changes, swap->change_count + 1,
-                                                              &applied, err),
-                                     err)
-                     : guard_fence(swap->gateway, swap->table, swap->row, &swap->base, err);
+            may_send
+                ? hbase_outcome(gateway_check_and_mutate(swap->gateway, swap->table, &expected,
+                                                         swap->changes, swap->change_count + 1,
+                                                         &applied, err),
+                                err)
+                : guard_fence(swap->gateway, swap->table, swap->row, &swap->base, revision, err);
         if (rc == FACET_OK && applied) {
             *fate = FATE_LANDED;
             return FACET_OK;
@@ -169,7 +169,7 @@ enum facet_code guard_swap(struct hbase *hbase, struct guard_swap *swap, struct 
 {
     swap->revision = 0;
     CHECK(lease_check(hbase->lease, swap->lease, err));
-    int64_t revision = next_revision(&swap->base);
+    int64_t revision = next_revision(hbase_now_ms(hbase), &swap->base);
     uint64_t mark = hbase->writer << SERIAL_BITS | hbase->marks++ % (1U << SERIAL_BITS);
     struct buffer next = {0};
     codec_put_u64(&next, (uint64_t)revision);

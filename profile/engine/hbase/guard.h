@@ -47,7 +47,7 @@ enum facet_code guard_swap(struct hbase *hbase, struct guard_swap *swap, struct 
 /* Writes the base's record under a new revision, if the row still has the base's bytes, so that no
  * commit based on them lands later. Read the guard again to see what became of it. */
 enum facet_code guard_fence(struct gateway *gateway, const char *table, struct facet_slice row,
-                            const struct guard *base, struct facet_error *err);
+                            const struct guard *base, int64_t now, struct facet_error *err);
 
 /* A put that does the same, and needs no condition: its revision is below that of any commit based
  * on the guard, which must exist. */

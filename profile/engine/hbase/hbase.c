@@ -102,6 +102,11 @@ static int64_t patience_us(struct engine *engine)
     return hbase_of(engine)->patience_us;
 }
 
+static int64_t now_ms(struct engine *engine)
+{
+    return hbase_of(engine)->clock_offset + clock_uptime_ms((struct clock){0});
+}
+
 static uint64_t round_trips(struct engine *engine)
 {
     return gateway_stats(hbase_of(engine)->gateway).round_trips;
@@ -128,6 +133,8 @@ static const struct engine_sharing sharing = {
     .lease_is_held = lease_is_held,
     .leads = lease_leads,
     .patience_us = patience_us,
+    .lease_ms = lease_length_ms,
+    .now_ms = now_ms,
     .round_trips = round_trips,
 };
 
@@ -143,6 +150,28 @@ static enum facet_code check_namespace(const char *name, struct facet_error *err
                          SHOWN(slice_of(name)), NAMESPACE_BYTES);
     }
     return FACET_OK;
+}
+
+/* A cell without a timestamp takes the region server's. */
+static enum facet_code read_clock(struct hbase *hbase, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct arena arena = {0};
+    struct gateway_column column = {SLICE(META_FAMILY), hbase_u64(&arena, hbase->writer)};
+    struct gateway_change change = {
+        GATEWAY_PUT, SLICE("clock"), {column.family, column.qualifier, SLICE_EMPTY, GATEWAY_NOW}};
+    struct gateway_get get = {change.row, {.columns = &column, .column_count = 1}, 0};
+    struct gateway_row row;
+    TRY(gateway_write(hbase->background, hbase->meta.text, &change, 1, true, err));
+    int64_t uptime = clock_uptime_ms((struct clock){0});
+    TRY(gateway_get(hbase->background, hbase->meta.text, &get, &arena, &row, err));
+    TRY(row.count == 1 ? FACET_OK : error_set(err, FACET_IO, "a cell that was put is missing"));
+    hbase->clock_offset = row.cells[0].timestamp - uptime;
+    change.action = GATEWAY_DELETE;
+    rc = gateway_write(hbase->background, hbase->meta.text, &change, 1, true, err);
+out:
+    arena_fini(&arena);
+    return hbase_outcome(rc, err);
 }
 
 static enum facet_code connect_engine(struct hbase *hbase, const struct hbase_options *options,
@@ -161,6 +190,7 @@ static enum facet_code connect_engine(struct hbase *hbase, const struct hbase_op
     CHECK(gateway_open(&resending, &hbase->background, err));
     CHECK(hbase_outcome(gateway_ping(hbase->gateway, err), err));
     CHECK(schema_prepare(hbase, err));
+    CHECK(read_clock(hbase, err));
     return lease_open(options, hbase->meta.text, hbase->patience_us, &hbase->lease, err);
 }
 

@@ -396,6 +396,11 @@ enum facet_code lease_is_held(struct engine *engine, int64_t id, bool *held,
     return rc;
 }
 
+int64_t lease_length_ms(struct engine *engine)
+{
+    return hbase_of(engine)->lease->lease_us / 1000;
+}
+
 bool lease_leads(struct engine *engine)
 {
     return hbase_of(engine)->lease->leads;

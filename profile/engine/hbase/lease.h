@@ -46,6 +46,7 @@ enum facet_code lease_use_check(struct lease *lease, const struct lease_use *use
 int64_t lease_id(struct engine *engine);
 enum facet_code lease_is_held(struct engine *engine, int64_t id, bool *held,
                               struct facet_error *err);
+int64_t lease_length_ms(struct engine *engine);
 bool lease_leads(struct engine *engine);
 void lease_adopt(struct engine *engine, uint64_t version);
 bool lease_await_change(struct engine *engine);

@@ -59,7 +59,8 @@ static enum facet_code fence_new_rows(struct engine_snapshot *session, const cha
         if (row.size > 0) {
             CHECK(guard_read(session->gateway, table, row, &step->arena, &guard, err));
             CHECK(guard.revision > 0 ? FACET_OK
-                                     : guard_fence(session->gateway, table, row, &guard, err));
+                                     : guard_fence(session->gateway, table, row, &guard,
+                                                   hbase_now_ms(session->hbase), err));
         }
     }
     return FACET_OK;

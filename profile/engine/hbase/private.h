@@ -67,6 +67,7 @@ struct hbase {
     struct table_name meta;
     int64_t patience_us;
     struct lease *lease;
+    int64_t clock_offset; /* HBase's time minus this machine's uptime. */
 
     uint64_t writer; /* Random, in the high bits of this server's marks. */
     _Atomic uint64_t marks;
@@ -86,6 +87,14 @@ struct hbase {
 static inline struct hbase *hbase_of(struct engine *engine)
 {
     return (struct hbase *)engine;
+}
+
+/* For timestamps. It is never behind HBase's clock, or an old delete could hide a new row. */
+static inline int64_t hbase_now_ms(const struct hbase *hbase)
+{
+    int64_t own = clock_now_ms((struct clock){0});
+    int64_t theirs = hbase->clock_offset + clock_uptime_ms((struct clock){0});
+    return own > theirs ? own : theirs;
 }
 
 /* Whatever goes wrong with a gateway is a failure of storage to those above. */

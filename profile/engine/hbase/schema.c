@@ -177,7 +177,7 @@ enum facet_code schema_break_dead_lock(struct hbase *hbase, struct facet_error *
         update.state.holder = 0;
         update.swap.base.record = record_of(update.state, &update.arena);
         rc = guard_fence(update.swap.gateway, update.swap.table, update.swap.row, &update.swap.base,
-                         err);
+                         hbase_now_ms(hbase), err);
     }
 out:
     arena_fini(&update.arena);

@@ -9,6 +9,12 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    HOUR_MS = 3600000
+};
 
 static struct facet_error err;
 static struct engine_sharing real, own, other; /* The last two may be changed. */
@@ -100,16 +106,15 @@ static enum relay_verdict lose_confirmations(struct facet_slice request)
 
 START_TEST(a_deleted_rows_key_leaves_hbase_after_a_day)
 {
-    const int64_t hour = 3600000;
     fixture_create("t", "f");
     query_fixture_index("t", "i", "f:v", INDEX_TEXT);
     fixture_put("t", "gone", "f:v", "x");
     fixture_put("t", "kept", "f:v", "x");
     fixture_delete("t", "gone", "");
-    fx.now = clock_now_ms((struct clock){0}) + 23 * hour;
+    fx.now = clock_now_ms((struct clock){0}) + INT64_C(23) * HOUR_MS;
     ck_ok(profile_sweep(fx.db, &err));
     ck_assert_str_eq(stored_keys(), "gone kept ");
-    fx.now += 25 * hour;
+    fx.now += INT64_C(25) * HOUR_MS;
     ck_ok(profile_sweep(fx.db, &err));
     ck_assert_str_eq(stored_keys(), "kept ");
 
@@ -125,6 +130,31 @@ START_TEST(a_deleted_rows_key_leaves_hbase_after_a_day)
 }
 END_TEST
 
+static _Atomic int seconds_behind;
+
+/* Takes the place of the C library's, so that the engine's own clock can be set back. */
+int clock_gettime(clockid_t source, struct timespec *now)
+{
+    int rc = (int)syscall(SYS_clock_gettime, source, now);
+    now->tv_sec -= source == CLOCK_REALTIME ? seconds_behind : 0;
+    return rc;
+}
+
+START_TEST(a_clock_that_is_set_back_does_not_hide_a_row_whose_key_was_swept)
+{
+    fixture_create("t", "f");
+    fixture_put("t", "gone", "f:v", "x");
+    fixture_delete("t", "gone", "");
+    fx.now = clock_now_ms((struct clock){0}) + INT64_C(25) * HOUR_MS;
+    ck_ok(profile_sweep(fx.db, &err));
+    ck_assert_str_eq(stored_keys(), "");
+    seconds_behind = 48 * 3600;
+    fixture_put("t", "gone", "f:v", "y");
+    seconds_behind = 0;
+    ck_assert_str_eq(fixture_get("t", "gone"), "f:v=y");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("upkeep");
@@ -134,5 +164,6 @@ Suite *test_suite(void)
                         COUNT_OF(alters));
     tcase_add_checked_fixture(sweep, open_stores, fixture_close);
     tcase_add_test(sweep, a_deleted_rows_key_leaves_hbase_after_a_day);
+    tcase_add_test(sweep, a_clock_that_is_set_back_does_not_hide_a_row_whose_key_was_swept);
     return suite;
 }
