@@ -1,11 +1,11 @@
 #include "cli/cells.h"
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "cli/grid.h"
 #include "cli/output.h"
+#include "rpc/json.h"
 
-#include <sodium.h>
+#include <inttypes.h>
 
 /* How much of a value a terminal shows, so that one image does not scroll the rest away. */
 enum {
@@ -26,49 +26,21 @@ struct printed_cell cells_read(struct facet_slice row, const msgpack_object *cel
     return read;
 }
 
-void cells_json_bytes(json_t *object, const char *name, const char *base64_name,
-                      struct facet_slice bytes)
-{
-    if (name != NULL && text_is_utf8(bytes)) {
-        json_object_set_new_nocheck(
-            object, name, json_stringn_nocheck(bytes.size > 0 ? bytes.data : "", bytes.size));
-        return;
-    }
-    size_t size = sodium_base64_encoded_len(bytes.size, sodium_base64_VARIANT_ORIGINAL);
-    char *text = sodium_bin2base64(memory_resize(NULL, size), size, (const uint8_t *)bytes.data,
-                                   bytes.size, sodium_base64_VARIANT_ORIGINAL);
-    json_object_set_new_nocheck(object, base64_name, json_string_nocheck(text));
-    free(text);
-}
-
-static int append(const char *data, size_t size, void *buffer)
-{
-    buffer_add(buffer, slice_make(data, size));
-    return 0;
-}
-
-void cells_json_line(json_t *object)
-{
-    struct buffer line = {0};
-    json_dump_callback(object, append, &line, JSON_COMPACT);
-    buffer_add_byte(&line, '\n');
-    output_write(buffer_slice(&line));
-    buffer_fini(&line);
-    json_decref(object);
-}
-
 static void print_json(struct cell_printer *printer, const struct printed_cell *cell)
 {
-    json_t *object = memory_require(json_object());
-    cells_json_bytes(object, "row", "row_base64", cell->row);
-    cells_json_bytes(object, "column", "column_base64", cell->column);
-    json_object_set_new_nocheck(object, "time", json_integer(cell->time));
+    struct buffer *line = &printer->text;
+    buffer_set(line, SLICE("{"));
+    wire_json_member(line, SLICE("row"), cell->row, true);
+    buffer_add_byte(line, ',');
+    wire_json_member(line, SLICE("column"), cell->column, true);
+    buffer_format(line, ",\"time\":%" PRId64 ",", cell->time);
     if (printer->keys_only) {
-        json_object_set_new_nocheck(object, "size", json_integer(cell->size));
+        buffer_format(line, "\"size\":%" PRId64, cell->size);
     } else {
-        cells_json_bytes(object, "value", "value_base64", cell->value);
+        wire_json_member(line, SLICE("value"), cell->value, !cell->in_base64);
     }
-    cells_json_line(object);
+    buffer_add(line, SLICE("}\n"));
+    output_write(buffer_slice(line));
 }
 
 static struct facet_slice shortened(struct cell_printer *printer, struct facet_slice value)

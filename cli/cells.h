@@ -4,8 +4,6 @@
 
 #include "cli/command.h"
 
-#include <jansson.h>
-
 // clang-format off
 #define CLI_JSON_OPTION {"json", .help = "Print one JSON object for each cell."}
 // clang-format on
@@ -24,6 +22,7 @@ struct cell_printer {
 struct printed_cell {
     struct facet_slice row, column, value;
     int64_t time, size;
+    bool in_base64; /* In JSON, even if the value is UTF-8. */
 };
 
 /* Reads the [column, time, value] of a reply. */
@@ -36,14 +35,6 @@ enum facet_code cells_print_rows(void *printer, const msgpack_object *result,
                                  struct facet_error *err);
 
 void cells_close(struct cell_printer *printer);
-
-/* Sets the member `name` to bytes that are UTF-8. For others, or with a NULL `name`, sets
- * `base64_name` to their base64. */
-void cells_json_bytes(json_t *object, const char *name, const char *base64_name,
-                      struct facet_slice bytes);
-
-/* Prints the object on one line, and releases it. */
-void cells_json_line(json_t *object);
 
 /* Calls `put`, and says so if the cell was too old to be kept. */
 enum facet_code cells_put(struct cli *cli, const struct wire_list *params, struct facet_error *err);

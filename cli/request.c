@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/invocation.h"
-#include "rpc/wire_json.h"
+#include "rpc/json.h"
 
 static enum facet_code pass_json(struct cli *cli, const char *text, struct wire_list *params,
                                  struct facet_error *err)

@@ -12,36 +12,8 @@
 #include "rpc/slow_calls.h"
 
 enum {
-    MAX_READ_ATTEMPTS = 16,
-    MAX_QUICK_ROWS = 100
+    MAX_READ_ATTEMPTS = 16
 };
-
-struct dispatched_call {
-    struct rpc_call call; /* First, so that a handler's pointer leads back here. */
-    struct rpc_service *service;
-    const struct rpc_caller *caller;
-    const struct token *token; /* NULL on a server without tokens. */
-};
-
-const char *rpc_door_name(enum rpc_door door)
-{
-    return door == RPC_DOOR_NNG ? "rpc" : door == RPC_DOOR_HTTP ? "http" : "thrift";
-}
-
-struct rpc_service *rpc_call_service(const struct rpc_call *call)
-{
-    return ((const struct dispatched_call *)call)->service;
-}
-
-const struct rpc_caller *rpc_call_caller(const struct rpc_call *call)
-{
-    return ((const struct dispatched_call *)call)->caller;
-}
-
-bool rpc_call_may(const struct rpc_call *call, enum rpc_role role, struct facet_slice table)
-{
-    return grants_allow(((const struct dispatched_call *)call)->token, role, table);
-}
 
 static void describe_unknown(struct facet_slice name, struct facet_error *err)
 {
@@ -82,8 +54,14 @@ static enum facet_code admit(const struct rpc_service *service, const struct rpc
     enum facet_code rc = rpc_params_check(method->params, request->params, err);
     if (rc != FACET_OK) {
         error_wrap(err, "%s", method->name);
+        return rc;
     }
-    return rc;
+    const struct engine *engine = profile_engine(service->store->db);
+    if (!engine_has(engine, method->needs)) {
+        return error_set(err, FACET_UNSUPPORTED, "%s is not available on %s: %s", method->name,
+                         engine->name, method->instead);
+    }
+    return FACET_OK;
 }
 
 static enum facet_code check_readable(const void *token, struct facet_slice table,
@@ -93,28 +71,27 @@ static enum facet_code check_readable(const void *token, struct facet_slice tabl
 }
 
 /* Only a read has a time limit. A write is bounded by its size and must not stop halfway. */
-static enum facet_code run(struct dispatched_call *dispatched, const struct rpc_method *method,
+static enum facet_code run(struct rpc_call *call, const struct rpc_method *method,
                            int64_t started_us, struct buffer *result, struct facet_error *err)
 {
     bool reads = method->role == RPC_READ;
     struct scope scope = {.check_table = check_readable,
-                          .context = dispatched->token,
+                          .context = call->token,
                           .binds_tables = reads,
                           .started_us = started_us,
-                          .limit_ms = reads ? dispatched->service->config->max_call_ms : 0};
+                          .limit_ms = reads ? call->service->config->max_call_ms : 0};
     size_t start = result->size;
-    /* On a cluster, a read starts again if a row changes between two of its round trips. */
-    bool repeatable =
-        !method->writes && profile_engine(dispatched->call.store->db)->sharing != NULL;
+    /* Without snapshots, a read starts again if a row changes between two of its round trips. */
+    bool restarts = reads && !engine_has(profile_engine(call->store->db), ENGINE_SNAPSHOTS);
     enum facet_code rc = FACET_OK;
     scope_set(&scope);
     unsigned attempts = 0;
     do {
         result->size = start;
-        dispatched->call.result = wire_open_map(result);
-        rc = method->run(&dispatched->call, err);
-    } while (rc == FACET_CONFLICT && repeatable && method->role == RPC_READ &&
-             ++attempts < MAX_READ_ATTEMPTS);
+        call->result = wire_open_map(result);
+        rc = method->run(call, err);
+        profile_view_close(&call->view);
+    } while (rc == FACET_CONFLICT && restarts && ++attempts < MAX_READ_ATTEMPTS);
     scope_set(NULL);
     if (rc == FACET_IO || rc == FACET_CORRUPT) {
         log_line("%s failed: %s", method->name, err->message);
@@ -133,25 +110,25 @@ static void keep_name(char kept[MAX_NAME_BYTES + 1], struct facet_slice name)
 }
 
 /* The caller is known, so even a refusal is worth a line of the audit log. */
-static enum facet_code admit_and_run(struct dispatched_call *dispatched,
-                                     const struct rpc_request *request, struct rpc_receipt *receipt,
-                                     struct buffer *result, struct facet_error *err)
+static enum facet_code admit_and_run(struct rpc_call *call, const struct rpc_request *request,
+                                     struct rpc_receipt *receipt, struct buffer *result,
+                                     struct facet_error *err)
 {
     const struct rpc_method *method = receipt->counters->method;
-    struct audit *audit = dispatched->service->audit;
-    struct audit_call audited = {request, .token = dispatched->token};
+    struct audit *audit = call->service->audit;
+    struct audit_call audited = {request, method, .token = call->token};
     bool auditing = method != NULL && method->role >= RPC_ADMIN;
     enum facet_code rc = FACET_OK;
-    TRY(admit(dispatched->service, request, dispatched->token, method, err));
+    TRY(admit(call->service, request, call->token, method, err));
     if (auditing) {
         audit_start(audit, &audited);
     }
     /* A write sees what is not yet synced, and so could its refusal or its unmet condition tell. */
     bool sees_unsynced = method->writes || receipt->needs_sync;
-    bool syncs = !dispatched->service->config->skip_sync;
+    bool syncs = !call->service->config->skip_sync;
     receipt->needs_sync = syncs && sees_unsynced;
     profile_see_only_synced(syncs && !sees_unsynced && method->role == RPC_READ);
-    rc = run(dispatched, method, receipt->started_us, result, err);
+    rc = run(call, method, receipt->started_us, result, err);
     profile_see_only_synced(false);
 out:
     if (auditing) {
@@ -169,20 +146,24 @@ enum facet_code rpc_dispatch_begin(struct rpc_service *service, const struct rpc
         .service = service,
         .counters = rpc_metrics_find(service->metrics, request->method),
         .started_us = clock_steady_us(),
-        .door = request->caller.door,
+        .protocol = request->caller.door,
     };
     enum facet_code rc = FACET_OK;
     struct token_hold hold;
     TRY(tokens_identify(service->tokens, &request->caller, &hold, err));
     keep_name(receipt->token, hold.token != NULL ? hold.token->name : SLICE_EMPTY);
-    keep_name(receipt->table, wire_get_bytes(request->params, "table"));
-    struct dispatched_call dispatched = {
-        .call = {.store = service->store, .params = request->params, .arena = arena},
+    struct rpc_call call = {
+        .store = service->store,
+        .params = request->params,
+        .table = wire_get_bytes(request->params, "table"),
+        .arena = arena,
         .service = service,
+        .config = service->config,
         .caller = &request->caller,
         .token = hold.token,
     };
-    TRY(admit_and_run(&dispatched, request, receipt, result, err));
+    keep_name(receipt->table, call.table);
+    TRY(admit_and_run(&call, request, receipt, result, err));
 out:
     tokens_release(&hold);
     return rc;
@@ -215,38 +196,18 @@ enum facet_code rpc_dispatch(struct rpc_service *service, const struct rpc_reque
     return rc;
 }
 
-/* A read is quick if it touches one row, or a few, and is not known to be part of a long one. */
-static bool is_quick(const struct rpc_request *request)
+static bool is_quick(const struct rpc_method *method, const struct rpc_request *request)
 {
-    static const char *const quick[] = {
-        "get", "history", "ping", "info", "jobs", "describe_table", "list_tables", "list_indexes",
-    };
-    const msgpack_object *params = request->params;
-    if (wire_member(params, "cursor") != NULL) {
-        return false;
-    }
-    if (slice_is(request->method, "near")) {
-        return wire_member(params, "query") == NULL && wire_member(params, "radius") == NULL &&
-               wire_get_int(params, "limit", 0) <= MAX_QUICK_ROWS;
-    }
-    if (slice_is(request->method, "scan")) {
-        return wire_member(params, "filter") == NULL && wire_member(params, "columns") == NULL &&
-               wire_member(params, "prefixes") == NULL &&
-               wire_get_int(params, "limit", INT64_MAX) <= MAX_QUICK_ROWS;
-    }
-    for (size_t i = 0; i < COUNT_OF(quick); i++) {
-        if (slice_is(request->method, quick[i])) {
-            return wire_get_array(params, "rows").size <= MAX_QUICK_ROWS;
-        }
-    }
-    return false;
+    return method->is_quick != NULL && method->is_quick(request->params);
 }
 
 enum rpc_lane rpc_dispatch_lane(const struct rpc_service *service,
                                 const struct rpc_request *request)
 {
     const struct rpc_method *method = rpc_metrics_find(service->metrics, request->method)->method;
-    if (method == NULL || is_quick(request)) {
+    /* A cursor shows that the call is part of a long read. */
+    if (method == NULL || (!method->writes && wire_member(request->params, "cursor") == NULL &&
+                           is_quick(method, request))) {
         return RPC_LANE_QUICK;
     }
     if (method->role >= RPC_ADMIN) {
@@ -257,15 +218,6 @@ enum rpc_lane rpc_dispatch_lane(const struct rpc_service *service,
 
 bool rpc_dispatch_writes_one_row(const struct rpc_request *request)
 {
-    return slice_is(request->method, "put") || slice_is(request->method, "mutate") ||
-           slice_is(request->method, "increment") || slice_is(request->method, "delete");
-}
-
-void rpc_write_failure(struct buffer *out, const struct facet_error *err)
-{
-    struct wire_list reply = wire_open_map(out);
-    struct wire_list error = wire_open_map(wire_key(&reply, "error"));
-    wire_int(wire_key(&error, "code"), err->code);
-    wire_text(wire_key(&error, "name"), error_name(err->code));
-    wire_text(wire_key(&error, "message"), err->message);
+    const struct rpc_method *method = rpc_method_find(request->method);
+    return method != NULL && method->writes && is_quick(method, request);
 }

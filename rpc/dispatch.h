@@ -1,5 +1,5 @@
-/* The one way from a door to a method. Look-up, parameter checks, refusals, counting and the sync
- * before an acknowledgement happen here, so that no door can forget one. */
+/* The one way from a listener to a method. Look-up, parameter checks, refusals, counting and the
+ * sync before an acknowledgement happen here, so that no listener can forget one. */
 #ifndef RPC_DISPATCH_H
 #define RPC_DISPATCH_H
 
@@ -8,28 +8,13 @@
 #include "rpc/net/workers.h"
 #include "rpc/service.h"
 
-struct rpc_caller {
-    enum rpc_door door;
-    bool loopback;            /* On this machine: a loopback address or a Unix socket. */
-    struct facet_slice token; /* Empty if none was sent. */
-};
-
-/* As logs give it. */
-const char *rpc_door_name(enum rpc_door door);
-
-struct rpc_request {
-    struct rpc_caller caller;
-    struct facet_slice method;
-    const msgpack_object *params; /* NULL for none. */
-};
-
 /* Runs the method on the calling thread and appends its result, a msgpack map, to `result`; after a
  * failure `result` is as it was. A write is durable on return. The arena is scratch space, which
  * the caller resets. May be called from many threads at once. */
 enum facet_code rpc_dispatch(struct rpc_service *service, const struct rpc_request *request,
                              struct arena *arena, struct buffer *result, struct facet_error *err);
 
-/* The same in two steps, for doors whose threads must not wait for the disk. */
+/* The same in two steps, for listeners whose threads must not wait for the disk. */
 struct rpc_receipt {
     const struct rpc_service *service;
     struct rpc_counters *counters;
@@ -37,7 +22,7 @@ struct rpc_receipt {
     bool needs_sync; /* Even a refusal goes out only after rpc_syncer_wait has succeeded. */
 
     /* For the log of slow calls, which is written when the request is gone. */
-    enum rpc_door door;
+    enum rpc_protocol protocol;
     char token[MAX_NAME_BYTES + 1], table[MAX_NAME_BYTES + 1]; /* Names, or empty. */
 };
 
@@ -55,15 +40,5 @@ enum rpc_lane rpc_dispatch_lane(const struct rpc_service *service,
                                 const struct rpc_request *request);
 
 bool rpc_dispatch_writes_one_row(const struct rpc_request *request);
-
-/* Writes the body of a reply that reports `err`. */
-void rpc_write_failure(struct buffer *out, const struct facet_error *err);
-
-/* For handlers: where a dispatched call runs, and who made it. */
-struct rpc_service *rpc_call_service(const struct rpc_call *call);
-const struct rpc_caller *rpc_call_caller(const struct rpc_call *call);
-
-/* For handlers that come upon tables which the parameters do not name. */
-bool rpc_call_may(const struct rpc_call *call, enum rpc_role role, struct facet_slice table);
 
 #endif

@@ -4,14 +4,67 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "rpc/wire_json.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <sodium.h>
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
+
+static struct facet_slice string_of(const json_t *json)
+{
+    return slice_make(json_string_value(json), json_string_length(json));
+}
+
+static enum facet_code pack_base64(struct buffer *out, struct facet_slice text,
+                                   struct facet_error *err)
+{
+    struct buffer bytes = {0};
+    buffer_reserve(&bytes, text.size);
+    bool valid = sodium_base642bin((unsigned char *)bytes.data, bytes.capacity, text.data,
+                                   text.size, "\r\n", &bytes.size, NULL, BASE64) == 0;
+    wire_bytes(out, buffer_slice(&bytes));
+    buffer_fini(&bytes);
+    return valid ? FACET_OK : error_set(err, FACET_INVALID, "'%s' is not base64", SHOWN(text));
+}
+
+enum facet_code wire_json(struct buffer *out, json_t *json, struct facet_error *err)
+{
+    const json_t *base64 = json_object_size(json) == 1 ? json_object_get(json, "base64") : NULL;
+    if (json_is_string(base64)) {
+        return pack_base64(out, string_of(base64), err);
+    }
+    switch (json_typeof(json)) {
+    case JSON_OBJECT:
+        wire_map(out, json_object_size(json));
+        for (void *at = json_object_iter(json); at != NULL; at = json_object_iter_next(json, at)) {
+            wire_text(out, json_object_iter_key(at));
+            CHECK(wire_json(out, json_object_iter_value(at), err));
+        }
+        break;
+    case JSON_ARRAY:
+        wire_array(out, json_array_size(json));
+        for (size_t i = 0; i < json_array_size(json); i++) {
+            CHECK(wire_json(out, json_array_get(json, i), err));
+        }
+        break;
+    case JSON_STRING:
+        wire_string(out, string_of(json));
+        break;
+    case JSON_INTEGER:
+        wire_int(out, json_integer_value(json));
+        break;
+    case JSON_REAL:
+        wire_float(out, json_real_value(json));
+        break;
+    case JSON_NULL:
+        wire_nil(out);
+        break;
+    default:
+        wire_bool(out, json_is_true(json));
+    }
+    return FACET_OK;
+}
 
 /* Jansson spends some hundred bytes on each item, so they are counted before it sees them. */
 static enum facet_code check_item_count(struct facet_slice text, struct facet_error *err)
@@ -32,8 +85,8 @@ static enum facet_code check_item_count(struct facet_slice text, struct facet_er
                        err);
 }
 
-static enum facet_code read_body(struct facet_slice text, bool as_list, struct buffer *packed,
-                                 struct facet_error *err)
+enum facet_code wire_json_read(struct facet_slice text, bool as_list, struct buffer *packed,
+                               struct facet_error *err)
 {
     struct facet_slice mark = SLICE("\xEF\xBB\xBF"); /* As editors on Windows save a file. */
     text = slice_after(text, slice_starts_with(text, mark) ? mark.size : 0);
@@ -58,27 +111,33 @@ static enum facet_code read_body(struct facet_slice text, bool as_list, struct b
     return rc;
 }
 
-enum facet_code http_json_read(struct facet_slice text, struct buffer *packed,
-                               struct facet_error *err)
-{
-    return read_body(text, false, packed, err);
-}
-
-enum facet_code http_json_read_list(struct facet_slice text, struct buffer *packed,
-                                    struct facet_error *err)
-{
-    return read_body(text, true, packed, err);
-}
-
 /* Results are written directly: a tree of a page's cells would cost more than reading them did. */
 
-static void write_string(struct buffer *out, struct facet_slice text)
+enum dialect {
+    HTTP,
+    LINES,
+};
+
+static void write_control(struct buffer *out, unsigned char control, enum dialect dialect)
+{
+    static const char letters[0x80] = {
+        ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    if (dialect == HTTP) {
+        buffer_format(out, "\\u%04x", control);
+    } else if (letters[control] != '\0') {
+        buffer_format(out, "\\%c", letters[control]);
+    } else {
+        buffer_format(out, "\\u%04X", control);
+    }
+}
+
+static void write_string(struct buffer *out, struct facet_slice text, enum dialect dialect)
 {
     buffer_add_byte(out, '"');
     for (size_t i = 0; i < text.size; i++) {
         unsigned char next = (unsigned char)text.data[i];
-        if (next < ' ' || next == 0x7F) {
-            buffer_format(out, "\\u%04x", next);
+        if (next < ' ' || (next == 0x7F && dialect == HTTP)) {
+            write_control(out, next, dialect);
             continue;
         }
         if (next == '"' || next == '\\') {
@@ -89,50 +148,76 @@ static void write_string(struct buffer *out, struct facet_slice text)
     buffer_add_byte(out, '"');
 }
 
-static void write_bytes(struct buffer *out, struct facet_slice bytes)
+static void write_base64(struct buffer *out, struct facet_slice bytes)
 {
-    if (text_is_utf8(bytes)) {
-        write_string(out, bytes);
-        return;
-    }
-    buffer_add(out, SLICE("{\"base64\":\""));
+    buffer_add_byte(out, '"');
     size_t size = sodium_base64_encoded_len(bytes.size, BASE64);
     sodium_bin2base64(buffer_extend(out, size), size, (const unsigned char *)bytes.data, bytes.size,
                       BASE64);
-    out->size--; /* Its terminator. */
-    buffer_add(out, SLICE("\"}"));
+    out->data[out->size - 1] = '"'; /* In place of its terminator. */
 }
 
-static void write_map(struct buffer *out, msgpack_object_map map)
+void wire_json_text(struct buffer *out, struct facet_slice text)
+{
+    write_string(out, slice_make(text.data, text_valid_size(text)), HTTP);
+}
+
+void wire_json_member(struct buffer *out, struct facet_slice name, struct facet_slice bytes,
+                      bool as_text)
+{
+    as_text = as_text && text_is_utf8(bytes);
+    wire_json_text(out, name);
+    out->size--; /* The closing quote. */
+    buffer_add(out, as_text ? SLICE("\":") : SLICE("_base64\":"));
+    if (as_text) {
+        write_string(out, bytes, LINES);
+    } else {
+        write_base64(out, bytes);
+    }
+}
+
+static void write_value(struct buffer *out, const msgpack_object *value, enum dialect dialect);
+
+static void write_map(struct buffer *out, msgpack_object_map map, enum dialect dialect)
 {
     buffer_add_byte(out, '{');
     for (size_t i = 0; i < map.size; i++) {
         buffer_add(out, i > 0 ? SLICE(",") : SLICE_EMPTY);
-        struct facet_slice key = wire_as_bytes(&map.ptr[i].key);
-        write_string(out, slice_make(key.data, text_valid_size(key)));
+        struct facet_slice name = wire_as_bytes(&map.ptr[i].key);
+        if (dialect == LINES && wire_is_bytes(&map.ptr[i].val)) {
+            wire_json_member(out, name, wire_as_bytes(&map.ptr[i].val), true);
+            continue;
+        }
+        wire_json_text(out, name);
         buffer_add_byte(out, ':');
-        http_json_write(out, &map.ptr[i].val);
+        write_value(out, &map.ptr[i].val, dialect);
     }
     buffer_add_byte(out, '}');
 }
 
-void http_json_write(struct buffer *out, const msgpack_object *value)
+static void write_value(struct buffer *out, const msgpack_object *value, enum dialect dialect)
 {
     switch (value->type) {
     case MSGPACK_OBJECT_MAP:
-        write_map(out, value->via.map);
+        write_map(out, value->via.map, dialect);
         break;
     case MSGPACK_OBJECT_ARRAY:
         buffer_add_byte(out, '[');
         for (size_t i = 0; i < value->via.array.size; i++) {
             buffer_add(out, i > 0 ? SLICE(",") : SLICE_EMPTY);
-            http_json_write(out, &value->via.array.ptr[i]);
+            write_value(out, &value->via.array.ptr[i], dialect);
         }
         buffer_add_byte(out, ']');
         break;
     case MSGPACK_OBJECT_STR:
     case MSGPACK_OBJECT_BIN:
-        write_bytes(out, wire_as_bytes(value));
+        if (text_is_utf8(wire_as_bytes(value))) {
+            write_string(out, wire_as_bytes(value), dialect);
+            break;
+        }
+        buffer_add(out, SLICE("{\"base64\":"));
+        write_base64(out, wire_as_bytes(value));
+        buffer_add_byte(out, '}');
         break;
     case MSGPACK_OBJECT_POSITIVE_INTEGER:
         buffer_format(out, "%" PRIu64, value->via.u64);
@@ -151,4 +236,14 @@ void http_json_write(struct buffer *out, const msgpack_object *value)
     default:
         buffer_add(out, SLICE("null"));
     }
+}
+
+void wire_json_write(struct buffer *out, const msgpack_object *value)
+{
+    write_value(out, value, HTTP);
+}
+
+void wire_json_write_line(struct buffer *out, const msgpack_object *map)
+{
+    write_value(out, map, LINES);
 }

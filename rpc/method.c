@@ -1,52 +1,62 @@
 #include "rpc/method.h"
 
-/* Each is a file in rpc/methods/, and ends with a zeroed row. */
-extern const struct rpc_method rpc_reads_methods[];
-extern const struct rpc_method rpc_writes_methods[];
-extern const struct rpc_method rpc_queries_methods[];
-extern const struct rpc_method rpc_split_methods[];
-extern const struct rpc_method rpc_places_methods[];
-extern const struct rpc_method rpc_series_methods[];
-extern const struct rpc_method rpc_tables_methods[];
-extern const struct rpc_method rpc_indexes_methods[];
-extern const struct rpc_method rpc_hooks_methods[];
-extern const struct rpc_method rpc_catalogue_methods[];
-extern const struct rpc_method rpc_merge_methods[];
-extern const struct rpc_method rpc_erase_methods[];
-extern const struct rpc_method rpc_feed_methods[];
-extern const struct rpc_method rpc_storage_methods[];
-extern const struct rpc_method rpc_snapshot_methods[];
-extern const struct rpc_method rpc_backup_methods[];
-extern const struct rpc_method rpc_server_methods[];
+#include "base/error.h"
 
-static const struct rpc_method *const groups[] = {
-    rpc_reads_methods,  rpc_writes_methods,    rpc_queries_methods,  rpc_split_methods,
-    rpc_places_methods, rpc_series_methods,    rpc_tables_methods,   rpc_indexes_methods,
-    rpc_hooks_methods,  rpc_catalogue_methods, rpc_merge_methods,    rpc_erase_methods,
-    rpc_feed_methods,   rpc_storage_methods,   rpc_snapshot_methods, rpc_backup_methods,
-    rpc_server_methods,
-};
+static const struct rpc_method **table;
+static size_t count;
+
+void rpc_methods_add(const struct rpc_method *methods)
+{
+    static struct arena arena;
+    for (; methods->name != NULL; methods++) {
+        *ARENA_PUSH(&arena, table, count) = methods;
+    }
+}
 
 const struct rpc_method *rpc_method_at(size_t position)
 {
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (const struct rpc_method *method = groups[i]; method->name != NULL; method++) {
-            if (position-- == 0) {
-                return method;
-            }
+    return position < count ? table[position] : NULL;
+}
+
+const struct rpc_method *rpc_method_find(struct facet_slice name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (slice_is(name, table[i]->name)) {
+            return table[i];
         }
     }
     return NULL;
 }
 
-const struct rpc_method *rpc_method_find(struct facet_slice name)
+struct profile_view *rpc_view(struct rpc_call *call)
 {
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (const struct rpc_method *method = groups[i]; method->name != NULL; method++) {
-            if (slice_is(name, method->name)) {
-                return method;
-            }
-        }
+    if (call->view.db == NULL) {
+        profile_view_open(call->store->db, &call->view);
     }
-    return NULL;
+    return &call->view;
+}
+
+bool rpc_always(const msgpack_object *params)
+{
+    (void)params;
+    return true;
+}
+
+const char *rpc_protocol_name(enum rpc_protocol protocol)
+{
+    return protocol == RPC_DOOR_NNG ? "rpc" : protocol == RPC_DOOR_HTTP ? "http" : "thrift";
+}
+
+void rpc_add_error(struct wire_list *map, const struct facet_error *err)
+{
+    struct wire_list error = wire_open_map(wire_key(map, "error"));
+    wire_int(wire_key(&error, "code"), err->code);
+    wire_text(wire_key(&error, "name"), error_name(err->code));
+    wire_text(wire_key(&error, "message"), err->message);
+}
+
+void rpc_write_failure(struct buffer *out, const struct facet_error *err)
+{
+    struct wire_list reply = wire_open_map(out);
+    rpc_add_error(&reply, err);
 }

@@ -1,9 +1,12 @@
-/* The method table that every door ends in. A method is a row of data: checks, roles, metrics and
- * the OpenAPI document all read it. docs/reference/protocol.md gives the parameters and results. */
+/* The method table that every protocol ends in. A method is a row of data: checks, roles, metrics
+ * and the OpenAPI document all read it. docs/reference/protocol.md gives the parameters and
+ * results. */
 #ifndef RPC_METHOD_H
 #define RPC_METHOD_H
 
 #include "coproc/store.h"
+#include "profile/view.h"
+#include "rpc/config.h"
 #include "rpc/wire.h"
 
 enum rpc_type {
@@ -23,14 +26,43 @@ struct rpc_param { // NOLINT(clang-analyzer-optin.performance.Padding): in the o
     bool required;
     bool list; /* An array of the type. */
     const struct rpc_param *members;
+    bool audited; /* Its text is a name and never users' data, so the audit log may keep it. */
+};
+
+enum rpc_protocol {
+    RPC_DOOR_NNG,
+    RPC_DOOR_HTTP,
+    RPC_DOOR_THRIFT,
+    RPC_PROTOCOLS,
+};
+
+struct rpc_caller {
+    enum rpc_protocol door;
+    bool loopback;            /* On this machine: a loopback address or a Unix socket. */
+    struct facet_slice token; /* Empty if none was sent. */
+};
+
+struct rpc_request {
+    struct rpc_caller caller;
+    struct facet_slice method;
+    const msgpack_object *params; /* NULL for none. */
 };
 
 struct rpc_call {
     struct store *store;
     const msgpack_object *params; /* Already checked against the method's list; may be NULL. */
+    struct facet_slice table;     /* The parameter of that name, if there is one. */
     struct arena *arena;          /* Reset after the reply. */
     struct wire_list result;      /* An open map; dropped if the handler fails. */
+    struct profile_view view;     /* See rpc_view(). */
+    struct rpc_service *service;
+    const struct rpc_config *config;
+    const struct rpc_caller *caller;
+    const struct token *token; /* NULL on a server without tokens. */
 };
+
+/* A view for the handler, which dispatch closes when that returns. */
+struct profile_view *rpc_view(struct rpc_call *call);
 
 enum rpc_role {
     RPC_READ,
@@ -39,6 +71,14 @@ enum rpc_role {
     RPC_LOCAL, /* An administrator on the server's own machine: the call names a path there. */
 };
 
+#define RPC_EVERY_TABLE "*"
+#define RPC_NO_TABLE ""
+
+enum {
+    RPC_QUICK_ROWS = 100
+};
+
+/* Lists of methods end with a zeroed row. */
 struct rpc_method {
     const char *name;
     enum facet_code (*run)(struct rpc_call *call, struct facet_error *err);
@@ -46,12 +86,42 @@ struct rpc_method {
     enum rpc_role role;
     bool writes; /* Refused by a read-only server, and answered only after profile_sync. */
     const char *help;
+
+    /* The role is needed on each table that a parameter `table` or `..._table` names, and on this
+     * one. If neither names any, it is needed on every table. RPC_NO_TABLE leaves the rest to the
+     * handler. */
+    const char *role_table;
+
+    /* Whether a call touches one row or a few, judged by its unchecked parameters. Such a read
+     * takes the quick lane, and such a write may run on the thread that received it. All others
+     * take the lane of their role. */
+    bool (*is_quick)(const msgpack_object *params);
+
+    bool unrepeatable; /* Though it only reads, clients must not send it again by themselves. */
+
+    unsigned needs;      /* A set of enum engine_capability. */
+    const char *instead; /* What the refusal says on an engine that lacks one. */
 };
+
+/* An `is_quick` for methods that always are. */
+bool rpc_always(const msgpack_object *params);
+
+/* Adds to the process's table. Call it before any thread starts. */
+void rpc_methods_add(const struct rpc_method *methods);
 
 /* NULL past the last method. */
 const struct rpc_method *rpc_method_at(size_t position);
 
 /* NULL if there is none. */
 const struct rpc_method *rpc_method_find(struct facet_slice name);
+
+/* As logs give it. */
+const char *rpc_protocol_name(enum rpc_protocol protocol);
+
+/* Adds the member "error", which reports `err`. */
+void rpc_add_error(struct wire_list *map, const struct facet_error *err);
+
+/* Writes a map with only that member. */
+void rpc_write_failure(struct buffer *out, const struct facet_error *err);
 
 #endif

@@ -7,13 +7,6 @@
 
 #include <stdatomic.h>
 
-enum rpc_door {
-    RPC_DOOR_NNG,
-    RPC_DOOR_HTTP,
-    RPC_DOOR_THRIFT,
-    RPC_DOORS,
-};
-
 enum {
     RPC_LATENCY_BOUNDS = 16,
     RPC_COUNTED_CODES = 32,
@@ -31,8 +24,8 @@ struct rpc_counters {
 struct rpc_metrics {
     struct rpc_counters *counters; /* One for each method, then one for the rest. */
     size_t method_count;
-    _Atomic int64_t connections[RPC_DOORS]; /* Open now. */
-    _Atomic int64_t transfer_bytes;         /* What connections hold against max_transfer_bytes. */
+    _Atomic int64_t connections[RPC_PROTOCOLS]; /* Open now. */
+    _Atomic int64_t transfer_bytes; /* What connections hold against max_transfer_bytes. */
     _Atomic uint64_t connections_refused, connections_stalled;
     _Atomic uint64_t found_rows;
     _Atomic bool writes_failing; /* Storage failed the last write that reached it. */

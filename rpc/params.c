@@ -1,9 +1,12 @@
 #include "rpc/params.h"
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 /* Where a value stands. Spelled out only when there is something to report. */
 struct path {
@@ -101,8 +104,7 @@ static enum facet_code check_item(const struct rpc_param *param, const msgpack_o
     case RPC_INT:
         return wire_is_int(value) ? FACET_OK : refuse_type(path, "an integer", value, err);
     case RPC_FLOAT:
-        return wire_is_int(value) || value->type == MSGPACK_OBJECT_FLOAT32 ||
-                       value->type == MSGPACK_OBJECT_FLOAT64
+        return wire_is_int(value) || wire_is_float(value)
                    ? FACET_OK
                    : refuse_type(path, "a number", value, err);
     case RPC_BOOL:
@@ -180,4 +182,20 @@ enum facet_code rpc_params_check(const struct rpc_param *listed, const msgpack_o
     }
     return check_members(listed != NULL ? listed : none,
                          params != NULL ? params->via.map : (msgpack_object_map){0}, NULL, err);
+}
+
+struct facet_slice rpc_as_text(const msgpack_object *value, struct arena *arena)
+{
+    struct number_text number = {""};
+    if (wire_is_bytes(value)) {
+        return wire_as_bytes(value);
+    }
+    if (wire_is_float(value)) {
+        number = number_format_float(value->via.f64);
+    } else if (wire_is_int(value)) {
+        snprintf(number.text, sizeof(number.text), "%" PRId64, value->via.i64);
+    } else if (value != NULL && value->type == MSGPACK_OBJECT_BOOLEAN) {
+        return slice_of(value->via.boolean ? "true" : "false");
+    }
+    return arena_copy(arena, slice_of(number.text));
 }

@@ -12,4 +12,7 @@ enum facet_code rpc_params_check(const struct rpc_param *listed, const msgpack_o
 /* NULL if it is not listed. Accepts a NULL list. */
 const struct rpc_param *rpc_param_find(const struct rpc_param *listed, struct facet_slice name);
 
+/* A string as it is, and a number or boolean as text in `arena`; empty for anything else. */
+struct facet_slice rpc_as_text(const msgpack_object *value, struct arena *arena);
+
 #endif

@@ -1,4 +1,4 @@
-/* What the doors of one server share: the store, the settings, the threads and the counters. */
+/* What the listeners of one server share: the store, the settings, the threads and the counters. */
 #ifndef RPC_SERVICE_H
 #define RPC_SERVICE_H
 
@@ -19,10 +19,10 @@ struct rpc_service {
 /* Borrows both until it is freed. */
 struct rpc_service *rpc_service_new(struct store *store, const struct rpc_config *config);
 
-/* Before a door opens: readies the audit log, and checks the files that the settings name. */
+/* Before a listener opens: readies the audit log, and checks the files that the settings name. */
 enum facet_code rpc_service_prepare(struct rpc_service *service, struct facet_error *err);
 
-/* Every door is closed first. Accepts NULL. */
+/* Every listener is closed first. Accepts NULL. */
 void rpc_service_free(struct rpc_service *service);
 
 #endif

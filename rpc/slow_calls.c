@@ -30,7 +30,7 @@ void rpc_log_slow_call(const struct rpc_receipt *receipt, enum facet_code code, 
     }
     struct buffer line = {0};
     buffer_format(&line, "%s took %" PRId64 " ms: %s, door %s", receipt->counters->method->name,
-                  elapsed_us / 1000, error_name(code), rpc_door_name(receipt->door));
+                  elapsed_us / 1000, error_name(code), rpc_protocol_name(receipt->protocol));
     if (*receipt->token != '\0') {
         buffer_format(&line, ", token '%s'", receipt->token);
     }

@@ -227,6 +227,12 @@ bool wire_is_int(const msgpack_object *object)
            (has_type(object, MSGPACK_OBJECT_POSITIVE_INTEGER) && object->via.u64 <= INT64_MAX);
 }
 
+bool wire_is_float(const msgpack_object *object)
+{
+    return object != NULL &&
+           (object->type == MSGPACK_OBJECT_FLOAT32 || object->type == MSGPACK_OBJECT_FLOAT64);
+}
+
 struct facet_slice wire_as_bytes(const msgpack_object *object)
 {
     if (has_type(object, MSGPACK_OBJECT_STR) && object->via.str.size > 0) {

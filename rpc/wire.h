@@ -1,4 +1,4 @@
-/* Writing and reading msgpack bodies, for the server, its doors and its clients. */
+/* Writing and reading msgpack bodies, for the server, its listeners and its clients. */
 #ifndef RPC_WIRE_H
 #define RPC_WIRE_H
 
@@ -55,6 +55,7 @@ const msgpack_object *wire_member(const msgpack_object *map, const char *name);
 
 bool wire_is_bytes(const msgpack_object *object); /* str or bin */
 bool wire_is_int(const msgpack_object *object);   /* Within int64_t. */
+bool wire_is_float(const msgpack_object *object);
 
 /* These yield the fallback, or nothing, for NULL and for another type. */
 struct facet_slice wire_as_bytes(const msgpack_object *object);

@@ -35,4 +35,4 @@
 
 FILES(EMBED)
 
-const struct http_route http_console_routes[] = {FILES(ROUTE){0}};
+const struct http_route console_routes[] = {FILES(ROUTE){0}};

@@ -7,11 +7,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "rpc/dispatch.h"
+#include "rpc/access/token_file.h"
 #include "rpc/params.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 enum {
     MAX_SERIES_PUT_POINTS = 50000,
@@ -19,46 +16,24 @@ enum {
     DEFAULT_SUGGESTIONS = 25,
 };
 
-static bool is_real(const msgpack_object *value)
-{
-    return value != NULL &&
-           (value->type == MSGPACK_OBJECT_FLOAT32 || value->type == MSGPACK_OBJECT_FLOAT64);
-}
-
-struct facet_slice rpc_series_text(const msgpack_object *value, struct arena *arena)
-{
-    struct number_text number = {""};
-    if (wire_is_bytes(value)) {
-        return wire_as_bytes(value);
-    }
-    if (is_real(value)) {
-        number = number_format_float(value->via.f64);
-    } else if (wire_is_int(value)) {
-        snprintf(number.text, sizeof(number.text), "%" PRId64, value->via.i64);
-    } else if (value != NULL && value->type == MSGPACK_OBJECT_BOOLEAN) {
-        return slice_of(value->via.boolean ? "true" : "false");
-    }
-    return arena_copy(arena, slice_of(number.text));
-}
-
-enum facet_code rpc_series_int(const struct rpc_call *call, const msgpack_object *map,
-                               const char *name, int64_t *value, struct facet_error *err)
+enum facet_code series_read_int(const struct rpc_call *call, const msgpack_object *map,
+                                const char *name, int64_t *value, struct facet_error *err)
 {
     const msgpack_object *member = wire_member(map, name);
-    if (member != NULL && !number_parse_int(rpc_series_text(member, call->arena), value)) {
+    if (member != NULL && !number_parse_int(rpc_as_text(member, call->arena), value)) {
         return error_set(err, FACET_INVALID, "'%s' must be an integer", name);
     }
     return FACET_OK;
 }
 
-enum facet_code rpc_series_bool(const struct rpc_call *call, const msgpack_object *map,
-                                const char *name, bool *value, struct facet_error *err)
+enum facet_code series_read_bool(const struct rpc_call *call, const msgpack_object *map,
+                                 const char *name, bool *value, struct facet_error *err)
 {
     const msgpack_object *member = wire_member(map, name);
     if (member == NULL) {
         return FACET_OK;
     }
-    struct facet_slice text = rpc_series_text(member, call->arena);
+    struct facet_slice text = rpc_as_text(member, call->arena);
     *value = slice_is(text, "true");
     return *value || slice_is(text, "false")
                ? FACET_OK
@@ -78,17 +53,17 @@ static enum facet_code read_point(const msgpack_object *map, struct arena *arena
 {
     CHECK(rpc_params_check(point_members, map, err));
     point->metric = wire_get_bytes(map, "metric");
-    CHECK(series_parse_timestamp(rpc_series_text(wire_member(map, "timestamp"), arena),
-                                 &point->time_ms, err));
+    CHECK(series_parse_timestamp(rpc_as_text(wire_member(map, "timestamp"), arena), &point->time_ms,
+                                 err));
     const msgpack_object *value = wire_member(map, "value");
-    CHECK(series_parse_value(rpc_series_text(value, arena), &point->value, err));
-    if (is_real(value)) {
+    CHECK(series_parse_value(rpc_as_text(value, arena), &point->value, err));
+    if (wire_is_float(value)) {
         point->value = (struct series_value){.is_real = true, .real = value->via.f64};
     }
     msgpack_object_map tags = wire_member(map, "tags")->via.map;
     for (size_t i = 0; i < tags.size; i++) {
         struct series_tag tag = {wire_as_bytes(&tags.ptr[i].key),
-                                 rpc_series_text(&tags.ptr[i].val, arena)};
+                                 rpc_as_text(&tags.ptr[i].val, arena)};
         CHECK(series_add_tag(point, tag, err));
     }
     return series_check_point(point, err);
@@ -129,20 +104,16 @@ static enum facet_code suggest(struct rpc_call *call, struct facet_error *err)
     enum series_kind kind;
     int64_t most = DEFAULT_SUGGESTIONS;
     CHECK(series_parse_kind(wire_get_bytes(call->params, "type"), &kind, err));
-    CHECK(rpc_series_int(call, call->params, "max", &most, err));
+    CHECK(series_read_int(call, call->params, "max", &most, err));
     if (most < 1) {
         return error_set(err, FACET_INVALID, "'max' must be at least 1");
     }
     struct facet_slice *names = NULL;
     size_t count = 0;
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
     /* Clients ask for huge numbers to mean "all", which is fine while all are few. */
     most = most <= MAX_SERIES_SUGGESTIONS ? most : MAX_SERIES_SUGGESTIONS + 1;
-    enum facet_code rc = series_list_names(&view, kind, wire_get_bytes(call->params, "q"),
-                                           (uint64_t)most, call->arena, &names, &count, err);
-    profile_view_close(&view);
-    CHECK(rc);
+    CHECK(series_list_names(rpc_view(call), kind, wire_get_bytes(call->params, "q"), (uint64_t)most,
+                            call->arena, &names, &count, err));
     if (count > MAX_SERIES_SUGGESTIONS) {
         return error_set(err, FACET_LIMIT,
                          "too many names match; the limit max_series_suggestions is %d",
@@ -180,12 +151,20 @@ static const struct rpc_param suggest_params[] = {
     {0},
 };
 
-const struct rpc_method rpc_series_methods[] = {
-    {"series_put", put, put_params, RPC_WRITE, .writes = true,
+static const struct rpc_method methods[] = {
+    {"series_put", put, put_params, RPC_WRITE, .writes = true, .role_table = SERIES_TABLE,
      .help = "Store points of time series."},
-    {"series_query", rpc_series_query, query_params, RPC_READ,
+    {"series_query", series_run_query, query_params, RPC_READ, .role_table = SERIES_TABLE,
      .help = "Read, downsample and combine time series."},
-    {"series_suggest", suggest, suggest_params, RPC_READ,
+    {"series_suggest", suggest, suggest_params, RPC_READ, .role_table = SERIES_TABLE,
      .help = "List the names of metrics, tag keys or tag values."},
     {0},
 };
+
+void series_register(void)
+{
+    static struct governed_table names = {SERIES_NAMES_TABLE, .governing = SERIES_TABLE};
+    token_govern(&names);
+    rpc_methods_add(methods);
+    http_routes_add(series_routes);
+}

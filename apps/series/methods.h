@@ -3,17 +3,19 @@
 #ifndef APPS_SERIES_METHODS_H
 #define APPS_SERIES_METHODS_H
 
-#include "rpc/method.h"
+#include "rpc/http/pages.h"
 
-/* A string as it is, and a number or boolean as text in `arena`; empty for anything else. */
-struct facet_slice rpc_series_text(const msgpack_object *value, struct arena *arena);
+/* Adds the methods, routes and rule for grants. Once, before any thread starts. */
+void series_register(void);
+
+extern const struct http_route series_routes[];
 
 /* These leave *value alone if the member is absent. */
-enum facet_code rpc_series_int(const struct rpc_call *call, const msgpack_object *map,
-                               const char *name, int64_t *value, struct facet_error *err);
-enum facet_code rpc_series_bool(const struct rpc_call *call, const msgpack_object *map,
-                                const char *name, bool *value, struct facet_error *err);
+enum facet_code series_read_int(const struct rpc_call *call, const msgpack_object *map,
+                                const char *name, int64_t *value, struct facet_error *err);
+enum facet_code series_read_bool(const struct rpc_call *call, const msgpack_object *map,
+                                 const char *name, bool *value, struct facet_error *err);
 
-enum facet_code rpc_series_query(struct rpc_call *call, struct facet_error *err);
+enum facet_code series_run_query(struct rpc_call *call, struct facet_error *err);
 
 #endif

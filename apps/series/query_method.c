@@ -45,11 +45,11 @@ static enum facet_code read_rate(const struct rpc_call *call, const msgpack_obje
                                  struct series_rate *rate, struct facet_error *err)
 {
     const msgpack_object *options = wire_member(map, "rateOptions");
-    CHECK(rpc_series_bool(call, map, "rate", &rate->wanted, err));
-    CHECK(rpc_series_bool(call, options, "counter", &rate->counter, err));
-    CHECK(rpc_series_bool(call, options, "dropResets", &rate->drop_resets, err));
-    CHECK(rpc_series_int(call, options, "counterMax", &rate->counter_max, err));
-    return rpc_series_int(call, options, "resetValue", &rate->reset_value, err);
+    CHECK(series_read_bool(call, map, "rate", &rate->wanted, err));
+    CHECK(series_read_bool(call, options, "counter", &rate->counter, err));
+    CHECK(series_read_bool(call, options, "dropResets", &rate->drop_resets, err));
+    CHECK(series_read_int(call, options, "counterMax", &rate->counter_max, err));
+    return series_read_int(call, options, "resetValue", &rate->reset_value, err);
 }
 
 static enum facet_code read_filters(const struct rpc_call *call, const msgpack_object *map,
@@ -58,7 +58,7 @@ static enum facet_code read_filters(const struct rpc_call *call, const msgpack_o
     const msgpack_object *tags = wire_member(map, "tags");
     for (size_t i = 0; tags != NULL && i < tags->via.map.size; i++) {
         const msgpack_object_kv *tag = &tags->via.map.ptr[i];
-        struct facet_slice text = rpc_series_text(&tag->val, call->arena);
+        struct facet_slice text = rpc_as_text(&tag->val, call->arena);
         *ARENA_PUSH(call->arena, query->filters, query->filter_count) =
             series_parse_filter(wire_as_bytes(&tag->key), text, true);
     }
@@ -67,7 +67,7 @@ static enum facet_code read_filters(const struct rpc_call *call, const msgpack_o
         const msgpack_object *given = &filters.ptr[i];
         struct series_filter filter = {wire_get_bytes(given, "tagk"), wire_get_bytes(given, "type"),
                                        wire_get_bytes(given, "filter"), false};
-        CHECK(rpc_series_bool(call, given, "groupBy", &filter.groups, err));
+        CHECK(series_read_bool(call, given, "groupBy", &filter.groups, err));
         *ARENA_PUSH(call->arena, query->filters, query->filter_count) = filter;
     }
     return FACET_OK;
@@ -92,7 +92,7 @@ static enum facet_code read_query(const struct rpc_call *call, const msgpack_obj
         CHECK(series_parse_downsample(wire_get_bytes(given, "downsample"), query, err));
     }
     CHECK(read_rate(call, given, &query->rate, err));
-    CHECK(rpc_series_bool(call, given, "explicitTags", &query->explicit_tags, err));
+    CHECK(series_read_bool(call, given, "explicitTags", &query->explicit_tags, err));
     return read_filters(call, given, query, err);
 }
 
@@ -102,8 +102,8 @@ static enum facet_code read_range(const struct rpc_call *call, struct series_req
     const msgpack_object *start = wire_member(call->params, "start");
     const msgpack_object *end = wire_member(call->params, "end");
     int64_t now_ms = request->view->now;
-    CHECK(series_parse_time(rpc_series_text(start, call->arena), now_ms, &request->start_ms, err));
-    CHECK(series_parse_time(end != NULL ? rpc_series_text(end, call->arena) : SLICE("now"), now_ms,
+    CHECK(series_parse_time(rpc_as_text(start, call->arena), now_ms, &request->start_ms, err));
+    CHECK(series_parse_time(end != NULL ? rpc_as_text(end, call->arena) : SLICE("now"), now_ms,
                             &request->end_ms, err));
     request->start_ms = request->start_ms > 0 ? request->start_ms : 0;
     if (request->end_ms < request->start_ms) {
@@ -195,9 +195,9 @@ static void write_group(void *context, const struct series_group *group)
     }
 }
 
-static enum facet_code answer_all(struct rpc_call *call, const struct profile_view *view,
-                                  struct facet_error *err)
+enum facet_code series_run_query(struct rpc_call *call, struct facet_error *err)
 {
+    struct profile_view *view = rpc_view(call);
     struct writing writing = {.request = {.view = view, .arena = call->arena}};
     msgpack_object_array queries = wire_get_array(call->params, "queries");
     if (queries.size == 0) {
@@ -206,9 +206,9 @@ static enum facet_code answer_all(struct rpc_call *call, const struct profile_vi
     CHECK(limit_check("the number of queries", queries.size, "max_series_queries",
                       MAX_SERIES_QUERIES, err));
     CHECK(read_range(call, &writing.request, err));
-    CHECK(rpc_series_bool(call, call->params, "msResolution", &writing.request.milliseconds, err));
-    CHECK(rpc_series_bool(call, call->params, "showQuery", &writing.show_query, err));
-    CHECK(rpc_series_bool(call, call->params, "showTSUIDs", &writing.show_ids, err));
+    CHECK(series_read_bool(call, call->params, "msResolution", &writing.request.milliseconds, err));
+    CHECK(series_read_bool(call, call->params, "showQuery", &writing.show_query, err));
+    CHECK(series_read_bool(call, call->params, "showTSUIDs", &writing.show_ids, err));
     writing.results = wire_open_array(wire_key(&call->result, "results"));
     for (; writing.position < queries.size; writing.position++) {
         writing.query = (struct series_query){0};
@@ -216,13 +216,4 @@ static enum facet_code answer_all(struct rpc_call *call, const struct profile_vi
         CHECK(series_answer(&writing.request, &writing.query, write_group, &writing, err));
     }
     return FACET_OK;
-}
-
-enum facet_code rpc_series_query(struct rpc_call *call, struct facet_error *err)
-{
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
-    enum facet_code rc = answer_all(call, &view, err);
-    profile_view_close(&view);
-    return rc;
 }

@@ -1,4 +1,5 @@
 /* OpenTSDB's /api/put, /api/query and /api/suggest, as a dialect over the series methods. */
+#include "apps/series/methods.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "rpc/http/translate.h"
@@ -119,7 +120,7 @@ static enum facet_code read_request(const struct http_match *match, struct arena
     enum facet_code rc = FACET_OK;
     struct buffer packed = {0};
     msgpack_unpacked body = {0};
-    TRY(http_json_read(match->body, &packed, err));
+    TRY(wire_json_read(match->body, false, &packed, err));
     TRY(wire_parse(buffer_slice(&packed), &body, err));
     for (size_t i = 0; body.data.type == MSGPACK_OBJECT_MAP && i < body.data.via.map.size; i++) {
         const msgpack_object_kv *member = &body.data.via.map.ptr[i];
@@ -141,13 +142,7 @@ static enum facet_code read_points(const struct http_match *match, struct arena 
         return error_set(err, FACET_INVALID,
                          "a body in gzip needs the header Content-Encoding: gzip");
     }
-    return http_json_read_list(match->body, wire_key(&params, "points"), err);
-}
-
-static void write_text(struct buffer *out, struct facet_slice text)
-{
-    msgpack_object object = text_object(slice_make(text.data, text_valid_size(text)));
-    http_json_write(out, &object);
+    return wire_json_read(match->body, true, wire_key(&params, "points"), err);
 }
 
 /* Why a point was not stored; empty if it was. */
@@ -166,9 +161,9 @@ static void write_faults(struct buffer *out, msgpack_object_array points,
     for (size_t i = 0; i < results.size; i++) {
         if (fault_of(&results.ptr[i]).size > 0) {
             buffer_format(out, "%s{\"datapoint\":", comma);
-            http_json_write(out, &points.ptr[i]);
+            wire_json_write(out, &points.ptr[i]);
             buffer_add(out, SLICE(",\"error\":"));
-            write_text(out, fault_of(&results.ptr[i]));
+            wire_json_text(out, fault_of(&results.ptr[i]));
             buffer_add_byte(out, '}');
             comma = ",";
         }
@@ -219,7 +214,7 @@ static void write_points(struct buffer *out, msgpack_object_array points, bool a
         if (isnan(wire_as_float(&pair[1], 0))) {
             buffer_add(out, SLICE("\"NaN\""));
         } else {
-            http_json_write(out, &pair[1]);
+            wire_json_write(out, &pair[1]);
         }
         buffer_add(out, arrays ? SLICE("]") : SLICE_EMPTY);
     }
@@ -230,16 +225,16 @@ static void write_series(struct buffer *out, const msgpack_object *series, bool 
 {
     /* OpenTSDB's manual spells it so, and its server and clients without the d. */
     buffer_add(out, SLICE("{\"aggregatedTags\":"));
-    http_json_write(out, wire_member(series, "aggregateTags"));
+    wire_json_write(out, wire_member(series, "aggregateTags"));
     for (size_t i = 0; i < series->via.map.size; i++) {
         const msgpack_object_kv *member = &series->via.map.ptr[i];
         buffer_add_byte(out, ',');
-        http_json_write(out, &member->key);
+        wire_json_write(out, &member->key);
         buffer_add_byte(out, ':');
         if (slice_is(wire_as_bytes(&member->key), "dps")) {
             write_points(out, wire_as_array(&member->val), arrays);
         } else {
-            http_json_write(out, &member->val);
+            wire_json_write(out, &member->val);
         }
     }
     buffer_add_byte(out, '}');
@@ -265,7 +260,7 @@ static enum facet_code write_names(const struct http_match *match, const msgpack
                                    struct facet_error *err)
 {
     (void)match, (void)params, (void)err;
-    http_json_write(&reply->body, wire_member(result, "names"));
+    wire_json_write(&reply->body, wire_member(result, "names"));
     buffer_add_byte(&reply->body, '\n');
     return FACET_OK;
 }
@@ -278,7 +273,7 @@ static void write_failure(struct http_reply *reply, const struct facet_error *er
     }
     reply->body.size = 0;
     buffer_format(&reply->body, "{\"error\":{\"code\":%d,\"message\":", reply->status);
-    write_text(&reply->body, slice_of(err->message));
+    wire_json_text(&reply->body, slice_of(err->message));
     buffer_add(&reply->body, SLICE("}}\n"));
 }
 
@@ -286,7 +281,7 @@ static const struct http_dialect put = {read_points, write_put, write_failure};
 static const struct http_dialect query = {read_request, write_query, write_failure};
 static const struct http_dialect suggest = {read_request, write_names, write_failure};
 
-const struct http_route http_series_routes[] = {
+const struct http_route series_routes[] = {
     {"POST", "/api/put", "Store points of time series, as OpenTSDB does.", "series_put",
      HTTP_PARAMS_BODY, .dialect = &put},
     {"POST", "/api/put/", NULL, "series_put", HTTP_PARAMS_BODY, .dialect = &put},

@@ -8,6 +8,9 @@
 #include "base/arena.h"
 #include "profile/jobs/job.h"
 
+/* Adds its methods. Once, before any thread starts. */
+void tag_register(void);
+
 struct catalogue {
     struct profile_db *db;
     struct facet_slice table;

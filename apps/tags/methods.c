@@ -6,7 +6,7 @@
 
 static struct catalogue catalogue_of(const struct rpc_call *call)
 {
-    return (struct catalogue){call->store->db, wire_get_bytes(call->params, "table"), call->arena};
+    return (struct catalogue){call->store->db, call->table, call->arena};
 }
 
 /* With a NULL pointer only if the parameter is absent. */
@@ -161,8 +161,10 @@ static enum facet_code run_delete_group(struct rpc_call *call, struct facet_erro
 }
 
 // clang-format off
-#define CATALOGUE_PARAM {"table", RPC_BYTES, "The catalogue's table.", .required = true}
-#define TAG_PARAMS CATALOGUE_PARAM, {"tag", RPC_BYTES, "The tag's id.", .required = true}
+#define CATALOGUE_PARAM \
+    {"table", RPC_BYTES, "The catalogue's table.", .required = true, .audited = true}
+#define TAG_PARAMS \
+    CATALOGUE_PARAM, {"tag", RPC_BYTES, "The tag's id.", .required = true, .audited = true}
 #define GROUP_PARAMS CATALOGUE_PARAM, {"group", RPC_BYTES, "The group's name.", .required = true}
 #define CURSOR_PARAM {"cursor", RPC_BYTES, .help = "The cursor of the call before."}
 // clang-format on
@@ -184,7 +186,7 @@ static const struct rpc_param list_tags_params[] = {
 
 static const struct rpc_param merge_tag_params[] = {
     TAG_PARAMS,
-    {"into", RPC_BYTES, "The id of the tag that stays.", .required = true},
+    {"into", RPC_BYTES, "The id of the tag that stays.", .required = true, .audited = true},
     CURSOR_PARAM,
     {0},
 };
@@ -223,24 +225,35 @@ static const struct rpc_param delete_group_params[] = {
 static const struct rpc_param describe_tag_params[] = {TAG_PARAMS, {0}};
 static const struct rpc_param list_groups_params[] = {CATALOGUE_PARAM, {0}};
 
-const struct rpc_method rpc_catalogue_methods[] = {
-    {"create_tag", run_create_tag, write_tag_params, RPC_WRITE, true, "Add a tag to a catalogue."},
+static const struct rpc_method methods[] = {
+    {"create_tag", run_create_tag, write_tag_params, RPC_WRITE, true,
+     .help = "Add a tag to a catalogue."},
     {"update_tag", run_update_tag, write_tag_params, RPC_WRITE, true,
-     "Change a tag's name, group or source."},
+     .help = "Change a tag's name, group or source."},
     {"list_tags", run_list_tags, list_tags_params, RPC_READ, .help = "List a page of tags."},
     {"describe_tag", run_describe_tag, describe_tag_params, RPC_READ,
      .help = "Show a tag, and count the rows that have it."},
+    /* These two rewrite the tables that the catalogue lists, and any of its writers can list one.
+     */
     {"merge_tag", run_retire_tag, merge_tag_params, RPC_ADMIN, true,
-     "Move a tag's cells to another tag; call again while there is a cursor."},
+     .help = "Move a tag's cells to another tag; call again while there is a cursor.",
+     .role_table = RPC_EVERY_TABLE},
     {"delete_tag", run_retire_tag, delete_tag_params, RPC_ADMIN, true,
-     "Delete a tag; call again while there is a cursor."},
+     .help = "Delete a tag; call again while there is a cursor.", .role_table = RPC_EVERY_TABLE},
     {"create_tag_group", run_create_group, create_group_params, RPC_WRITE, true,
-     "Add a group of tags."},
+     .help = "Add a group of tags."},
     {"list_tag_groups", run_list_groups, list_groups_params, RPC_READ,
      .help = "List the groups, each with its count of tags."},
-    {"rename_tag_group", run_rename_group, rename_group_params, RPC_WRITE, true, "Rename a group."},
+    {"rename_tag_group", run_rename_group, rename_group_params, RPC_WRITE, true,
+     .help = "Rename a group."},
     {"merge_tag_group", run_merge_group, merge_group_params, RPC_WRITE, true,
-     "Move a group's tags to another group."},
-    {"delete_tag_group", run_delete_group, delete_group_params, RPC_WRITE, true, "Delete a group."},
+     .help = "Move a group's tags to another group."},
+    {"delete_tag_group", run_delete_group, delete_group_params, RPC_WRITE, true,
+     .help = "Delete a group."},
     {0},
 };
+
+void tag_register(void)
+{
+    rpc_methods_add(methods);
+}

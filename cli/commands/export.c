@@ -1,5 +1,4 @@
 /* facet export: every live version of a table, for `import` or for a spreadsheet. */
-#include "base/memory.h"
 #include "base/number.h"
 #include "base/timestamp.h"
 #include "cli/cells.h"
@@ -18,6 +17,7 @@ struct exporter {
     bool csv, begun;
     uint64_t rows, cells;
     struct buffer line, field;
+    struct cell_printer printer;
 };
 
 /* Ten million zero bytes are UTF-8, and as a JSON string too long a line for `import`. */
@@ -29,17 +29,6 @@ static bool fits_a_line_as_text(struct facet_slice value)
         size += byte < ' ' ? ESCAPE_BYTES - 1 : byte == '"' || byte == '\\';
     }
     return size <= MAX_ESCAPED_VALUE_BYTES;
-}
-
-static void print_json(const struct printed_cell *cell)
-{
-    json_t *object = memory_require(json_object());
-    cells_json_bytes(object, "row", "row_base64", cell->row);
-    cells_json_bytes(object, "column", "column_base64", cell->column);
-    json_object_set_new_nocheck(object, "time", json_integer(cell->time));
-    cells_json_bytes(object, fits_a_line_as_text(cell->value) ? "value" : NULL, "value_base64",
-                     cell->value);
-    cells_json_line(object);
 }
 
 /* Some spreadsheets trim a cell first, and some take the full-width signs too. */
@@ -111,7 +100,8 @@ static enum facet_code print_page(void *context, const msgpack_object *result,
             if (exporter->csv) {
                 print_csv(exporter, &cell);
             } else {
-                print_json(&cell);
+                cell.in_base64 = !fits_a_line_as_text(cell.value);
+                cells_print(&exporter->printer, &cell);
             }
         }
     }
@@ -120,7 +110,7 @@ static enum facet_code print_page(void *context, const msgpack_object *result,
 
 static enum facet_code run_export(struct cli *cli, struct facet_error *err)
 {
-    struct exporter exporter = {.csv = cli_switch(cli, "csv")};
+    struct exporter exporter = {.csv = cli_switch(cli, "csv"), .printer.json = true};
     wire_int(wire_key(&cli->params, "versions"), INT64_MAX);
     wire_bool(wire_key(&cli->params, "snapshot"), true);
     enum facet_code rc = cli_pages(cli, "scan", &cli->params, print_page, &exporter, err);
@@ -129,6 +119,7 @@ static enum facet_code run_export(struct cli *cli, struct facet_error *err)
     } else if (exporter.begun) {
         error_wrap(err, "the export is incomplete");
     }
+    cells_close(&exporter.printer);
     buffer_fini(&exporter.line);
     buffer_fini(&exporter.field);
     return rc;

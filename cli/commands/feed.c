@@ -1,15 +1,14 @@
 /* The change feed: watch, and feed enable, disable and status. */
 #include "base/digest.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/timestamp.h"
 #include "cli/cells.h"
 #include "cli/grid.h"
 #include "cli/input/keys.h"
 #include "cli/output.h"
+#include "rpc/json.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <poll.h>
 #include <signal.h>
 #include <sodium.h>
@@ -55,44 +54,19 @@ static enum facet_code run_status(struct cli *cli, struct facet_error *err)
 
 /* watch */
 
-static json_t *json_of(const msgpack_object *object);
-
-/* Users' data is `bin`, and gets the names that `get --json` gives it. */
-static json_t *json_of_map(msgpack_object_map map)
+/* `erased_row` is the key that the marker of an erasure stands for, if that is known. */
+static void print_json(const msgpack_object *record, struct facet_slice erased_row)
 {
-    json_t *json = memory_require(json_object());
-    struct buffer name = {0}, base64_name = {0};
-    for (uint32_t i = 0; i < map.size; i++) {
-        const msgpack_object *value = &map.ptr[i].val;
-        buffer_set(&name, wire_as_bytes(&map.ptr[i].key));
-        if (wire_is_bytes(value)) {
-            buffer_set(&base64_name, buffer_slice(&name));
-            buffer_add(&base64_name, SLICE("_base64"));
-            cells_json_bytes(json, buffer_text(&name), buffer_text(&base64_name),
-                             wire_as_bytes(value));
-        } else {
-            json_object_set_new(json, buffer_text(&name), json_of(value));
-        }
+    struct buffer line = {0};
+    wire_json_write_line(&line, record);
+    if (erased_row.size > 0) {
+        line.data[line.size - 1] = ','; /* In place of the closing brace. */
+        wire_json_member(&line, SLICE("row"), erased_row, true);
+        buffer_add_byte(&line, '}');
     }
-    buffer_fini(&name);
-    buffer_fini(&base64_name);
-    return json;
-}
-
-static json_t *json_of(const msgpack_object *object)
-{
-    if (object->type == MSGPACK_OBJECT_MAP) {
-        return json_of_map(object->via.map);
-    }
-    if (object->type != MSGPACK_OBJECT_ARRAY) {
-        return wire_is_int(object) ? json_integer(wire_as_int(object, 0))
-                                   : json_boolean(wire_as_bool(object));
-    }
-    json_t *json = memory_require(json_array());
-    for (uint32_t i = 0; i < object->via.array.size; i++) {
-        json_array_append_new(json, json_of(&object->via.array.ptr[i]));
-    }
-    return json;
+    buffer_add_byte(&line, '\n');
+    output_write(buffer_slice(&line));
+    buffer_fini(&line);
 }
 
 static void add_times(struct grid *grid, const msgpack_object *change)
@@ -175,11 +149,7 @@ static void print_record(struct watcher *watcher, const msgpack_object *record)
     const struct facet_slice *held = map_find(&watcher->erased, wire_get_bytes(record, "digest"));
     struct facet_slice row = held != NULL ? *held : wire_get_bytes(record, "row");
     if (watcher->grid == NULL) {
-        json_t *json = json_of(record);
-        if (held != NULL && row.size > 0) {
-            cells_json_bytes(json, "row", "row_base64", row);
-        }
-        cells_json_line(json);
+        print_json(record, held != NULL ? *held : SLICE_EMPTY);
         return;
     }
     if (changes.size == 0) {

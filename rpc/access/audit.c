@@ -8,6 +8,8 @@
 #include "profile/limits.h"
 #include "rpc/access/paths.h"
 #include "rpc/access/private_file.h"
+#include "rpc/json.h"
+#include "rpc/params.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -126,62 +128,50 @@ static void write_text(struct buffer *out, struct facet_slice bytes)
     struct buffer shown = {0};
     text_escape(&shown,
                 slice_make(bytes.data, bytes.size < MAX_PATH_BYTES ? bytes.size : MAX_PATH_BYTES));
-    buffer_add_byte(out, '"');
-    for (size_t i = 0; i < shown.size; i++) {
-        bool special = shown.data[i] == '"' || shown.data[i] == '\\';
-        buffer_format(out, special ? "\\%c" : "%c", shown.data[i]);
-    }
-    buffer_add_byte(out, '"');
+    wire_json_text(out, buffer_slice(&shown));
     buffer_fini(&shown);
 }
 
 /* Numbers and switches are safe to keep. Text may be a row's key, as in a cursor, or a plugin's
  * password, so it is kept only where it is known to be a name. */
-static bool is_kept(struct facet_slice name, const msgpack_object *value)
+static bool is_kept(const struct rpc_param *param, const msgpack_object *value)
 {
-    static const char *const names[] = {"table",  "index", "hook", "plugin",   "name",
-                                        "column", "tag",   "into", "directory"};
-    for (size_t i = 0; wire_is_bytes(value) && i < COUNT_OF(names); i++) {
-        if (slice_is(name, names[i])) {
-            return true;
-        }
-    }
     return wire_is_int(value) || value->type == MSGPACK_OBJECT_BOOLEAN ||
-           (value->type == MSGPACK_OBJECT_ARRAY && slice_is(name, "families"));
+           (param->audited && value->type != MSGPACK_OBJECT_NIL);
 }
 
-static void write_params(struct buffer *out, const msgpack_object *map);
+static void write_params(struct buffer *out, const struct rpc_param *listed,
+                         const msgpack_object *map);
 
-static void write_value(struct buffer *out, const msgpack_object *value)
+static void write_value(struct buffer *out, const struct rpc_param *param,
+                        const msgpack_object *value)
 {
     if (wire_is_bytes(value)) {
         write_text(out, wire_as_bytes(value));
-    } else if (wire_is_int(value)) {
-        buffer_format(out, "%" PRId64, wire_as_int(value, 0));
     } else if (value->type == MSGPACK_OBJECT_ARRAY) {
         buffer_add_byte(out, '[');
         for (size_t i = 0; i < value->via.array.size && i < 2 * (size_t)MAX_FAMILIES; i++) {
             buffer_format(out, "%s", i > 0 ? "," : "");
-            write_params(out, &value->via.array.ptr[i]);
+            write_params(out, param->members, &value->via.array.ptr[i]);
         }
         buffer_add_byte(out, ']');
     } else {
-        buffer_format(out, "%s", wire_as_bool(value) ? "true" : "false");
+        wire_json_write(out, value);
     }
 }
 
-static void write_params(struct buffer *out, const msgpack_object *map)
+static void write_params(struct buffer *out, const struct rpc_param *listed,
+                         const msgpack_object *map)
 {
     size_t count = map != NULL && map->type == MSGPACK_OBJECT_MAP ? map->via.map.size : 0;
     const char *separator = "";
     buffer_add_byte(out, '{');
     for (size_t i = 0; i < count; i++) {
         const msgpack_object_kv *member = &map->via.map.ptr[i];
-        if (is_kept(wire_as_bytes(&member->key), &member->val)) {
-            buffer_format(out, "%s", separator);
-            write_text(out, wire_as_bytes(&member->key));
-            buffer_add_byte(out, ':');
-            write_value(out, &member->val);
+        const struct rpc_param *param = rpc_param_find(listed, wire_as_bytes(&member->key));
+        if (is_kept(param, &member->val)) {
+            buffer_format(out, "%s\"%s\":", separator, param->name);
+            write_value(out, param, &member->val);
             separator = ",";
         }
     }
@@ -226,7 +216,8 @@ static void open_line(struct audit *audit, struct audit_call *call, const char *
                   timestamp_format(clock_now_ms((struct clock){0})).text, call->number);
     write_text(line, request->method);
     buffer_format(line, ",\"outcome\":\"%s\",\"door\":\"%s\",\"loopback\":%s", outcome,
-                  rpc_door_name(request->caller.door), request->caller.loopback ? "true" : "false");
+                  rpc_protocol_name(request->caller.door),
+                  request->caller.loopback ? "true" : "false");
     if (call->token != NULL) {
         buffer_add(line, SLICE(",\"token\":"));
         write_text(line, call->token->name);
@@ -256,7 +247,7 @@ void audit_start(struct audit *audit, struct audit_call *call)
     struct buffer line = {0};
     open_line(audit, call, "started", &line);
     buffer_add(&line, SLICE(",\"params\":"));
-    write_params(&line, call->request->params);
+    write_params(&line, call->method->params, call->request->params);
     if (wire_member(call->request->params, "rows") != NULL) {
         write_digests(&line, audit, call->request->params);
     }

@@ -3,7 +3,7 @@
 #define RPC_ACCESS_AUDIT_H
 
 #include "rpc/access/token_file.h"
-#include "rpc/dispatch.h"
+#include "rpc/config.h"
 
 struct audit;
 
@@ -16,6 +16,7 @@ enum facet_code audit_prepare(struct audit *audit, struct facet_error *err);
 
 struct audit_call {
     const struct rpc_request *request;
+    const struct rpc_method *method;
     const struct token *token; /* NULL on a server without tokens. */
     int64_t number;            /* Set by the first line, and pairs the second with it. */
 };

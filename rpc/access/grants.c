@@ -1,30 +1,7 @@
 #include "rpc/access/grants.h"
 
-#include "apps/series/layout.h"
 #include "base/error.h"
 #include "base/text.h"
-
-/* A method needs its role on each table that a parameter `table` or `..._table` names, and on every
- * table if there is no such parameter. These are the exceptions. */
-static const struct exception {
-    const char *method;
-    const char *table; /* Where it needs its role as well. NULL: the handler sees to the rest. */
-} exceptions[] = {
-    {"ping", NULL},
-    {"info", NULL},
-    {"list_tables", NULL},
-    {"stats", NULL},
-    {"jobs", NULL},
-    {"cancel_job", NULL},
-    {"series_put", SERIES_TABLE},
-    {"series_query", SERIES_TABLE},
-    {"series_suggest", SERIES_TABLE},
-    /* A hook reads any table that its arguments name, and may copy what it finds. */
-    {"attach_hook", TOKEN_EVERY_TABLE},
-    /* These rewrite the tables that the catalogue lists, and any of its writers can list one. */
-    {"merge_tag", TOKEN_EVERY_TABLE},
-    {"delete_tag", TOKEN_EVERY_TABLE},
-};
 
 bool grants_allow(const struct token *token, enum rpc_role role, struct facet_slice table)
 {
@@ -36,7 +13,7 @@ bool grants_allow(const struct token *token, enum rpc_role role, struct facet_sl
     for (size_t i = 0; i < token->grant_count; i++) {
         const struct grant *grant = &token->grants[i];
         if (grant->role >= role &&
-            (slice_equal(grant->table, table) || slice_is(grant->table, TOKEN_EVERY_TABLE))) {
+            (slice_equal(grant->table, table) || slice_is(grant->table, RPC_EVERY_TABLE))) {
             return true;
         }
     }
@@ -49,7 +26,7 @@ enum facet_code grants_require(const struct token *token, enum rpc_role role,
     if (grants_allow(token, role, table)) {
         return FACET_OK;
     }
-    if (slice_is(table, TOKEN_EVERY_TABLE)) {
+    if (slice_is(table, RPC_EVERY_TABLE)) {
         return error_set(err, FACET_DENIED, "token '%s' lacks the role %s on all tables ('*')",
                          SHOWN(token->name), token_role_name(role));
     }
@@ -80,9 +57,10 @@ enum facet_code grants_admit(const struct token *token, const struct rpc_method 
         /* If one that is required is missing, the check of the parameters says so. */
         judged |= table != NULL || (names_a_table(param) && param->required);
     }
-    const char *further = judged && method->role != RPC_LOCAL ? NULL : TOKEN_EVERY_TABLE;
-    for (size_t i = 0; i < COUNT_OF(exceptions); i++) {
-        further = strcmp(exceptions[i].method, method->name) == 0 ? exceptions[i].table : further;
+    const char *further = method->role_table;
+    if (further == NULL) {
+        further = judged && method->role != RPC_LOCAL ? RPC_NO_TABLE : RPC_EVERY_TABLE;
     }
-    return further == NULL ? FACET_OK : grants_require(token, method->role, slice_of(further), err);
+    return *further == '\0' ? FACET_OK
+                            : grants_require(token, method->role, slice_of(further), err);
 }

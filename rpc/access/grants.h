@@ -5,7 +5,7 @@
 #include "rpc/access/token_file.h"
 
 /* Whether it has the role, or a higher one, on the table. Only a grant on every table gives one on
- * TOKEN_EVERY_TABLE. */
+ * RPC_EVERY_TABLE. */
 bool grants_allow(const struct token *token, enum rpc_role role, struct facet_slice table);
 
 /* The same, with a refusal that does not depend on whether the table exists. */

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "rpc/dispatch.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -91,9 +90,9 @@ enum facet_code rpc_output_path(const struct rpc_call *call, struct facet_slice 
         return error_set(err, FACET_INVALID,
                          "the directory must be an absolute path without zero bytes");
     }
-    const char *folder = rpc_call_service(call)->config->output_folder;
+    const char *folder = call->config->output_folder;
     struct buffer resolved = {0};
-    bool certain = resolve(given, &resolved), local = rpc_call_caller(call)->loopback;
+    bool certain = resolve(given, &resolved), local = call->caller->loopback;
     struct facet_slice real = arena_copy(call->arena, buffer_slice(&resolved));
     buffer_fini(&resolved);
     *path = local ? arena_copy(call->arena, given).data : real.data;

@@ -1,7 +1,5 @@
 #include "rpc/access/token_file.h"
 
-#include "apps/series/layout.h"
-#include "apps/series/names.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/limits.h"
@@ -32,11 +30,23 @@ void token_hash(struct facet_slice secret, unsigned char hash[TOKEN_HASH_BYTES])
                        NULL, 0);
 }
 
+static struct governed_table *governed;
+
+void token_govern(struct governed_table *table)
+{
+    table->next = governed;
+    governed = table;
+}
+
 struct facet_slice token_governing_table(struct facet_slice table)
 {
-    struct facet_slice indexed;
-    profile_indexed_table(table, &indexed);
-    return slice_is(indexed, SERIES_NAMES_TABLE) ? SLICE(SERIES_TABLE) : indexed;
+    profile_indexed_table(table, &table);
+    for (const struct governed_table *each = governed; each != NULL; each = each->next) {
+        if (slice_is(table, each->name)) {
+            return slice_of(each->governing);
+        }
+    }
+    return table;
 }
 
 const struct token *token_list_find(const struct token_list *list, struct facet_slice name)
@@ -64,8 +74,8 @@ static enum facet_code check_table(struct facet_slice table, struct facet_error 
         return error_set(err, FACET_INVALID, "'%s' takes its grants from '%s'; name that table",
                          SHOWN(table), SHOWN(governing));
     }
-    return slice_is(table, TOKEN_EVERY_TABLE) ? FACET_OK
-                                              : limit_check_name("table", table, "_-.:", err);
+    return slice_is(table, RPC_EVERY_TABLE) ? FACET_OK
+                                            : limit_check_name("table", table, "_-.:", err);
 }
 
 static enum facet_code append(struct token_list *list, struct token token, struct facet_error *err)

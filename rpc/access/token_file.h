@@ -5,8 +5,6 @@
 #include "base/arena.h"
 #include "rpc/method.h"
 
-#define TOKEN_EVERY_TABLE "*"
-
 enum {
     MAX_TOKENS = 1000,
     MAX_TOKEN_NAME_BYTES = 63,
@@ -36,6 +34,15 @@ struct token_list {
 const char *token_role_name(enum rpc_role role);
 
 void token_hash(struct facet_slice secret, unsigned char hash[TOKEN_HASH_BYTES]);
+
+/* A table that only serves another, and takes its grants from that one. */
+struct governed_table {
+    const char *name, *governing;
+    struct governed_table *next;
+};
+
+/* Keeps it for good. Call it before any thread starts. */
+void token_govern(struct governed_table *table);
 
 /* The table whose grants decide for `table`: itself, or the one that it serves. */
 struct facet_slice token_governing_table(struct facet_slice table);

@@ -3,7 +3,7 @@
 #define RPC_ACCESS_TOKENS_H
 
 #include "rpc/access/token_file.h"
-#include "rpc/dispatch.h"
+#include "rpc/config.h"
 
 struct tokens;
 

@@ -1,4 +1,4 @@
-/* Where a server is: the URLs and HOST:PORT pairs that clients dial and doors listen on. */
+/* Where a server is: the URLs and HOST:PORT pairs that clients dial and listeners listen on. */
 #ifndef RPC_CLIENT_ADDRESS_H
 #define RPC_CLIENT_ADDRESS_H
 
@@ -25,8 +25,8 @@ enum facet_code rpc_address_parse(const char *text, struct rpc_address *address,
 enum facet_code rpc_address_resolve(const struct rpc_address *address, struct addrinfo **found,
                                     struct facet_error *err);
 
-/* For a door: replaces the host by the numeric address to bind, so that what was checked is what
- * is bound. Unless `allowed`, refuses one beyond loopback, and names the setting `key`. */
+/* For a listener: replaces the host by the numeric address to bind, so that what was checked is
+ * what is bound. Unless `allowed`, refuses one beyond loopback, and names the setting `key`. */
 enum facet_code rpc_address_pin(struct rpc_address *address, bool allowed, const char *key,
                                 struct facet_error *err);
 

@@ -1,4 +1,4 @@
-/* What the HTTP door serves besides methods. Each of these is an http_page. */
+/* What the HTTP listener serves besides methods. Each of these is an http_page. */
 #ifndef RPC_HTTP_PAGES_H
 #define RPC_HTTP_PAGES_H
 
@@ -11,5 +11,10 @@
 HTTP_PAGE(http_openapi);
 HTTP_PAGE(http_metrics);
 HTTP_PAGE(http_health);
+
+extern const struct http_route http_core_routes[];
+
+/* Adds to the process's table. Call it before any thread starts. */
+void http_routes_add(const struct http_route *routes);
 
 #endif

@@ -34,7 +34,7 @@ void http_reply_fail(struct http_reply *reply, const struct facet_error *err)
     reply->status = reply->status != 0 ? reply->status : http_status_of(err->code);
     reply->type = HTTP_JSON;
     reply->body.size = 0;
-    http_json_write(&reply->body, &failure.data);
+    wire_json_write(&reply->body, &failure.data);
     buffer_add_byte(&reply->body, '\n');
     msgpack_unpacked_destroy(&failure);
     buffer_fini(&packed);

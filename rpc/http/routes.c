@@ -8,7 +8,7 @@
 #define ROW TABLE "/rows/{row}"
 #define CELL ROW "/cells/{column}"
 
-static const struct http_route own_routes[] = {
+const struct http_route http_core_routes[] = {
     {"POST", "/v1/{method}", "Call a method.", .input = HTTP_PARAMS_BODY},
     {"GET", "/v1/tables", "List the tables.", .method = "list_tables"},
     {"GET", TABLE, "Describe a table.", .method = "describe_table"},
@@ -30,18 +30,20 @@ static const struct http_route own_routes[] = {
     {0},
 };
 
+static const struct http_route **table;
+static size_t count;
+
+void http_routes_add(const struct http_route *routes)
+{
+    static struct arena arena;
+    for (; routes->verb != NULL; routes++) {
+        *ARENA_PUSH(&arena, table, count) = routes;
+    }
+}
+
 const struct http_route *http_route_at(size_t position)
 {
-    static const struct http_route *const lists[] = {own_routes, http_series_routes,
-                                                     http_console_routes};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (const struct http_route *route = lists[i]; route->verb != NULL; route++) {
-            if (position-- == 0) {
-                return route;
-            }
-        }
-    }
-    return NULL;
+    return position < count ? table[position] : NULL;
 }
 
 static bool match_path(const struct http_route *route, struct http_match *match)

@@ -11,15 +11,20 @@
 /* `resume` is a cursor as text, since it travels through URLs and command lines. */
 #define RESUME_BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
 
-static size_t read_names(const struct rpc_call *call, const char *param,
-                         const struct facet_slice **names)
+const struct facet_slice *rpc_slices(const struct rpc_call *call, msgpack_object_array given)
 {
-    msgpack_object_array given = wire_get_array(call->params, param);
     struct facet_slice *list = ARENA_NEW(call->arena, struct facet_slice, given.size);
     for (size_t i = 0; i < given.size; i++) {
         list[i] = wire_as_bytes(&given.ptr[i]);
     }
-    *names = list;
+    return list;
+}
+
+static size_t read_names(const struct rpc_call *call, const char *param,
+                         const struct facet_slice **names)
+{
+    msgpack_object_array given = wire_get_array(call->params, param);
+    *names = rpc_slices(call, given);
     return given.size;
 }
 
@@ -74,7 +79,7 @@ static bool read_scalar(const msgpack_object *given, struct facet_arg *arg)
         *arg = (struct facet_arg){FACET_ARG_TEXT, .text = wire_as_bytes(given)};
     } else if (wire_is_int(given)) {
         *arg = (struct facet_arg){FACET_ARG_INT, .integer = wire_as_int(given, 0)};
-    } else if (given->type == MSGPACK_OBJECT_FLOAT32 || given->type == MSGPACK_OBJECT_FLOAT64) {
+    } else if (wire_is_float(given)) {
         *arg = (struct facet_arg){FACET_ARG_FLOAT, .real = given->via.f64};
     } else if (wire_is_bytes(untyped) && given->via.map.size == 1) {
         *arg = (struct facet_arg){FACET_ARG_UNTYPED, .text = wire_as_bytes(untyped)};
@@ -219,14 +224,14 @@ void rpc_end_page(struct rpc_call *call, const struct profile_page *page)
     }
 }
 
-enum facet_code rpc_writable_table(const struct rpc_call *call, struct facet_slice *table,
-                                   struct facet_error *err)
+enum facet_code rpc_refuse_reverse_table(const struct rpc_call *call, struct facet_error *err)
 {
-    if (profile_indexed_table(wire_get_bytes(call->params, "table"), table)) {
+    struct facet_slice indexed;
+    if (profile_indexed_table(call->table, &indexed)) {
         return error_set(err, FACET_READ_ONLY,
                          "a name that ends in '" PROFILE_INDEX_SUFFIX
                          "' is reserved for reading the indexes of a table; change '%s' instead",
-                         SHOWN(*table));
+                         SHOWN(indexed));
     }
     return FACET_OK;
 }

@@ -7,7 +7,7 @@
 #include "rpc/method.h"
 
 // clang-format off
-#define RPC_TABLE_PARAM {"table", RPC_BYTES, "The table's name.", .required = true}
+#define RPC_TABLE_PARAM {"table", RPC_BYTES, "The table's name.", .required = true, .audited = true}
 #define RPC_COLUMN_PARAMS \
     {"columns", RPC_BYTES, "Families and family:qualifier columns.", .list = true}, \
     {"prefixes", RPC_BYTES, "Columns that start with family:prefix.", .list = true}
@@ -28,9 +28,11 @@ struct rpc_rows {
     const struct profile_page *page;
 };
 
-/* Reads `table`, and refuses a reverse table. */
-enum facet_code rpc_writable_table(const struct rpc_call *call, struct facet_slice *table,
-                                   struct facet_error *err);
+/* For methods that change `table`. */
+enum facet_code rpc_refuse_reverse_table(const struct rpc_call *call, struct facet_error *err);
+
+/* The items' bytes, which are borrowed from the call. */
+const struct facet_slice *rpc_slices(const struct rpc_call *call, msgpack_object_array given);
 
 /* Reads a count that must be at least 1; leaves *value alone if it is absent. */
 enum facet_code rpc_positive(const msgpack_object *params, const char *name, int64_t *value,

@@ -13,30 +13,26 @@ enum {
 
 static enum facet_code run_enable(struct rpc_call *call, struct facet_error *err)
 {
-    return feed_enable(call->store->db, wire_get_bytes(call->params, "table"),
+    return feed_enable(call->store->db, call->table,
                        wire_get_int(call->params, "retention", FEED_RETENTION_UNSAID), err);
 }
 
 static enum facet_code run_disable(struct rpc_call *call, struct facet_error *err)
 {
-    return feed_disable(call->store->db, wire_get_bytes(call->params, "table"), err);
+    return feed_disable(call->store->db, call->table, err);
 }
 
 static enum facet_code run_describe(struct rpc_call *call, struct facet_error *err)
 {
-    struct profile_view view;
     const struct profile_table *table = NULL;
     struct feed feed;
-    profile_view_open(call->store->db, &view);
-    enum facet_code rc =
-        profile_view_definition(&view, wire_get_bytes(call->params, "table"), &table, err);
-    bool enabled = rc == FACET_OK && feed_of(table, &feed);
+    CHECK(profile_view_definition(rpc_view(call), call->table, &table, err));
+    bool enabled = feed_of(table, &feed);
     wire_bool(wire_key(&call->result, "enabled"), enabled);
     if (enabled) {
         wire_int(wire_key(&call->result, "retention"), feed.retention_seconds);
     }
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
 }
 
 /* In the form that `mutate` takes, so that a consumer can apply it to a copy. */
@@ -116,7 +112,7 @@ static enum facet_code run_watch(struct rpc_call *call, struct facet_error *err)
     if (page.after.size == 0 && wire_member(call->params, "after") != NULL) {
         return error_set(err, FACET_INVALID, "the cursor is empty");
     }
-    CHECK(feed_read(call->store->db, wire_get_bytes(call->params, "table"), &page, err));
+    CHECK(feed_read(call->store->db, call->table, &page, err));
     wire_text(wire_key(&call->result, "after"), page.next.text);
     wire_bool(wire_key(&call->result, "more"), page.more);
     return FACET_OK;
@@ -142,6 +138,7 @@ static const struct rpc_param watch_params[] = {
 
 const struct rpc_method rpc_feed_methods[] = {
     {"enable_feed", run_enable, enable_params, RPC_ADMIN, .writes = true,
+     .needs = ENGINE_ORDERED_COMMITS, .instead = "its commits have no one order",
      .help = "Start a table's change feed, or change its retention."},
     {"disable_feed", run_disable, table_params, RPC_ADMIN, .writes = true,
      .help = "Stop a table's change feed and remove its records."},

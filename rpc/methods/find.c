@@ -148,7 +148,7 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     }
     uint64_t found_before = finding.position.found;
     enum facet_code rc = fill_page(&finding, query, first, err);
-    rpc_call_service(call)->metrics->found_rows += finding.position.found - found_before;
+    call->service->metrics->found_rows += finding.position.found - found_before;
     if (finding.with_cells) {
         rpc_rows_fini(&finding.rows);
     }

@@ -1,6 +1,5 @@
 /* The methods on hooks; docs/guides/coprocessors.md describes them. */
 #include "base/error.h"
-#include "base/number.h"
 #include "base/text.h"
 #include "coproc/hooks/backfill.h"
 #include "coproc/hooks/hook_call.h"
@@ -8,37 +7,11 @@
 #include "profile/limits.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/jobs.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-
-static struct facet_slice table_of(const struct rpc_call *call)
-{
-    return wire_get_bytes(call->params, "table");
-}
+#include "rpc/params.h"
 
 static struct facet_slice hook_of(const struct rpc_call *call)
 {
     return wire_get_bytes(call->params, "hook");
-}
-
-/* Plugins read text, so a number or a boolean becomes its spelling. */
-static bool read_as_text(const msgpack_object *value, struct arena *arena, struct facet_slice *text)
-{
-    struct number_text number = {""};
-    if (wire_is_bytes(value)) {
-        *text = wire_as_bytes(value);
-        return true;
-    }
-    if (wire_is_int(value)) {
-        snprintf(number.text, sizeof(number.text), "%" PRId64, wire_as_int(value, 0));
-    } else if (value->type == MSGPACK_OBJECT_FLOAT32 || value->type == MSGPACK_OBJECT_FLOAT64) {
-        number = number_format_float(wire_as_float(value, 0));
-    } else if (value->type == MSGPACK_OBJECT_BOOLEAN) {
-        snprintf(number.text, sizeof(number.text), "%s", wire_as_bool(value) ? "true" : "false");
-    }
-    *text = arena_copy(arena, slice_of(number.text));
-    return text->size > 0;
 }
 
 static enum facet_code read_arguments(const struct rpc_call *call,
@@ -52,7 +25,10 @@ static enum facet_code read_arguments(const struct rpc_call *call,
     struct plugin_argument *read = ARENA_NEW(call->arena, struct plugin_argument, *count);
     for (size_t i = 0; i < *count; i++) {
         read[i].name = wire_as_bytes(&map->via.map.ptr[i].key);
-        if (!read_as_text(&map->via.map.ptr[i].val, call->arena, &read[i].value)) {
+        /* Plugins read text, so a number or a boolean becomes its spelling. */
+        const msgpack_object *value = &map->via.map.ptr[i].val;
+        read[i].value = rpc_as_text(value, call->arena);
+        if (read[i].value.size == 0 && !wire_is_bytes(value)) {
             return error_set(err, FACET_INVALID,
                              "argument '%s' must be text, a number or a boolean",
                              SHOWN(read[i].name));
@@ -65,7 +41,8 @@ static enum facet_code read_arguments(const struct rpc_call *call,
 static enum facet_code run_attach(struct rpc_call *call, struct facet_error *err)
 {
     const msgpack_object *plugin = wire_member(call->params, "plugin");
-    struct hook_spec spec = {.name = hook_of(call),
+    struct hook_spec spec = {.table = call->table,
+                             .name = hook_of(call),
                              .plugin = plugin != NULL ? wire_as_bytes(plugin) : hook_of(call),
                              .order = wire_get_int(call->params, "order", 0)};
     struct facet_slice rights = wire_get_bytes(call->params, "rights");
@@ -74,14 +51,14 @@ static enum facet_code run_attach(struct rpc_call *call, struct facet_error *err
         return error_set(err, FACET_INVALID, "a hook's rights are 'caller' or 'server', not '%s'",
                          SHOWN(rights));
     }
-    CHECK(rpc_writable_table(call, &spec.table, err));
+    CHECK(rpc_refuse_reverse_table(call, err));
     CHECK(read_arguments(call, &spec.arguments, &spec.argument_count, err));
     return hook_attach(call->store->db, call->store->hooks, &spec, err);
 }
 
 static enum facet_code run_detach(struct rpc_call *call, struct facet_error *err)
 {
-    return hook_detach(call->store->db, table_of(call), hook_of(call), err);
+    return hook_detach(call->store->db, call->table, hook_of(call), err);
 }
 
 static void write_hook(struct buffer *out, const struct profile_attachment *attachment)
@@ -115,25 +92,20 @@ static void write_hook(struct buffer *out, const struct profile_attachment *atta
 
 static enum facet_code run_list(struct rpc_call *call, struct facet_error *err)
 {
-    struct profile_view view;
     const struct profile_table *table = NULL;
-    profile_view_open(call->store->db, &view);
-    enum facet_code rc = profile_view_definition(&view, table_of(call), &table, err);
-    if (rc == FACET_OK) {
-        struct wire_list hooks = wire_open_array(wire_key(&call->result, "hooks"));
-        const struct profile_attachment *attachment = NULL;
-        for (size_t at = 0; (attachment = hook_next(table, &at)) != NULL;) {
-            write_hook(wire_item(&hooks), attachment);
-        }
+    CHECK(profile_view_definition(rpc_view(call), call->table, &table, err));
+    struct wire_list hooks = wire_open_array(wire_key(&call->result, "hooks"));
+    const struct profile_attachment *attachment = NULL;
+    for (size_t at = 0; (attachment = hook_next(table, &at)) != NULL;) {
+        write_hook(wire_item(&hooks), attachment);
     }
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
 }
 
 static enum facet_code run_backfill(struct rpc_call *call, struct facet_error *err)
 {
     int64_t job = 0;
-    CHECK(backfill_start(call->store->jobs, table_of(call), hook_of(call), rpc_job_rate(call), &job,
+    CHECK(backfill_start(call->store->jobs, call->table, hook_of(call), rpc_job_rate(call), &job,
                          err));
     wire_int(wire_key(&call->result, "job"), job);
     return FACET_OK;
@@ -141,19 +113,17 @@ static enum facet_code run_backfill(struct rpc_call *call, struct facet_error *e
 
 static enum facet_code run_endpoint(struct rpc_call *call, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct profile_view view;
     const struct profile_table *table = NULL;
     const struct hook *hook = NULL;
     const struct plugin_argument *arguments = NULL;
     size_t count = 0;
     struct hook_answer answer = {.arena = call->arena};
-    profile_view_open(call->store->db, &view);
-    TRY(read_arguments(call, &arguments, &count, err));
-    TRY(profile_view_table(&view, table_of(call), &table, err));
-    TRY(hook_find(table, hook_of(call), &hook, err));
-    TRY(hook_call_endpoint(hook, &view, wire_get_bytes(call->params, "endpoint"), arguments, count,
-                           &answer, err));
+    struct profile_view *view = rpc_view(call);
+    CHECK(read_arguments(call, &arguments, &count, err));
+    CHECK(profile_view_table(view, call->table, &table, err));
+    CHECK(hook_find(table, hook_of(call), &hook, err));
+    CHECK(hook_call_endpoint(hook, view, wire_get_bytes(call->params, "endpoint"), arguments, count,
+                             &answer, err));
     struct buffer *pairs = wire_key(&call->result, "pairs");
     wire_array(pairs, answer.count);
     for (size_t i = 0; i < answer.count; i++) {
@@ -161,18 +131,18 @@ static enum facet_code run_endpoint(struct rpc_call *call, struct facet_error *e
         wire_bytes(pairs, answer.pairs[i].name);
         wire_bytes(pairs, answer.pairs[i].value);
     }
-out:
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
 }
 
 // clang-format off
-#define HOOK_PARAMS RPC_TABLE_PARAM, {"hook", RPC_BYTES, "The hook's name.", .required = true}
+#define HOOK_PARAMS \
+    RPC_TABLE_PARAM, {"hook", RPC_BYTES, "The hook's name.", .required = true, .audited = true}
 // clang-format on
 
 static const struct rpc_param attach_params[] = {
     HOOK_PARAMS,
-    {"plugin", RPC_BYTES, .help = "The plugin that it runs; by default the hook's name."},
+    {"plugin", RPC_BYTES, .help = "The plugin that it runs; by default the hook's name.",
+     .audited = true},
     {"order", RPC_INT, .help = "Lower runs first; 0 by default."},
     {"rights", RPC_BYTES, .help = "Whose rights it reads with: caller (default) or server."},
     {"arguments", RPC_MAP, .help = "The plugin's arguments, by name."},
@@ -191,14 +161,16 @@ static const struct rpc_param list_params[] = {RPC_TABLE_PARAM, {0}};
 static const struct rpc_param backfill_params[] = {HOOK_PARAMS, RPC_RATE_PARAM, {0}};
 
 const struct rpc_method rpc_hooks_methods[] = {
+    /* A hook reads any table that its arguments name, and may copy what it finds. */
     {"attach_hook", run_attach, attach_params, RPC_ADMIN, true,
-     "Have a plugin watch a table's writes."},
-    {"detach_hook", run_detach, detach_params, RPC_ADMIN, true, "Remove a hook."},
+     .help = "Have a plugin watch a table's writes.", .role_table = RPC_EVERY_TABLE},
+    {"detach_hook", run_detach, detach_params, RPC_ADMIN, true, .help = "Remove a hook."},
     {"list_hooks", run_list, list_params, RPC_READ,
      .help = "List a table's hooks in the order they run."},
     {"backfill_hook", run_backfill, backfill_params, RPC_ADMIN, true,
-     "Start a job that applies a hook to the existing rows."},
-    {"call_endpoint", run_endpoint, endpoint_params, RPC_READ,
+     .help = "Start a job that applies a hook to the existing rows."},
+    /* What a plugin does is not known. */
+    {"call_endpoint", run_endpoint, endpoint_params, RPC_READ, .unrepeatable = true,
      .help = "Run an endpoint of a hook's plugin."},
     {0},
 };

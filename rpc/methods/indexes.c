@@ -1,15 +1,10 @@
-/* The methods on indexes and jobs; docs/guides/indexes.md describes them. */
+/* The methods on indexes; docs/guides/indexes.md describes them. */
 #include "base/error.h"
 #include "index/build/build.h"
 #include "index/build/verify.h"
 #include "index/kinds/kinds.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/jobs.h"
-
-static struct facet_slice table_of(const struct rpc_call *call)
-{
-    return wire_get_bytes(call->params, "table");
-}
 
 static struct facet_slice index_of(const struct rpc_call *call)
 {
@@ -64,7 +59,7 @@ static enum facet_code run_create_index(struct rpc_call *call, struct facet_erro
     struct index_spec spec;
     int64_t job = 0;
     CHECK(read_spec(call->params, &spec, err));
-    CHECK(index_create(call->store->jobs, table_of(call), index_of(call), &spec, rpc_job_rate(call),
+    CHECK(index_create(call->store->jobs, call->table, index_of(call), &spec, rpc_job_rate(call),
                        &job, err));
     wire_int(wire_key(&call->result, "job"), job);
     return FACET_OK;
@@ -73,7 +68,7 @@ static enum facet_code run_create_index(struct rpc_call *call, struct facet_erro
 static enum facet_code run_rebuild_index(struct rpc_call *call, struct facet_error *err)
 {
     int64_t job = 0;
-    CHECK(index_rebuild(call->store->jobs, table_of(call), index_of(call), rpc_job_rate(call), &job,
+    CHECK(index_rebuild(call->store->jobs, call->table, index_of(call), rpc_job_rate(call), &job,
                         err));
     wire_int(wire_key(&call->result, "job"), job);
     return FACET_OK;
@@ -82,7 +77,7 @@ static enum facet_code run_rebuild_index(struct rpc_call *call, struct facet_err
 static enum facet_code run_verify_index(struct rpc_call *call, struct facet_error *err)
 {
     int64_t job = 0;
-    CHECK(index_verify(call->store->jobs, call->store->bitmaps, table_of(call), index_of(call),
+    CHECK(index_verify(call->store->jobs, call->store->bitmaps, call->table, index_of(call),
                        wire_get_bool(call->params, "repair"), rpc_job_rate(call), &job, err));
     wire_int(wire_key(&call->result, "job"), job);
     return FACET_OK;
@@ -90,7 +85,7 @@ static enum facet_code run_verify_index(struct rpc_call *call, struct facet_erro
 
 static enum facet_code run_drop_index(struct rpc_call *call, struct facet_error *err)
 {
-    return index_drop(call->store->db, table_of(call), index_of(call), err);
+    return index_drop(call->store->db, call->table, index_of(call), err);
 }
 
 static void write_index(struct buffer *out, const struct profile_table *table,
@@ -117,23 +112,19 @@ static void write_index(struct buffer *out, const struct profile_table *table,
 
 static enum facet_code run_list_indexes(struct rpc_call *call, struct facet_error *err)
 {
-    struct profile_view view;
     const struct profile_table *table;
-    profile_view_open(call->store->db, &view);
-    enum facet_code rc = profile_view_definition(&view, table_of(call), &table, err);
-    if (rc == FACET_OK) {
-        struct wire_list indexes = wire_open_array(wire_key(&call->result, "indexes"));
-        const struct index_definition *index;
-        for (size_t at = 0; (index = index_next(table, &at)) != NULL;) {
-            write_index(wire_item(&indexes), table, index);
-        }
+    CHECK(profile_view_definition(rpc_view(call), call->table, &table, err));
+    struct wire_list indexes = wire_open_array(wire_key(&call->result, "indexes"));
+    const struct index_definition *index;
+    for (size_t at = 0; (index = index_next(table, &at)) != NULL;) {
+        write_index(wire_item(&indexes), table, index);
     }
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
 }
 
 // clang-format off
-#define INDEX_PARAMS RPC_TABLE_PARAM, {"index", RPC_BYTES, "The index's name.", .required = true}
+#define INDEX_PARAMS \
+    RPC_TABLE_PARAM, {"index", RPC_BYTES, "The index's name.", .required = true, .audited = true}
 // clang-format on
 
 static struct rpc_param create_params[2 + INDEX_KIND_COUNT + 3] = {
@@ -149,7 +140,8 @@ __attribute__((constructor)) static void add_kind_params(void)
     for (size_t i = 0; i < INDEX_KIND_COUNT; i++) {
         const struct index_kind *kind = index_kinds[i];
         create_params[2 + i] =
-            (struct rpc_param){kind->name, RPC_BYTES, kind->help, .list = kind->column_count > 1};
+            (struct rpc_param){kind->name, RPC_BYTES, kind->help, .list = kind->column_count > 1,
+                               .audited = kind->column_count == 1};
     }
 }
 
@@ -164,27 +156,15 @@ static const struct rpc_param rebuild_params[] = {INDEX_PARAMS, RPC_RATE_PARAM, 
 static const struct rpc_param drop_params[] = {INDEX_PARAMS, {0}};
 static const struct rpc_param list_params[] = {RPC_TABLE_PARAM, {0}};
 
-static const struct rpc_param jobs_params[] = {
-    {"job", RPC_INT, .help = "One job, with its report; all of them if absent."},
-    {0},
-};
-
-static const struct rpc_param cancel_params[] = {
-    {"job", RPC_INT, "The job's id.", .required = true},
-    {0},
-};
-
 const struct rpc_method rpc_indexes_methods[] = {
     {"create_index", run_create_index, create_params, RPC_ADMIN, true,
-     "Create an index, and start the job that builds it."},
+     .help = "Create an index, and start the job that builds it."},
     {"rebuild_index", run_rebuild_index, rebuild_params, RPC_ADMIN, true,
-     "Start a job that builds an index anew while the old one answers."},
+     .help = "Start a job that builds an index anew while the old one answers."},
     {"verify_index", run_verify_index, verify_params, RPC_ADMIN,
      .help = "Start a job that compares an index with the rows."},
-    {"drop_index", run_drop_index, drop_params, RPC_ADMIN, true, "Remove an index."},
-    {"list_indexes", run_list_indexes, list_params, RPC_READ, .help = "List a table's indexes."},
-    {"jobs", rpc_jobs, jobs_params, RPC_READ, .help = "Show running and recent jobs."},
-    {"cancel_job", rpc_cancel_job, cancel_params, RPC_ADMIN,
-     .help = "Stop a job and undo what it began."},
+    {"drop_index", run_drop_index, drop_params, RPC_ADMIN, true, .help = "Remove an index."},
+    {"list_indexes", run_list_indexes, list_params, RPC_READ, .is_quick = rpc_always,
+     .help = "List a table's indexes."},
     {0},
 };

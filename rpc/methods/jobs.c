@@ -1,9 +1,8 @@
 #include "rpc/methods/jobs.h"
 
 #include "base/error.h"
-#include "rpc/access/token_file.h"
-#include "rpc/dispatch.h"
-#include "rpc/wire_json.h"
+#include "rpc/access/grants.h"
+#include "rpc/json.h"
 
 #include <inttypes.h>
 
@@ -27,7 +26,7 @@ struct listing {
 static void write_job(void *context, const struct job_status *status)
 {
     struct listing *listing = context;
-    if (!rpc_call_may(listing->call, RPC_READ, status->table)) {
+    if (!grants_allow(listing->call->token, RPC_READ, status->table)) {
         return;
     }
     struct wire_list job = wire_open_map(wire_item(&listing->jobs));
@@ -46,10 +45,7 @@ static void write_job(void *context, const struct job_status *status)
         wire_json(wire_key(&job, "report"), (json_t *)status->report, &unused);
     }
     if (status->error != NULL) {
-        struct wire_list error = wire_open_map(wire_key(&job, "error"));
-        wire_int(wire_key(&error, "code"), status->error->code);
-        wire_text(wire_key(&error, "name"), error_name(status->error->code));
-        wire_text(wire_key(&error, "message"), status->error->message);
+        rpc_add_error(&job, status->error);
     }
 }
 
@@ -62,7 +58,7 @@ struct permission {
 static void judge_job(void *context, const struct job_status *status)
 {
     struct permission *permission = context;
-    permission->granted = rpc_call_may(permission->call, permission->role, status->table);
+    permission->granted = grants_allow(permission->call->token, permission->role, status->table);
 }
 
 /* The refusal does not name the job's table, of which the caller may know nothing. */
@@ -80,7 +76,7 @@ static enum facet_code require(const struct rpc_call *call, enum rpc_role role, 
 }
 
 /* The list of all jobs leaves their reports out, which keeps it within a page's size. */
-enum facet_code rpc_jobs(struct rpc_call *call, struct facet_error *err)
+static enum facet_code run_jobs(struct rpc_call *call, struct facet_error *err)
 {
     int64_t id = wire_get_int(call->params, "job", 0);
     CHECK(require(call, RPC_READ, id, err));
@@ -88,9 +84,27 @@ enum facet_code rpc_jobs(struct rpc_call *call, struct facet_error *err)
     return jobs_visit(call->store->jobs, id, write_job, &listing, err);
 }
 
-enum facet_code rpc_cancel_job(struct rpc_call *call, struct facet_error *err)
+static enum facet_code run_cancel(struct rpc_call *call, struct facet_error *err)
 {
     int64_t id = wire_get_int(call->params, "job", 0);
     CHECK(require(call, RPC_ADMIN, id, err));
     return jobs_cancel(call->store->jobs, id, err);
 }
+
+static const struct rpc_param jobs_params[] = {
+    {"job", RPC_INT, .help = "One job, with its report; all of them if absent."},
+    {0},
+};
+
+static const struct rpc_param cancel_params[] = {
+    {"job", RPC_INT, "The job's id.", .required = true},
+    {0},
+};
+
+const struct rpc_method rpc_jobs_methods[] = {
+    {"jobs", run_jobs, jobs_params, RPC_READ, .role_table = RPC_NO_TABLE, .is_quick = rpc_always,
+     .help = "Show running and recent jobs."},
+    {"cancel_job", run_cancel, cancel_params, RPC_ADMIN, .role_table = RPC_NO_TABLE,
+     .help = "Stop a job and undo what it began."},
+    {0},
+};

@@ -1,4 +1,4 @@
-/* What the methods that start a job share, and the methods on jobs themselves. */
+/* What the methods that start a job share. */
 #ifndef RPC_METHODS_JOBS_H
 #define RPC_METHODS_JOBS_H
 
@@ -14,8 +14,5 @@ static inline int64_t rpc_job_rate(const struct rpc_call *call)
 {
     return wire_get_int(call->params, "rate", JOB_DEFAULT_RATE);
 }
-
-enum facet_code rpc_jobs(struct rpc_call *call, struct facet_error *err);
-enum facet_code rpc_cancel_job(struct rpc_call *call, struct facet_error *err);
 
 #endif

@@ -28,10 +28,9 @@ static size_t read_rules(struct rpc_call *call, const struct merge_rule **read)
 
 static enum facet_code run_merge(struct rpc_call *call, struct facet_error *err)
 {
-    struct merge_request request = {
-        .source = {wire_get_bytes(call->params, "table"), wire_get_bytes(call->params, "row")},
-        .target = {wire_get_bytes(call->params, "into_table"),
-                   wire_get_bytes(call->params, "into_row")}};
+    struct merge_request request = {.source = {call->table, wire_get_bytes(call->params, "row")},
+                                    .target = {wire_get_bytes(call->params, "into_table"),
+                                               wire_get_bytes(call->params, "into_row")}};
     request.rule_count = read_rules(call, &request.rules);
     struct merge_report report;
     CHECK(merge_rows(call->store->db, &request, &report, err));
@@ -60,7 +59,8 @@ static const struct rpc_param merge_params[] = {
 };
 
 const struct rpc_method rpc_merge_methods[] = {
-    {"merge", run_merge, merge_params, RPC_WRITE, .writes = true,
+    {"merge", run_merge, merge_params, RPC_WRITE, .writes = true, .needs = ENGINE_MULTI_ROW_COMMITS,
+     .instead = "it cannot change two rows at once",
      .help = "Move a row into another, in one commit."},
     {0},
 };

@@ -87,6 +87,12 @@ static enum facet_code run_box(struct rpc_call *call, struct facet_error *err)
     return rpc_with_query(call, answer_box, err);
 }
 
+static bool near_is_quick(const msgpack_object *params)
+{
+    return wire_member(params, "query") == NULL && wire_member(params, "radius") == NULL &&
+           wire_get_int(params, "limit", 0) <= RPC_QUICK_ROWS;
+}
+
 static const struct rpc_param near_params[] = {
     RPC_QUERY_PARAMS,
     {"index", RPC_BYTES, "A GEO index.", .required = true},
@@ -113,7 +119,7 @@ static const struct rpc_param box_params[] = {
 };
 
 const struct rpc_method rpc_places_methods[] = {
-    {"near", run_near, near_params, RPC_READ,
+    {"near", run_near, near_params, RPC_READ, .is_quick = near_is_quick,
      .help = "Read a page of the rows nearest to a point, nearest first."},
     {"box", run_box, box_params, RPC_READ,
      .help = "Read a page of the rows between two latitudes and two longitudes."},

@@ -46,7 +46,7 @@ enum facet_code rpc_with_query(struct rpc_call *call, rpc_query_handler handler,
     struct args args;
     CHECK(rpc_args(call, &args, err));
     struct profile_view view;
-    TRY(rpc_paging_open(call, wire_get_bytes(call->params, "table"), &view, &table, err));
+    TRY(rpc_paging_open(call, call->table, &view, &table, err));
     TRY(query_open(&view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"), args,
                    &query, err));
     TRY(handler(call, query, err));

@@ -23,9 +23,8 @@ static enum facet_code run_reading(struct rpc_call *call,
 {
     enum facet_code rc = FACET_OK;
     struct facet_slice name;
-    struct reading reading = {
-        .call = call,
-        .of_indexes = profile_indexed_table(wire_get_bytes(call->params, "table"), &name)};
+    struct reading reading = {.call = call,
+                              .of_indexes = profile_indexed_table(call->table, &name)};
     CHECK(rpc_select(call, &reading.select, err));
     CHECK(rpc_paging_page(call, &reading.page, err));
     CHECK(rpc_positive(call->params, "page_rows", &reading.page.max_rows, err));
@@ -187,6 +186,19 @@ static enum facet_code history(struct rpc_call *call, struct facet_error *err)
     return run_reading(call, read_versions, err);
 }
 
+static bool get_is_quick(const msgpack_object *params)
+{
+    return wire_get_array(params, "rows").size <= RPC_QUICK_ROWS;
+}
+
+/* Rows that a selection passes over do not count towards the limit. */
+static bool scan_is_quick(const msgpack_object *params)
+{
+    return wire_member(params, "filter") == NULL && wire_member(params, "columns") == NULL &&
+           wire_member(params, "prefixes") == NULL &&
+           wire_get_int(params, "limit", INT64_MAX) <= RPC_QUICK_ROWS;
+}
+
 // clang-format off
 #define READ_PARAMS \
     RPC_COLUMN_PARAMS, \
@@ -236,8 +248,11 @@ static const struct rpc_param history_params[] = {
 };
 
 const struct rpc_method rpc_reads_methods[] = {
-    {"get", get, get_params, RPC_READ, .help = "The cells of one row, or of several."},
-    {"scan", scan, scan_params, RPC_READ, .help = "The rows in a range of keys."},
-    {"history", history, history_params, RPC_READ, .help = "A row's versions, newest first."},
+    {"get", get, get_params, RPC_READ, .is_quick = get_is_quick,
+     .help = "The cells of one row, or of several."},
+    {"scan", scan, scan_params, RPC_READ, .is_quick = scan_is_quick,
+     .help = "The rows in a range of keys."},
+    {"history", history, history_params, RPC_READ, .is_quick = rpc_always,
+     .help = "A row's versions, newest first."},
     {0},
 };

@@ -23,7 +23,7 @@ static void write_limits(struct buffer *out, const struct rpc_config *config)
 static enum facet_code info(struct rpc_call *call, struct facet_error *err)
 {
     (void)err;
-    const struct rpc_service *service = rpc_call_service(call);
+    const struct rpc_service *service = call->service;
     struct wire_list *result = &call->result;
     wire_text(wire_key(result, "version"), FACET_VERSION);
     const struct engine *engine = profile_engine(call->store->db);
@@ -42,8 +42,9 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
 }
 
 const struct rpc_method rpc_server_methods[] = {
-    {"ping", ping, .role = RPC_READ, .help = "Answer at once, with nothing."},
-    {"info", info, .role = RPC_READ,
+    {"ping", ping, .role = RPC_READ, .role_table = RPC_NO_TABLE, .is_quick = rpc_always,
+     .help = "Answer at once, with nothing."},
+    {"info", info, .role = RPC_READ, .role_table = RPC_NO_TABLE, .is_quick = rpc_always,
      .help = "The server's version, store, mode, limits and methods."},
     {0},
 };

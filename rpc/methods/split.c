@@ -39,7 +39,7 @@ static void offer_key(struct samples *samples, struct facet_slice key)
     buffer_add(kept, key);
 }
 
-static enum facet_code take_samples(const struct rpc_call *call, struct samples *samples,
+static enum facet_code take_samples(struct rpc_call *call, struct samples *samples,
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
@@ -47,18 +47,16 @@ static enum facet_code take_samples(const struct rpc_call *call, struct samples 
     struct engine_range range = {.start.row = rows.low, .stop.row = rows.high, .bulk = true};
     const struct profile_table *table = NULL;
     struct profile_cursor cursor = {0};
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
-    TRY(profile_view_table(&view, wire_get_bytes(call->params, "table"), &table, err));
+    struct profile_view *view = rpc_view(call);
+    TRY(profile_view_table(view, call->table, &table, err));
     if (rows.high.size == 0 || slice_compare(rows.low, rows.high) < 0) {
-        cursor = profile_cursor_open(&view, table->rows, &range);
+        cursor = profile_cursor_open(view, table->rows, &range);
         for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
             offer_key(samples, entry.row);
         }
     }
 out:
     rc = profile_cursor_close(&cursor, rc, err);
-    profile_view_close(&view);
     return rc;
 }
 

@@ -1,21 +1,21 @@
-/* Methods about a table's files. */
+/* Methods about the store's files. */
 #include "profile/maintenance/storage.h"
 #include "base/error.h"
-#include "rpc/dispatch.h"
+#include "profile/maintenance/erase.h"
+#include "rpc/access/grants.h"
+#include "rpc/access/paths.h"
 #include "rpc/methods/cells.h"
 
 static enum facet_code flush(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_flush_table(call->store->db, table, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_flush_table(call->store->db, call->table, err);
 }
 
 static enum facet_code compact(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_compact_table(call->store->db, table, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_compact_table(call->store->db, call->table, err);
 }
 
 static int64_t total_bytes(struct engine_space_stats stats)
@@ -65,24 +65,58 @@ static void write_table(struct buffer *out, const struct profile_view *view,
 
 static enum facet_code stats(struct rpc_call *call, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
     const msgpack_object *name = wire_member(call->params, "table");
     const struct profile_table *only = NULL;
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
+    struct profile_view *view = rpc_view(call);
     if (name != NULL) {
-        TRY(profile_view_definition(&view, wire_as_bytes(name), &only, err));
+        CHECK(profile_view_definition(view, wire_as_bytes(name), &only, err));
     }
     struct wire_list tables = wire_open_array(wire_key(&call->result, "tables"));
-    for (size_t i = 0; i < view.table_count; i++) {
-        if ((only == NULL || only == view.tables[i]) &&
-            rpc_call_may(call, RPC_READ, view.tables[i]->name)) {
-            write_table(wire_item(&tables), &view, view.tables[i], call->arena);
+    for (size_t i = 0; i < view->table_count; i++) {
+        if ((only == NULL || only == view->tables[i]) &&
+            grants_allow(call->token, RPC_READ, view->tables[i]->name)) {
+            write_table(wire_item(&tables), view, view->tables[i], call->arena);
         }
     }
-out:
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
+}
+
+static enum facet_code snapshot(struct rpc_call *call, struct facet_error *err)
+{
+    const char *path = NULL;
+    CHECK(rpc_output_path(call, wire_get_bytes(call->params, "directory"), &path, err));
+    return profile_snapshot(call->store->db, path, err);
+}
+
+static enum facet_code backup(struct rpc_call *call, struct facet_error *err)
+{
+    const char *path = NULL;
+    int64_t keep = 0;
+    struct engine_backup made = {0};
+    CHECK(rpc_output_path(call, wire_get_bytes(call->params, "directory"), &path, err));
+    CHECK(rpc_positive(call->params, "keep", &keep, err));
+    CHECK(
+        profile_backup(call->store->db, path, keep > UINT32_MAX ? 0 : (uint32_t)keep, &made, err));
+    wire_int(wire_key(&call->result, "id"), made.id);
+    wire_int(wire_key(&call->result, "bytes"), (int64_t)made.bytes);
+    return FACET_OK;
+}
+
+static enum facet_code erase(struct rpc_call *call, struct facet_error *err)
+{
+    CHECK(rpc_refuse_reverse_table(call, err));
+    msgpack_object_array keys = wire_get_array(call->params, "rows");
+    const struct facet_slice *rows = rpc_slices(call, keys);
+    uint64_t *versions = ARENA_NEW(call->arena, uint64_t, keys.size);
+    struct erase_report report = {.versions = versions};
+    CHECK(profile_erase(call->store->jobs, call->table, rows, keys.size, &report, err));
+    struct buffer *out = wire_key(&call->result, "versions");
+    wire_array(out, keys.size);
+    for (uint32_t i = 0; i < keys.size; i++) {
+        wire_int(out, (int64_t)versions[i]);
+    }
+    wire_int(wire_key(&call->result, "merged"), (int64_t)report.merged);
+    return FACET_OK;
 }
 
 static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
@@ -92,11 +126,40 @@ static const struct rpc_param stats_params[] = {
     {0},
 };
 
+static const struct rpc_param snapshot_params[] = {
+    {"directory", RPC_BYTES, .required = true,
+     .help = "An absolute path on the server's machine, missing or empty.", .audited = true},
+    {0},
+};
+
+static const struct rpc_param backup_params[] = {
+    {"directory", RPC_BYTES, .required = true,
+     .help = "An absolute path on the server's machine: missing, empty or holding backups.",
+     .audited = true},
+    {"keep", RPC_INT, .help = "Afterwards delete all but this many backups, the newest."},
+    {0},
+};
+
+static const struct rpc_param erase_params[] = {
+    RPC_TABLE_PARAM,
+    {"rows", RPC_BYTES, .required = true, .list = true, .help = "The keys of the rows."},
+    {0},
+};
+
 const struct rpc_method rpc_storage_methods[] = {
-    {"stats", stats, stats_params, RPC_READ, .help = "The sizes of tables and their families."},
-    {"flush", flush, table_params, RPC_ADMIN, .writes = true,
+    {"stats", stats, stats_params, RPC_READ, .role_table = RPC_NO_TABLE,
+     .help = "The sizes of tables and their families."},
+    {"flush", flush, table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
+     .instead = "use HBase's own shell",
      .help = "Move a table's recent writes from memory to its files."},
-    {"compact", compact, table_params, RPC_ADMIN, .writes = true,
-     .help = "Give back the disk that removed cells took."},
+    {"compact", compact, table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
+     .instead = "use HBase's own shell", .help = "Give back the disk that removed cells took."},
+    {"snapshot", snapshot, snapshot_params, RPC_LOCAL, .writes = true, .needs = ENGINE_OWN_FILES,
+     .instead = "use export", .help = "Make a data directory with the whole store as it is now."},
+    {"backup", backup, backup_params, RPC_LOCAL, .needs = ENGINE_OWN_FILES, .instead = "use export",
+     .help = "Add a backup of the whole store to a directory of backups."},
+    {"erase", erase, erase_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
+     .instead = "it keeps files and logs that Facet cannot rewrite; use delete",
+     .help = "Delete rows and remove their bytes from the data directory. Rewrites the table."},
     {0},
 };

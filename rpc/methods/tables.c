@@ -4,7 +4,7 @@
 #include "index/table.h"
 #include "profile/maintenance/alter.h"
 #include "profile/write/edit.h"
-#include "rpc/dispatch.h"
+#include "rpc/access/grants.h"
 #include "rpc/methods/cells.h"
 
 static struct profile_setting read_setting(const msgpack_object *family, const char *name)
@@ -40,77 +40,66 @@ static enum facet_code create_table(struct rpc_call *call, struct facet_error *e
     struct profile_family_spec *families = NULL;
     size_t count = read_families(call, &families);
     msgpack_object_array given = wire_get_array(call->params, "splits");
-    struct facet_slice *splits = ARENA_NEW(call->arena, struct facet_slice, given.size);
-    for (size_t i = 0; i < given.size; i++) {
-        splits[i] = wire_as_bytes(&given.ptr[i]);
-    }
     if (given.size > 0 && profile_engine(call->store->db)->sharing != NULL) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
-    return profile_create_split_table(call->store->db, wire_get_bytes(call->params, "table"),
-                                      families, count, splits, given.size, err);
+    return profile_create_split_table(call->store->db, call->table, families, count,
+                                      rpc_slices(call, given), given.size, err);
 }
 
 static enum facet_code alter_table(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
+    CHECK(rpc_refuse_reverse_table(call, err));
     struct profile_family_spec *families = NULL;
     size_t count = read_families(call, &families);
     uint64_t removed = 0;
-    CHECK(profile_alter_table(call->store->jobs, table, families, count, &removed, err));
+    CHECK(profile_alter_table(call->store->jobs, call->table, families, count, &removed, err));
     wire_int(wire_key(&call->result, "removed"), (int64_t)removed);
     return FACET_OK;
 }
 
 static enum facet_code truncate_table(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_truncate_table(call->store->db, table, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_truncate_table(call->store->db, call->table, err);
 }
 
 static enum facet_code drop_table(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_drop_table(call->store->db, table, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_drop_table(call->store->db, call->table, err);
 }
 
 static enum facet_code enable_table(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_set_disabled(call->store->db, table, false, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_set_disabled(call->store->db, call->table, false, err);
 }
 
 static enum facet_code disable_table(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_set_disabled(call->store->db, table, true, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_set_disabled(call->store->db, call->table, true, err);
 }
 
 static enum facet_code list_tables(struct rpc_call *call, struct facet_error *err)
 {
     (void)err;
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
+    struct profile_view *view = rpc_view(call);
     struct wire_list names = wire_open_array(wire_key(&call->result, "tables"));
-    for (size_t i = 0; i < view.table_count; i++) {
-        if (rpc_call_may(call, RPC_READ, view.tables[i]->name)) {
-            wire_string(wire_item(&names), view.tables[i]->name);
+    for (size_t i = 0; i < view->table_count; i++) {
+        if (grants_allow(call->token, RPC_READ, view->tables[i]->name)) {
+            wire_string(wire_item(&names), view->tables[i]->name);
         }
     }
     names = wire_open_array(wire_key(&call->result, "index_tables"));
-    for (size_t i = 0; i < view.table_count; i++) {
-        if (index_next(view.tables[i], &(size_t){0}) != NULL &&
-            rpc_call_may(call, RPC_READ, view.tables[i]->name)) {
-            wire_string(wire_item(&names),
-                        arena_join(call->arena, view.tables[i]->name, SLICE(PROFILE_INDEX_SUFFIX)));
+    for (size_t i = 0; i < view->table_count; i++) {
+        if (index_next(view->tables[i], &(size_t){0}) != NULL &&
+            grants_allow(call->token, RPC_READ, view->tables[i]->name)) {
+            wire_string(wire_item(&names), arena_join(call->arena, view->tables[i]->name,
+                                                      SLICE(PROFILE_INDEX_SUFFIX)));
         }
     }
-    profile_view_close(&view);
     return FACET_OK;
 }
 
@@ -132,13 +121,10 @@ static void write_family(struct buffer *out, const struct profile_family *family
 
 static enum facet_code describe_table(struct rpc_call *call, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct facet_slice name = wire_get_bytes(call->params, "table"), indexed;
+    struct facet_slice name = call->table, indexed;
     bool of_indexes = profile_indexed_table(name, &indexed);
     const struct profile_table *table = NULL;
-    struct profile_view view;
-    profile_view_open(call->store->db, &view);
-    TRY(profile_view_definition(&view, indexed, &table, err));
+    CHECK(profile_view_definition(rpc_view(call), indexed, &table, err));
     wire_string(wire_key(&call->result, "name"), name);
     wire_bool(wire_key(&call->result, "enabled"), !table->disabled);
     struct wire_list families = wire_open_array(wire_key(&call->result, "families"));
@@ -150,13 +136,11 @@ static enum facet_code describe_table(struct rpc_call *call, struct facet_error 
             write_family(wire_item(&families), &table->families[i]);
         }
     }
-out:
-    profile_view_close(&view);
-    return rc;
+    return FACET_OK;
 }
 
 static const struct rpc_param family_members[] = {
-    {"name", RPC_BYTES, "The family's name.", .required = true},
+    {"name", RPC_BYTES, "The family's name.", .required = true, .audited = true},
     {"versions", RPC_INT, .help = "How many versions a column keeps; 0 for all."},
     {"ttl", RPC_INT, .help = "Seconds from a version's time to its expiry; 0 for never."},
     {"is_mob", RPC_BOOL, .help = "Keep long values in blob files."},
@@ -170,14 +154,14 @@ static const struct rpc_param family_members[] = {
 static const struct rpc_param definition_params[] = {
     RPC_TABLE_PARAM,
     {"families", RPC_MAP, "Column families and their settings.", .required = true, .list = true,
-     .members = family_members},
+     .members = family_members, .audited = true},
     {0},
 };
 
 static const struct rpc_param creation_params[] = {
     RPC_TABLE_PARAM,
     {"families", RPC_MAP, "Column families and their settings.", .required = true, .list = true,
-     .members = family_members},
+     .members = family_members, .audited = true},
     {"splits", RPC_BYTES, "On HBase: the row keys at which regions begin.", .list = true},
     {0},
 };
@@ -185,8 +169,10 @@ static const struct rpc_param creation_params[] = {
 static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
 
 const struct rpc_method rpc_tables_methods[] = {
-    {"list_tables", list_tables, .role = RPC_READ, .help = "The names of the tables."},
-    {"describe_table", describe_table, table_params, RPC_READ, .help = "A table's families."},
+    {"list_tables", list_tables, .role = RPC_READ, .role_table = RPC_NO_TABLE,
+     .is_quick = rpc_always, .help = "The names of the tables."},
+    {"describe_table", describe_table, table_params, RPC_READ, .is_quick = rpc_always,
+     .help = "A table's families."},
     {"create_table", create_table, creation_params, RPC_ADMIN, .writes = true,
      .help = "Make a table."},
     {"alter_table", alter_table, definition_params, RPC_ADMIN, .writes = true,

@@ -1,7 +1,6 @@
 /* Methods that change rows. */
 #include "base/error.h"
 #include "profile/limits.h"
-#include "rpc/dispatch.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/changes.h"
 
@@ -12,9 +11,8 @@ enum {
 static enum facet_code apply(struct rpc_call *call, const struct profile_mutation *mutation,
                              struct profile_result *result, struct facet_error *err)
 {
-    struct facet_slice table;
-    CHECK(rpc_writable_table(call, &table, err));
-    return profile_mutate(call->store->db, table, mutation, call->arena, result, err);
+    CHECK(rpc_refuse_reverse_table(call, err));
+    return profile_mutate(call->store->db, call->table, mutation, call->arena, result, err);
 }
 
 static enum facet_code apply_one(struct rpc_call *call, enum profile_action action,
@@ -116,9 +114,8 @@ static void write_tally(struct buffer *out, size_t change_count,
 
 static enum facet_code batch(struct rpc_call *call, struct facet_error *err)
 {
-    struct facet_slice table;
     msgpack_object_array given = wire_get_array(call->params, "mutations");
-    CHECK(rpc_writable_table(call, &table, err));
+    CHECK(rpc_refuse_reverse_table(call, err));
     CHECK(limit_check("the count of mutations", given.size, "max_batch_mutations",
                       MAX_BATCH_MUTATIONS, err));
     struct profile_mutation *mutations =
@@ -131,7 +128,8 @@ static enum facet_code batch(struct rpc_call *call, struct facet_error *err)
         }
     }
     struct profile_result *results = ARENA_NEW(call->arena, struct profile_result, given.size);
-    CHECK(profile_batch(call->store->db, table, mutations, given.size, call->arena, results, err));
+    CHECK(profile_batch(call->store->db, call->table, mutations, given.size, call->arena, results,
+                        err));
     struct buffer *out = wire_key(&call->result, "results");
     wire_array(out, given.size);
     for (size_t i = 0; i < given.size; i++) {
@@ -178,12 +176,13 @@ static const struct rpc_param batch_params[] = {
 };
 
 const struct rpc_method rpc_writes_methods[] = {
-    {"put", put, put_params, RPC_WRITE, .writes = true, .help = "Store one version of a column."},
-    {"delete", delete_cells, delete_params, RPC_WRITE, .writes = true,
+    {"put", put, put_params, RPC_WRITE, .writes = true, .is_quick = rpc_always,
+     .help = "Store one version of a column."},
+    {"delete", delete_cells, delete_params, RPC_WRITE, .writes = true, .is_quick = rpc_always,
      .help = "Remove a row, a family, a column or some versions."},
-    {"increment", increment, increment_params, RPC_WRITE, .writes = true,
+    {"increment", increment, increment_params, RPC_WRITE, .writes = true, .is_quick = rpc_always,
      .help = "Add to a counter."},
-    {"mutate", mutate, mutate_params, RPC_WRITE, .writes = true,
+    {"mutate", mutate, mutate_params, RPC_WRITE, .writes = true, .is_quick = rpc_always,
      .help = "Change one row atomically, if a condition holds."},
     {"batch", batch, batch_params, RPC_WRITE, .writes = true, .help = "Change many rows."},
     {0},

@@ -61,7 +61,7 @@ const char *net_slots_check(const struct net_slots *slots, const struct rpc_serv
 {
     const _Atomic int64_t *counts = service->metrics->connections;
     int64_t own = counts[protocol->name], all = 0;
-    for (size_t i = 0; i < RPC_DOORS; i++) {
+    for (size_t i = 0; i < RPC_PROTOCOLS; i++) {
         all += counts[i];
     }
     int64_t held_back = own < slots->reserved ? 0 : slots->reserved * (slots->listeners - 1);

@@ -29,7 +29,7 @@ struct listener {
 
 struct net {
     struct net_loop loop;
-    struct listener listeners[RPC_DOORS];
+    struct listener listeners[RPC_PROTOCOLS];
     size_t listener_count;
     struct net_slots slots;
     pthread_t keeper;
@@ -86,7 +86,7 @@ static void accept_one(struct net *net, const struct listener *listener)
 static void *keep(void *context)
 {
     struct net *net = context;
-    struct pollfd waits[RPC_DOORS];
+    struct pollfd waits[RPC_PROTOCOLS];
     for (size_t i = 0; i < net->listener_count; i++) {
         waits[i] = (struct pollfd){net->listeners[i].socket, POLLIN, 0};
     }

@@ -11,7 +11,7 @@
 struct net_connection;
 
 struct net_protocol {
-    enum rpc_door name;
+    enum rpc_protocol name;
     const char *schemes[2];  /* Of its URL: without TLS, and with. */
     size_t connection_bytes; /* Of a struct that starts with a net_connection. */
     bool sheds_idle;         /* Its clients expect to lose a connection that they are not using. */

@@ -144,14 +144,13 @@ START_TEST(wrong_and_dead_addresses_are_named)
 }
 END_TEST
 
-/* What a plugin's endpoint does is not known. */
 START_TEST(both_clients_repeat_exactly_the_methods_that_read)
 {
     const char *python = strstr(test_read_file("clients/python/facet/caller.py").data, "READS =");
     const char *end = strchr(python, ')');
     const struct rpc_method *method = NULL;
     for (size_t i = 0; (method = rpc_method_at(i)) != NULL; i++) {
-        bool reads = method->role == RPC_READ && strcmp(method->name, "call_endpoint") != 0;
+        bool reads = method->role == RPC_READ && !method->unrepeatable;
         const char *listed = strstr(python, test_format("\"%s\"", method->name));
         ck_assert_msg(servers_method_only_reads(method->name) == reads &&
                           (listed != NULL && listed < end) == reads,

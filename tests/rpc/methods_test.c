@@ -250,6 +250,16 @@ START_TEST(no_method_changes_a_table_through_its_reverse_table)
 }
 END_TEST
 
+START_TEST(a_method_is_refused_on_an_engine_that_lacks_what_it_needs)
+{
+    fill();
+    profile_engine(fx.store->db)->capabilities &= ~(unsigned)ENGINE_OWN_FILES;
+    ck_refuses("erase", "'rows':['a']", "unsupported", "erase is not available on RocksDB: ");
+    ck_assert_str_eq(fixture_get("t", "a"), "f:p=new f:q=q");
+    ck_answers("enable_feed", "", "{}");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("methods");
@@ -264,5 +274,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, times_and_columns_select_cells);
     tcase_add_test(tests, alter_changes_only_what_it_names_and_a_disabled_table_is_described);
     tcase_add_test(tests, no_method_changes_a_table_through_its_reverse_table);
+    tcase_add_test(tests, a_method_is_refused_on_an_engine_that_lacks_what_it_needs);
     return suite;
 }

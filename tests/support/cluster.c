@@ -77,7 +77,7 @@ const char *cluster_try(struct facet_client *client, const char *method, const c
 {
     struct buffer packed = {0};
     struct facet_slice result;
-    enum facet_code rc = http_json_read(slice_of(json_longhand(params)), &packed, err);
+    enum facet_code rc = wire_json_read(slice_of(json_longhand(params)), false, &packed, err);
     if (rc == FACET_OK) {
         rc = facet_call(client, method, buffer_slice(&packed), &result, err);
     }

@@ -47,7 +47,7 @@ void doors_stop_serving(void)
 {
     doors_stop_listening(NULL);
     if (doors.service != NULL) {
-        for (size_t i = 0; i < RPC_DOORS; i++) {
+        for (size_t i = 0; i < RPC_PROTOCOLS; i++) {
             ck_assert_int_eq(doors.service->metrics->connections[i], 0);
         }
         ck_assert_int_eq(doors.service->metrics->transfer_bytes, 0);

@@ -111,7 +111,7 @@ struct facet_slice peer_request(const char *method, const char *params)
     struct facet_error err;
     struct buffer packed = {0};
     const char *json = json_longhand(test_format("{'method': '%s', 'params': %s}", method, params));
-    ck_ok(http_json_read(slice_of(json), &packed, &err));
+    ck_ok(wire_json_read(slice_of(json), false, &packed, &err));
     return keep(&packed);
 }
 
@@ -121,7 +121,7 @@ const char *peer_show(struct facet_slice reply)
     struct buffer json = {0};
     msgpack_unpacked message;
     ck_ok(wire_parse(reply, &message, &err));
-    http_json_write(&json, &message.data);
+    wire_json_write(&json, &message.data);
     msgpack_unpacked_destroy(&message);
     const char *shown = json_shorthand(buffer_slice(&json));
     buffer_fini(&json);

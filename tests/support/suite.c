@@ -1,6 +1,7 @@
 #include "tests/support/suite.h"
 
 #include "base/arena.h"
+#include "cli/serve/assemble.h"
 
 #include <ftw.h>
 #include <pthread.h>
@@ -99,6 +100,7 @@ int main(void)
         perror("cannot make a temporary directory");
         return EXIT_FAILURE;
     }
+    serve_assemble();
     SRunner *runner = srunner_create(test_suite());
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);

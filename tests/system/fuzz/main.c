@@ -1,5 +1,6 @@
 /* libFuzzer's entry points: fuzz TARGET FOLDER [libFuzzer's arguments]. FOLDER is an empty one for
  * the site, but for a folder `seeds` in it, which is filled. */
+#include "cli/serve/assemble.h"
 #include "tests/system/fuzz/site.h"
 
 #include <stdio.h>
@@ -32,6 +33,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     words[2] = words[0];
     *argv += 2;
     *argc -= 2;
+    serve_assemble();
     site_open(folder);
     fuzz_seeds(target, save_seed);
     return atexit(site_close);

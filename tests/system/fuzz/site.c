@@ -66,7 +66,7 @@ void site_read_call(struct facet_slice text, struct facet_slice *method, struct 
     struct facet_error err;
     struct buffer packed = {0};
     slice_split(text, ' ', method, &text);
-    REQUIRE(http_json_read(text, &packed, &err) == FACET_OK);
+    REQUIRE(wire_json_read(text, false, &packed, &err) == FACET_OK);
     *params = arena_copy(&site.arena, buffer_slice(&packed));
     buffer_fini(&packed);
 }
