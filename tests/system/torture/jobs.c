@@ -82,6 +82,11 @@ static void start_on_a_copy(const struct work *work)
     SHELL("put 't', 'P', 'old:v', 'P'; deleteall 't', 'P'");
 }
 
+static const char *end_of_log(void)
+{
+    return test_output(RUN_IN_SH("tail -c 1500 \"$1\"", server.log));
+}
+
 /* Only a write-ahead log that the full disk broke may call for a restart. */
 static void await_writes(const char *occasion)
 {
@@ -95,8 +100,8 @@ static void await_writes(const char *occasion)
             server_stop();
             machine_start();
         }
-        ck_assert_msg(polls < PATIENCE_POLLS, "%s: with space again: %s\n%.2000s", occasion,
-                      put.err, test_read_file(server.log).data);
+        ck_assert_msg(polls < PATIENCE_POLLS, "%s: with space again: %s\n%s", occasion, put.err,
+                      end_of_log());
         usleep(POLL_US);
     }
 }
@@ -117,8 +122,8 @@ static void run_again(const struct work *work, const char *occasion)
             (work->was_done != NULL && strstr(again.err, work->was_done) != NULL)) {
             return;
         }
-        ck_assert_msg(polls < PATIENCE_POLLS / 10, "%s: run again: %s\n%.2000s", occasion,
-                      again.err, test_read_file(server.log).data);
+        ck_assert_msg(polls < PATIENCE_POLLS / 10, "%s: run again: %s\n%s", occasion, again.err,
+                      end_of_log());
         usleep(POLL_US);
     }
 }
