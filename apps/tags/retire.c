@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/json_bytes.h"
 #include "base/text.h"
+#include "profile/jobs/partial.h"
 
 #include <inttypes.h>
 
@@ -326,6 +327,7 @@ out:
     if (rc != FACET_OK) {
         error_wrap(err, "the %s is unfinished, and running it again goes on with it",
                    is_merge(&retirement) ? "merge" : "delete");
+        rc = jobs_fail_after_work(err);
     }
     buffer_fini(&name);
     buffer_fini(&next);

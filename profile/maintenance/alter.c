@@ -3,6 +3,7 @@
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "profile/jobs/partial.h"
 #include "profile/maintenance/upkeep.h"
 
 enum {
@@ -180,7 +181,7 @@ enum facet_code profile_alter_table(struct jobs *jobs, struct facet_slice table,
                        wish.published
                            ? "the new settings are in force, but not all cells are rewritten yet"
                            : "an earlier alter of the table must finish first");
-            return rc;
+            return wish.published ? jobs_fail_after_work(err) : rc;
         }
     }
     *removed = (uint64_t)json_integer_value(json_object_get(report, "removed"));

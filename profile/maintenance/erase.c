@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/db_private.h"
+#include "profile/jobs/partial.h"
 #include "profile/limits.h"
 #include "profile/maintenance/merge_log.h"
 #include "profile/maintenance/storage.h"
@@ -73,21 +74,33 @@ static enum facet_code delete_stretch(struct profile_txn *txn, void *context,
     return FACET_OK;
 }
 
-static enum facet_code delete_rows(struct job *job, struct facet_slice table,
-                                   const struct facet_slice *rows, size_t count, uint64_t *versions,
+/* It belongs to the call, which waits for the job. */
+struct erasure {
+    struct jobs *jobs;
+    struct facet_slice table;
+    const struct facet_slice *rows;
+    size_t count;
+    struct erase_report *report;
+    bool applied;               /* A commit has been made. */
+    struct facet_error outcome; /* Another erasure may make the list forget the job's own. */
+};
+
+static enum facet_code delete_rows(struct job *job, struct erasure *erasure,
                                    struct facet_error *err)
 {
     struct stretch stretch;
+    size_t count = erasure->count;
     for (size_t done = 0; done < count; done += stretch.finished) {
         stretch.count = count - done < ROWS_A_COMMIT ? count - done : ROWS_A_COMMIT;
         for (size_t i = 0; i < stretch.count; i++) {
-            stretch.rows[i] = (struct profile_row_name){table, rows[done + i]};
+            stretch.rows[i] = (struct profile_row_name){erasure->table, erasure->rows[done + i]};
         }
         CHECK(job_check_now(job, err));
         CHECK(profile_transact(job_db(job), stretch.rows, stretch.count, delete_stretch, &stretch,
                                err));
+        erasure->applied = true;
         for (size_t i = 0; i < stretch.count; i++) {
-            versions[done + i] += stretch.versions[i];
+            erasure->report->versions[done + i] += stretch.versions[i];
         }
         for (size_t i = 0; i < stretch.finished; i++) {
             CHECK(job_count_row(job, err));
@@ -266,27 +279,17 @@ static enum facet_code check_rows(const struct facet_slice *rows, size_t count,
     return FACET_OK;
 }
 
-/* It belongs to the call, which waits for the job. */
-struct erasure {
-    struct jobs *jobs;
-    struct facet_slice table;
-    const struct facet_slice *rows;
-    size_t count;
-    struct erase_report *report;
-    struct facet_error outcome; /* Another erasure may make the list forget the job's own. */
-};
-
 static enum facet_code run_erasure(struct job *job, void *context, struct facet_error *err)
 {
     struct erasure *erasure = context;
     struct reach reach = {0};
     job_expect_rows(job, erasure->count);
-    enum facet_code rc = delete_rows(job, erasure->table, erasure->rows, erasure->count,
-                                     erasure->report->versions, err);
+    enum facet_code rc = delete_rows(job, erasure, err);
     TRY(rc == FACET_NOT_FOUND ? check_dropped(job, erasure->table, &reach.arena, err) : rc);
     for (size_t i = 0; i < erasure->count; i++) {
         add_row(&reach, erasure->table, (struct profile_erased){.row = erasure->rows[i]});
     }
+    erasure->applied = true;
     rc = remove_mentions(erasure->jobs, &reach, err);
     rc = rc == FACET_OK ? remove_bytes(job, &reach, err) : rc;
     if (rc != FACET_OK) {
@@ -324,5 +327,5 @@ enum facet_code profile_erase(struct jobs *jobs, struct facet_slice table,
     CHECK(jobs_start(jobs, &request, &job, err));
     jobs_wait(jobs, job, NULL, err);
     *err = erasure.outcome;
-    return err->code;
+    return err->code != FACET_OK && erasure.applied ? jobs_fail_after_work(err) : err->code;
 }

@@ -2,6 +2,7 @@
 #include "apps/tags/catalogue.h"
 #include "index/build/build.h"
 #include "index/kinds/kinds.h"
+#include "profile/limits.h"
 #include "tests/support/doors.h"
 #include "tests/support/fixture.h"
 #include "tests/support/index.h"
@@ -229,6 +230,31 @@ START_TEST(an_unfinished_merge_holds_both_tags)
 }
 END_TEST
 
+START_TEST(a_merge_that_has_moved_rows_is_not_reported_as_refused)
+{
+    struct facet_error err;
+    const char *long_id = test_format("%0*d", MAX_KEY_BYTES, 0); /* Too long for a column's name. */
+    fixture_put("tags", "_catalogue", "info:use/t", "value plain");
+    fixture_put("tags", long_id, "info:name", "long");
+    load_rows();
+    ck_fails(retire("a", long_id, &err), FACET_IO, "the merge is unfinished");
+    ck_contains(fixture_get("tags", "a"), "=merging");
+}
+END_TEST
+
+START_TEST(a_truncated_catalogue_deletes_no_tag)
+{
+    struct facet_error err;
+    struct tag_uses uses;
+    load_rows();
+    ck_ok(profile_truncate_table(fx.db, SLICE("tags"), &err));
+    fixture_put("tags", "a", "info:name", "a");
+    ck_fails(tag_delete(fx.store->jobs, &catalogue, SLICE("a"), false, &(struct facet_slice){0},
+                        &uses, &err),
+             FACET_INVALID, "has no column info:use/TABLE");
+}
+END_TEST
+
 START_TEST(a_wide_row_takes_several_commits)
 {
     enum {
@@ -332,8 +358,10 @@ Suite *test_suite(void)
     tcase_add_test(rules, a_merge_is_a_job_that_outlives_its_call);
     tcase_add_test(rules, a_merge_resumes_after_a_restart);
     tcase_add_test(rules, an_unfinished_merge_holds_both_tags);
+    tcase_add_test(rules, a_merge_that_has_moved_rows_is_not_reported_as_refused);
     tcase_add_test(rules, a_wide_row_takes_several_commits);
     tcase_add_test(rules, a_delete_counts_live_rows_and_needs_every_use);
+    tcase_add_test(rules, a_truncated_catalogue_deletes_no_tag);
     TCase *commands = test_case(suite, "commands");
     tcase_add_checked_fixture(commands, server_start, server_stop);
     tcase_add_test(commands, tags_and_groups_from_the_command_line);

@@ -460,6 +460,23 @@ START_TEST(a_job_that_noted_the_row_must_end_first_and_is_then_forgotten)
 }
 END_TEST
 
+START_TEST(an_erasure_that_has_deleted_rows_is_not_reported_as_refused)
+{
+    static const struct job_type type = {"note", "index", .run = note_the_row};
+    static atomic_bool noted;
+    struct job_request request = {&type, SLICE("t"), SLICE("mail"), 100, &noted, begin_as_is, NULL};
+    struct merge_request merge = {.source = {SLICE("t"), slice_of(secrets[KEY])},
+                                  .target = {SLICE("users"), SLICE("ann")}};
+    fixture_create("users", "a, e events=1, m");
+    ck_ok(merge_rows(fx.db, &merge, &(struct merge_report){0}, &err));
+    ck_ok(jobs_start(fx.store->jobs, &request, &(int64_t){0}, &err));
+    ck_fails(profile_erase(fx.store->jobs, SLICE("users"), &SLICE("ann"), 1,
+                           &(struct erase_report){.versions = &(uint64_t){0}}, &err),
+             FACET_IO, "is at work on table 't'");
+    ck_assert_str_eq(fixture_get("users", "ann"), "");
+}
+END_TEST
+
 static size_t count_lines(const char *text)
 {
     size_t lines = 0;
@@ -497,6 +514,7 @@ Suite *test_suite(void)
     tcase_add_test(bytes, a_row_too_wide_for_one_commit_goes_in_several);
     tcase_add_test(bytes, an_erasure_is_listed_as_a_job);
     tcase_add_test(bytes, a_job_that_noted_the_row_must_end_first_and_is_then_forgotten);
+    tcase_add_test(bytes, an_erasure_that_has_deleted_rows_is_not_reported_as_refused);
     TCase *command = test_case(suite, "command");
     tcase_add_checked_fixture(command, server_start, server_stop);
     tcase_add_test(command, the_receipt_names_each_key_and_what_is_not_reached);
