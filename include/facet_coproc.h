@@ -104,7 +104,7 @@ struct facet_plugin {
      * more than once for one mutation, so it must have no effect except through the host. */
     enum facet_code (*before)(struct facet_hook_call *call);
 
-    /* Once for each row that a commit changed, when reads show it but before it is synced. */
+    /* Once for each row that a commit changed, when it is synced and reads show it. */
     void (*after)(struct facet_hook_call *call);
 
     const struct facet_endpoint *endpoints;

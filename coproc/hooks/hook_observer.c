@@ -5,6 +5,7 @@
 #include "coproc/hooks/hook_call.h"
 #include "profile/limits.h"
 #include "profile/schema/schema.h"
+#include "profile/sync.h"
 
 /* Never fails: a store whose plugin is missing must open, to be read and to be mended. */
 static enum facet_code open_hook(void *hooks, const struct profile_table *table,
@@ -69,6 +70,7 @@ struct committed {
     const struct profile_edit *edit;
 };
 
+/* A plugin may tell the world, so it hears of nothing that a power cut could take back. */
 static void run_after(struct profile_txn *txn, uint64_t commit, void *context)
 {
     (void)commit;
@@ -77,7 +79,13 @@ static void run_after(struct profile_txn *txn, uint64_t commit, void *context)
     struct facet_error err;
     struct profile_view view;
     struct hook_call call;
-    profile_view_open(profile_txn_view(txn)->db, &view);
+    struct profile_db *db = profile_txn_view(txn)->db;
+    if (profile_sync(db, &err) != FACET_OK) {
+        return; /* The write's own sync reports it. */
+    }
+    profile_see_only_synced(true);
+    profile_view_open(db, &view);
+    profile_see_only_synced(false);
     hook_call_init(&call, hook, &err);
     call.view = &view;
     call.shown.row = committed->edit->row;

@@ -2,6 +2,7 @@
 #include "tests/support/cells.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
+#include "tests/support/server.h"
 
 #define PUT_N(value) "{'table':'t','row':'r','column':'f:n','value':'" value "'}"
 #define GET "{'table':'t','row':'r'}"
@@ -97,6 +98,22 @@ START_TEST(a_read_sent_behind_a_write_sees_it_and_shares_its_sync)
 }
 END_TEST
 
+START_TEST(a_hook_hears_of_a_write_only_once_it_is_synced)
+{
+    const char *log = test_path("log");
+    ck_assert_ptr_nonnull(freopen(log, "w", stderr));
+    setbuf(stderr, NULL);
+    ck_contains(peer_call(reader, "attach_hook", "{'table':'t','hook':'h','plugin':'probe'}"),
+                "'result'");
+    storage_break(TAP_SYNC);
+    ck_contains(peer_call(reader, "put", PUT_N("fresh")), "'name':'io'");
+    ck_assert_ptr_null(strstr(test_read_file(log).data, "probe saw"));
+    storage_release();
+    ck_contains(peer_call(reader, "put", PUT_N("safe")), "'result'");
+    ck_contains(test_read_file(log).data, "leaving safe");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("synced_read");
@@ -105,5 +122,6 @@ Suite *test_suite(void)
     tcase_add_test(reads, reads_show_a_write_from_its_sync_on);
     tcase_add_test(reads, a_write_that_changes_nothing_tells_nothing_before_the_sync);
     tcase_add_test(reads, a_read_sent_behind_a_write_sees_it_and_shares_its_sync);
+    tcase_add_test(reads, a_hook_hears_of_a_write_only_once_it_is_synced);
     return suite;
 }

@@ -41,7 +41,9 @@ static void open_store(void)
                          &err));
         engine = tap_wrap(&fx.tap, engine);
     }
-    struct store_options options = {.clock.now_ms = read_clock, .bitmap_bytes = fx.bitmap_bytes};
+    struct store_options options = {.clock.now_ms = read_clock,
+                                    .plugin_folder = test_build_path("tests/coproc/plugins"),
+                                    .bitmap_bytes = fx.bitmap_bytes};
     if (boot_id != NULL) {
         options.clock = (struct clock){read_clock, .uptime_ms = read_uptime, .boot_id = boot_id};
     }
