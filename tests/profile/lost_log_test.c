@@ -1,6 +1,23 @@
-/* A store whose write-ahead logs were deleted, as by a cleaner of log files. */
+/* Write-ahead logs that a cleaner of log files deleted, or that a power cut could still shorten. */
+#include "profile/engine/rocks/rocks.h"
 #include "tests/support/outcome.h"
 #include "tests/support/server.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static ino_t log_inode;
+static bool log_synced;
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
+int fsync(int file)
+{
+    struct stat status;
+    log_synced |= fstat(file, &status) == 0 && status.st_ino == log_inode;
+    return (int)syscall(SYS_fsync, file);
+}
 
 static void in_db(const char *command)
 {
@@ -49,9 +66,27 @@ START_TEST(the_loss_of_any_log_is_refused)
 }
 END_TEST
 
+START_TEST(a_read_only_start_syncs_the_log_that_a_crash_left)
+{
+    server_start();
+    SHELL("create 'a', 'f'; put 'a', 'r', 'f:q', '1'");
+    server_kill();
+    const char *newest = "stat -c %i $(ls \"$1\"/db/*.log | tail -n 1)";
+    log_inode = strtoull(test_output(RUN_IN_SH(newest, server.data)), NULL, 10);
+    struct facet_error err;
+    struct engine *engine = NULL;
+    ck_ok(rocks_open(&(struct rocks_options){server.data, 32 << 20, .read_only = true}, &engine,
+                     &err));
+    ck_assert(log_synced);
+    engine->ops->close(engine);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lost_log");
-    tcase_add_test(test_case(suite, "logs"), the_loss_of_any_log_is_refused);
+    TCase *logs = test_case(suite, "logs");
+    tcase_add_test(logs, the_loss_of_any_log_is_refused);
+    tcase_add_test(logs, a_read_only_start_syncs_the_log_that_a_crash_left);
     return suite;
 }

@@ -47,6 +47,30 @@ enum facet_code rocks_list_logs(const char *directory, struct arena *arena, stru
     return FACET_OK;
 }
 
+enum facet_code rocks_sync_old_logs(const char *directory, struct facet_error *err)
+{
+    struct arena arena = {0};
+    struct buffer path = {0};
+    struct rocks_log *logs = NULL;
+    size_t count = 0;
+    enum facet_code rc = rocks_list_logs(directory, &arena, &logs, &count, err);
+    for (size_t i = 0; rc == FACET_OK && i < count; i++) {
+        path.size = 0;
+        buffer_format(&path, "%s/db/%06" PRIu64 ".log", directory, logs[i].number);
+        int log = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
+        if (logs[i].present && (log < 0 || fsync(log) != 0)) {
+            rc = error_set(err, FACET_IO, "storage: cannot sync %s: %s", buffer_text(&path),
+                           strerror(errno));
+        }
+        if (log >= 0) {
+            close(log);
+        }
+    }
+    buffer_fini(&path);
+    arena_fini(&arena);
+    return rc;
+}
+
 /* The sync comes first, so that no power cut leaves a mark without its log. */
 static bool set_mark(const struct rocks *rocks, uint64_t number, bool wanted)
 {

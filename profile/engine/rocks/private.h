@@ -99,6 +99,8 @@ struct rocks_log {
 /* The write-ahead logs of a data directory, and those of which only a mark is left; ascending. */
 enum facet_code rocks_list_logs(const char *directory, struct arena *arena, struct rocks_log **logs,
                                 size_t *count, struct facet_error *err);
+/* Makes durable what a crash left in the logs. Opening for writes does that by itself. */
+enum facet_code rocks_sync_old_logs(const char *directory, struct facet_error *err);
 /* Brings the marks up to date. */
 enum facet_code rocks_mark_logs(struct rocks *rocks, struct facet_error *err);
 

@@ -122,11 +122,12 @@ static void flush_before_closing(struct rocks *rocks)
     }
 }
 
-/* A failure harms no data, and tending tries again. */
-static void mark_logs(struct rocks *rocks)
+/* A failure harms no data, and must not keep it from being read. Tending marks the logs again. */
+static void settle_logs(struct rocks *rocks)
 {
     struct facet_error err;
-    if (!rocks->engine.read_only && rocks_mark_logs(rocks, &err) != FACET_OK) {
+    if ((rocks->engine.read_only ? rocks_sync_old_logs(rocks->directory, &err)
+                                 : rocks_mark_logs(rocks, &err)) != FACET_OK) {
         log_line("%s", err.message);
     }
 }
@@ -145,7 +146,7 @@ static void close_engine(struct engine *engine)
     struct rocks *rocks = rocks_of(engine);
     if (rocks->db != NULL && !engine->read_only) {
         flush_before_closing(rocks);
-        mark_logs(rocks);
+        settle_logs(rocks);
     }
     free_spaces(rocks->spaces);
     free_spaces(rocks->doomed);
@@ -301,7 +302,7 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
     TRY(directory_identify(rocks->lock, options->read_only, &rocks->engine.id, err));
     TRY(rocks_tuning_init(&rocks->tuning, options->memory_bytes, err));
     TRY(open_as_far_as_possible(rocks, err));
-    mark_logs(rocks);
+    settle_logs(rocks);
     *engine = &rocks->engine;
 out:
     if (rc != FACET_OK) {
