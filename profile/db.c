@@ -102,6 +102,11 @@ struct engine *profile_engine(struct profile_db *db)
     return db->engine;
 }
 
+int64_t profile_now(struct profile_db *db)
+{
+    return clock_now_ms(db->clock);
+}
+
 static void publish_catalog(struct profile_db *db, struct catalog *catalog)
 {
     lock_take(&db->commit_lock);

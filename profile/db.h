@@ -34,6 +34,9 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err);
 
 struct engine *profile_engine(struct profile_db *db);
 
+/* The store's time, which is not the wall clock's just after that has leapt. */
+int64_t profile_now(struct profile_db *db);
+
 /* FACET_UNSUPPORTED, "WHAT is not available on HBase: INSTEAD", if other servers share the store.
  */
 enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *what,

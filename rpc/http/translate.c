@@ -73,10 +73,10 @@ static bool is_bound(const char *name)
     return strcmp(name, "since") == 0 || strcmp(name, "until") == 0;
 }
 
-static bool parse_integer(const char *name, struct facet_slice text, int64_t *number)
+static bool parse_integer(const char *name, struct facet_slice text, int64_t now, int64_t *number)
 {
     if (is_bound(name) && timestamp_parse_age(text, number)) {
-        *number = clock_now_ms((struct clock){0}) - *number;
+        *number = now - *number;
         return true;
     }
     return http_is_time_param(name) ? parse_time(text, number) : number_parse_int(text, number);
@@ -84,7 +84,7 @@ static bool parse_integer(const char *name, struct facet_slice text, int64_t *nu
 
 /* A query string has only text, so the method's list says what type was meant. */
 static enum facet_code pack_typed(struct buffer *out, const struct rpc_param *param,
-                                  struct facet_slice text, struct facet_error *err)
+                                  struct facet_slice text, int64_t now, struct facet_error *err)
 {
     int64_t integer = 0;
     double real = 0;
@@ -97,7 +97,7 @@ static enum facet_code pack_typed(struct buffer *out, const struct rpc_param *pa
         wire_bytes(wire_key(&arg, "untyped"), text);
     } else if (param == NULL || param->type == RPC_BYTES || param->type == RPC_ANY) {
         wire_bytes(out, text);
-    } else if (param->type == RPC_INT && parse_integer(param->name, text, &integer)) {
+    } else if (param->type == RPC_INT && parse_integer(param->name, text, now, &integer)) {
         wire_int(out, integer);
     } else if (param->type == RPC_FLOAT && number_parse_float(text, &real)) {
         wire_float(out, real);
@@ -120,9 +120,10 @@ static enum facet_code pack_typed(struct buffer *out, const struct rpc_param *pa
 }
 
 /* The fields of one name make a list where the method wants one. Dispatch judges all else. */
-static enum facet_code pack_fields(struct wire_list *params, const struct rpc_method *method,
+static enum facet_code pack_fields(struct wire_list *params, const struct http_match *match,
                                    struct field *fields, size_t count, struct facet_error *err)
 {
+    const struct rpc_method *method = rpc_method_find(match->method);
     for (size_t i = 0; i < count; i++) {
         if (fields[i].packed) {
             continue;
@@ -131,14 +132,14 @@ static enum facet_code pack_fields(struct wire_list *params, const struct rpc_me
             rpc_param_find(method ? method->params : NULL, fields[i].name);
         wire_string(wire_item(params), fields[i].name);
         if (param == NULL || !param->list) {
-            CHECK(pack_typed(params->out, param, fields[i].value, err));
+            CHECK(pack_typed(params->out, param, fields[i].value, match->now, err));
             continue;
         }
         struct wire_list items = wire_open_array(params->out);
         for (size_t j = i; j < count; j++) {
             if (slice_equal(fields[j].name, fields[i].name)) {
                 fields[j].packed = true;
-                CHECK(pack_typed(wire_item(&items), param, fields[j].value, err));
+                CHECK(pack_typed(wire_item(&items), param, fields[j].value, match->now, err));
             }
         }
     }
@@ -192,7 +193,7 @@ static enum facet_code pack_target(struct wire_list *params, const struct http_m
             }
         }
     }
-    return pack_fields(params, rpc_method_find(match->method), fields, count, err);
+    return pack_fields(params, match, fields, count, err);
 }
 
 static enum facet_code pack_changes(struct buffer *out, struct facet_slice body,

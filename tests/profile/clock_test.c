@@ -127,6 +127,17 @@ START_TEST(a_leap_that_lasts_an_hour_is_followed_and_so_is_its_undoing)
 }
 END_TEST
 
+START_TEST(an_age_in_a_url_counts_from_the_stores_time)
+{
+    const char *row = "/v1/tables/t/rows/a";
+    fx.clock_error = FAR_MS;
+    ck_contains(peer_http(doors.http_url, "GET", test_format("%s?since=1h", row), NULL).json,
+                "'f:x'");
+    ck_assert_int_eq(peer_http(doors.http_url, "GET", test_format("%s?until=1h", row), NULL).status,
+                     404);
+}
+END_TEST
+
 START_TEST(a_small_step_is_followed_at_once)
 {
     for (int step = 0; step < 3; step++) {
@@ -178,5 +189,6 @@ Suite *test_suite(void)
                         0, 2);
     tcase_add_loop_test(
         leaps, what_expired_while_the_server_was_down_is_hidden_at_once_and_then_swept, 0, 2);
+    tcase_add_test(leaps, an_age_in_a_url_counts_from_the_stores_time);
     return suite;
 }
