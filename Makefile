@@ -64,7 +64,7 @@ sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 PRODUCT := $(filter-out cli/main.c,$(call sources,base profile index coproc rpc apps cli))
-CLIENT  := $(call sources,rpc/client) rpc/wire.c \
+CLIENT  := $(call sources,rpc/client rpc/wire) \
 	$(addprefix base/,arena.c buffer.c clock.c error.c memory.c text.c)
 SUPPORT := $(call sources,tests/support)
 FUZZ    := $(filter-out %/main.c,$(call sources,tests/system/fuzz))

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "facet.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 /* How an option becomes the method's parameter of the same name, with _ in place of -. */
 enum cli_pass {

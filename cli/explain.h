@@ -2,7 +2,7 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 /* Starts zeroed. */
 struct explanation {

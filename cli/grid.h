@@ -3,7 +3,7 @@
 #ifndef CLI_GRID_H
 #define CLI_GRID_H
 
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 struct grid;
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "facet.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -2,7 +2,7 @@
 #ifndef RPC_JSON_H
 #define RPC_JSON_H
 
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <jansson.h>
 

@@ -7,7 +7,7 @@
 #include "coproc/store.h"
 #include "profile/view.h"
 #include "rpc/config.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 enum rpc_type {
     RPC_BYTES, /* str or bin */

@@ -3,8 +3,8 @@
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/thrift/thrift.h"
-#include "rpc/client/framing.h"
 #include "rpc/client/link.h"
+#include "rpc/wire/framing.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

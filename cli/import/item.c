@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "profile/limits.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/input/interrupt.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #ifndef RPC_ACCESS_LISTENING_H
 #define RPC_ACCESS_LISTENING_H
 
-#include "rpc/client/address.h"
 #include "rpc/config.h"
+#include "rpc/wire/address.h"
 
 /* For RPC and HTTP: pins the address, and refuses one beyond loopback unless the server
  * has tokens or is told to do without. */

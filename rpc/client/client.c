@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "rpc/client/framing.h"
-#include "rpc/wire.h"
+#include "rpc/wire/framing.h"
+#include "rpc/wire/wire.h"
 
 #include <stdio.h>
 

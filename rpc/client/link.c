@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "rpc/client/framing.h"
+#include "rpc/wire/framing.h"
 
 #include <errno.h>
 #include <limits.h>

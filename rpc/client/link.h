@@ -4,8 +4,8 @@
 #define RPC_CLIENT_LINK_H
 
 #include "base/buffer.h"
-#include "rpc/client/address.h"
-#include "rpc/client/tls.h"
+#include "rpc/wire/address.h"
+#include "rpc/wire/tls.h"
 
 #define LINK_NO_DEADLINE INT64_MAX
 

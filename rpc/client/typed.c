@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "rpc/net/connection.h"
 
-#include "rpc/client/tls.h"
 #include "rpc/net/account.h"
+#include "rpc/wire/tls.h"
 
 #include <errno.h>
 #include <poll.h>

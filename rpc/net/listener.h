@@ -2,7 +2,7 @@
 #ifndef RPC_NET_LISTENER_H
 #define RPC_NET_LISTENER_H
 
-#include "rpc/client/address.h"
+#include "rpc/wire/address.h"
 
 /* Fills in the port, if the address left it to the system. *listener is -1 after a failure. */
 enum facet_code rpc_listen(struct rpc_address *address, int *listener, struct facet_error *err);

@@ -2,11 +2,11 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "rpc/client/tls.h"
 #include "rpc/net/account.h"
 #include "rpc/net/certificate.h"
 #include "rpc/net/listener.h"
 #include "rpc/net/watch.h"
+#include "rpc/wire/tls.h"
 
 #include <openssl/ssl.h>
 #include <poll.h>

@@ -3,10 +3,10 @@
 #ifndef RPC_NET_PROTOCOL_H
 #define RPC_NET_PROTOCOL_H
 
-#include "rpc/client/address.h"
 #include "rpc/metrics.h"
 #include "rpc/net/workers.h"
 #include "rpc/service.h"
+#include "rpc/wire/address.h"
 
 struct net_connection;
 

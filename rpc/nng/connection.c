@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "rpc/access/listening.h"
-#include "rpc/client/framing.h"
 #include "rpc/net/account.h"
 #include "rpc/nng/inbox.h"
 #include "rpc/nng/outbox.h"
 #include "rpc/params.h"
 #include "rpc/syncer.h"
+#include "rpc/wire/framing.h"
 
 enum {
     TURN_BYTES = 64 * 1024,          /* Replies go out once there are this many, */

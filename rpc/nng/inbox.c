@@ -1,7 +1,7 @@
 #include "rpc/nng/inbox.h"
 
 #include "base/memory.h"
-#include "rpc/client/framing.h"
+#include "rpc/wire/framing.h"
 
 enum {
     LEAST_CAPACITY = 32 * 1024,

@@ -1,7 +1,7 @@
 #include "rpc/nng/outbox.h"
 
-#include "rpc/client/framing.h"
 #include "rpc/net/account.h"
+#include "rpc/wire/framing.h"
 
 struct unsynced_reply {
     size_t start, trace_size, end;

@@ -2,7 +2,7 @@
 #include "tests/support/outcome.h"
 
 #include "facet.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

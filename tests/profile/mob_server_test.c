@@ -1,6 +1,6 @@
 /* The blob tier through a real server: wide rows, disk space, and a crash during collection. */
 #include "profile/limits.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 #include "tests/support/blobs.h"
 #include "tests/support/server.h"
 

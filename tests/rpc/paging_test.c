@@ -2,7 +2,7 @@
 #include "profile/held_views.h"
 #include "profile/limits.h"
 #include "profile/maintenance/upkeep.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 #include "tests/support/doors.h"
 #include "tests/support/outcome.h"
 

@@ -1,5 +1,5 @@
 /* A refusal means that nothing was applied. */
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 

@@ -1,5 +1,5 @@
 /* What the RPC door makes of the bytes that it is sent. */
-#include "rpc/client/framing.h"
+#include "rpc/wire/framing.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 

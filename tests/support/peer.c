@@ -1,8 +1,8 @@
 #include "tests/support/peer.h"
 
 #include "base/arena.h"
-#include "rpc/client/framing.h"
 #include "rpc/json.h"
+#include "rpc/wire/framing.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

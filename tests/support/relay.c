@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/thrift/thrift.h"
-#include "rpc/client/framing.h"
+#include "rpc/wire/framing.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

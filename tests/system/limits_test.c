@@ -1,8 +1,8 @@
 /* Input past each limit of a request, sent to a real server that has little memory to spare. With
  * FACET_TEST_LONG, which `make torture` sets, also the limits that take seconds to reach. */
 #include "profile/limits.h"
-#include "rpc/client/framing.h"
-#include "rpc/wire.h"
+#include "rpc/wire/framing.h"
+#include "rpc/wire/wire.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
 

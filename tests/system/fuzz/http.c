@@ -1,6 +1,6 @@
 /* The bytes of an HTTP connection, sent to the site's listener over a socket: heads, chunks, gzip,
  * routes, percent-encoding, JSON, and OpenTSDB's forms of points, times and queries. */
-#include "rpc/client/address.h"
+#include "rpc/wire/address.h"
 #include "tests/system/fuzz/site.h"
 
 #include <jansson.h>

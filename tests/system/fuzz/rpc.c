@@ -1,6 +1,6 @@
 /* A connection's bytes: framing, msgpack, the parameters of every method, and cursors. */
-#include "rpc/client/framing.h"
 #include "rpc/nng/inbox.h"
+#include "rpc/wire/framing.h"
 #include "tests/system/fuzz/site.h"
 
 static bool answer(struct facet_slice body)

@@ -3,7 +3,7 @@
 #define TESTS_SYSTEM_TORTURE_CALLER_H
 
 #include "facet.h"
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 /* Starts zeroed. */
 struct caller {

@@ -1,6 +1,6 @@
 /* Where a server is: the URLs and HOST:PORT pairs that clients dial and listeners listen on. */
-#ifndef RPC_CLIENT_ADDRESS_H
-#define RPC_CLIENT_ADDRESS_H
+#ifndef RPC_WIRE_ADDRESS_H
+#define RPC_WIRE_ADDRESS_H
 
 #include "facet_types.h"
 

@@ -1,4 +1,4 @@
-#include "rpc/wire.h"
+#include "rpc/wire/wire.h"
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "rpc/client/tls.h"
+#include "rpc/wire/tls.h"
 
 #include "base/error.h"
 #include "base/memory.h"

@@ -1,6 +1,6 @@
 /* Writing and reading msgpack bodies, for the server, its listeners and its clients. */
-#ifndef RPC_WIRE_H
-#define RPC_WIRE_H
+#ifndef RPC_WIRE_WIRE_H
+#define RPC_WIRE_WIRE_H
 
 #include "base/buffer.h"
 

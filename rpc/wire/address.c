@@ -1,4 +1,4 @@
-#include "rpc/client/address.h"
+#include "rpc/wire/address.h"
 
 #include "base/error.h"
 #include "base/text.h"

@@ -5,8 +5,8 @@
  *
  * The length covers trace and body. The trace is a 4-byte word for each relay passed and then the
  * request's id, the only word with its top bit set. A reply repeats its request's trace. */
-#ifndef RPC_CLIENT_FRAMING_H
-#define RPC_CLIENT_FRAMING_H
+#ifndef RPC_WIRE_FRAMING_H
+#define RPC_WIRE_FRAMING_H
 
 #include "base/buffer.h"
 

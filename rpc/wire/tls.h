@@ -1,6 +1,6 @@
 /* TLS on a socket that does not block. */
-#ifndef RPC_CLIENT_TLS_H
-#define RPC_CLIENT_TLS_H
+#ifndef RPC_WIRE_TLS_H
+#define RPC_WIRE_TLS_H
 
 #include "facet_types.h"
 
