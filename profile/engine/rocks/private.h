@@ -63,6 +63,7 @@ struct rocks {
     pthread_mutex_t doomed_lock;
     struct engine_space *doomed;  /* Destroyed, but RocksDB has failed to drop them so far. */
     pthread_mutex_t ingest_lock;  /* Guards the scratch file; checkpoints and scrubs too. */
+    bool ingest_failed;           /* Under that lock. */
     pthread_mutex_t compact_lock; /* Guards the options that a compaction changes. */
 };
 

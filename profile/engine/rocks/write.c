@@ -5,6 +5,10 @@
 
 #include <unistd.h>
 
+enum {
+    ENTRIES_A_COMMIT = 512
+};
+
 static void add_write(rocksdb_writebatch_t *batch, const struct engine_write *write,
                       struct buffer *keys)
 {
@@ -160,6 +164,21 @@ static char *write_table_file(const struct rocks *rocks, const char *path,
     return message;
 }
 
+static enum facet_code commit_entries(struct rocks *rocks, struct engine_space *space,
+                                      const struct engine_entry *entries, size_t count,
+                                      struct facet_error *err)
+{
+    struct engine_write writes[ENTRIES_A_COMMIT];
+    for (size_t done = 0; done < count;) {
+        size_t taken = 0;
+        while (taken < ENTRIES_A_COMMIT && done < count) {
+            writes[taken++] = (struct engine_write){ENGINE_PUT, space, entries[done++]};
+        }
+        CHECK(rocks_commit(&rocks->engine, writes, taken, err));
+    }
+    return rocks_sync_by_writing(rocks, err);
+}
+
 enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
                              const struct engine_entry *entries, size_t count,
                              struct facet_error *err)
@@ -176,14 +195,18 @@ enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
     pthread_mutex_lock(&rocks->ingest_lock);
     unlink(path); /* After a crash it may be a second link to a live file. */
     char *message = write_table_file(rocks, path, entries, count);
-    if (message == NULL) {
+    /* Once RocksDB 7.8 has stopped and resumed, as after a full disk, an ingest aborts it. */
+    bool was_stopped = rocks->ingest_failed || rocks_background_failures(rocks) > 0;
+    if (message == NULL && !was_stopped) {
         rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
         rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
         rocksdb_ingest_external_file_cf(rocks->db, space->handle, &path, 1, options, &message);
         rocksdb_ingestexternalfileoptions_destroy(options);
+        rocks->ingest_failed = message != NULL;
     }
     unlink(path);
     pthread_mutex_unlock(&rocks->ingest_lock);
     buffer_fini(&scratch);
-    return rocks_outcome(message, err);
+    CHECK(rocks_outcome(message, err));
+    return was_stopped ? commit_entries(rocks, space, entries, count, err) : FACET_OK;
 }

@@ -181,6 +181,10 @@ REPLACES ssize_t write(int file, const void *data, size_t size)
         REAL(write)(file, data, size / 2);
         return go_wrong();
     }
+    if (disk->full_for_tables && strstr(names[file], ".sst") != NULL) {
+        errno = ENOSPC;
+        return -1;
+    }
     if (disk->limited) {
         int64_t room = atomic_fetch_sub(&disk->free_bytes, (int64_t)size);
         if (room <= 0) {

@@ -35,6 +35,7 @@ struct disk {
 
     _Atomic int64_t reads_to_fault; /* Of table and blob files. The one that makes it 0 fails. */
 
+    _Atomic bool full_for_tables; /* Writes of table files fail, though space seems free. */
     _Atomic bool limited;
     _Atomic int64_t limit_call; /* The call with this number sets `limited`; 0 for none. */
     _Atomic int64_t free_bytes; /* While limited. */

@@ -218,6 +218,23 @@ START_TEST(a_server_that_starts_on_a_full_disk_serves_reads)
 }
 END_TEST
 
+/* RocksDB stops, and resumes by itself. */
+START_TEST(an_index_can_be_built_after_a_flush_ran_out_of_space)
+{
+    begin("", 19);
+    step_writers(20);
+    disk->full_for_tables = true;
+    ck_says(FACET_RUN("shell", "-c", "flush 'faces'"), 1, "disk is full");
+    disk->full_for_tables = false;
+    expect_writes_to_resume();
+    ck_assert_msg(lane_step(&lanes[LANE_REBUILDS]), "%s", lanes[LANE_REBUILDS].caller.err.message);
+    server_kill();
+    machine_drop_unsynced(&random_state);
+    restart();
+    expect_intact("after the rebuild and a power cut", true);
+}
+END_TEST
+
 static const char *newest_log(void)
 {
     return test_output(RUN_IN_SH("ls \"$1\"/db/*.log | tail -n 1", server.data));
@@ -448,6 +465,7 @@ Suite *test_suite(void)
     TCase *full = part(suite, "full");
     tcase_add_test(full, a_full_disk_refuses_writes_until_there_is_space);
     tcase_add_test(full, a_server_that_starts_on_a_full_disk_serves_reads);
+    tcase_add_test(full, an_index_can_be_built_after_a_flush_ran_out_of_space);
     tcase_add_test(full, a_failed_log_refuses_writes_until_a_restart);
     tcase_add_test(part(suite, "faults"), a_fault_at_each_call_of_the_work_loses_nothing);
     tcase_add_test(part(suite, "recovery"), a_fault_at_each_call_of_a_recovery_loses_nothing);
