@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "rpc/access/listening.h"
+#include "rpc/dispatch/syncer.h"
 #include "rpc/http/exchange.h"
 #include "rpc/net/account.h"
-#include "rpc/syncer.h"
 
 enum {
     INPUT_BYTES = 32 * 1024,

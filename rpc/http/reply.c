@@ -1,6 +1,6 @@
 #include "rpc/http/reply.h"
 
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "rpc/json.h"
 
 /* Stored text is never taken for a page or a script, and no other site can embed a reply. */

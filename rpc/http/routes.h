@@ -2,7 +2,7 @@
 #ifndef RPC_HTTP_ROUTES_H
 #define RPC_HTTP_ROUTES_H
 
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "rpc/http/reply.h"
 
 /* What a request's body is. */

@@ -1,6 +1,6 @@
 /* The `find` method: a page of matching keys, or of the matching rows' chosen cells. */
 #include "base/error.h"
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "rpc/methods/paging.h"
 #include "rpc/methods/query_call.h"
 #include "rpc/metrics.h"

@@ -1,5 +1,5 @@
 /* Methods about the server itself. */
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 
 #include "profile/limits.h"
 

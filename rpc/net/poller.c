@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "rpc/net/workers.h"
+#include "rpc/dispatch/workers.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,9 +3,9 @@
 #ifndef RPC_NET_PROTOCOL_H
 #define RPC_NET_PROTOCOL_H
 
+#include "rpc/dispatch/service.h"
+#include "rpc/dispatch/workers.h"
 #include "rpc/metrics.h"
-#include "rpc/net/workers.h"
-#include "rpc/service.h"
 #include "rpc/wire/address.h"
 
 struct net_connection;

@@ -4,11 +4,11 @@
 
 #include "base/error.h"
 #include "rpc/access/listening.h"
+#include "rpc/dispatch/syncer.h"
 #include "rpc/net/account.h"
 #include "rpc/nng/inbox.h"
 #include "rpc/nng/outbox.h"
 #include "rpc/params.h"
-#include "rpc/syncer.h"
 #include "rpc/wire/framing.h"
 
 enum {

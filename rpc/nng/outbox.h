@@ -3,7 +3,7 @@
 #ifndef RPC_NNG_OUTBOX_H
 #define RPC_NNG_OUTBOX_H
 
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 
 /* Starts zeroed but for `ipc`. */
 struct rpc_outbox {

@@ -2,7 +2,7 @@
 #ifndef RPC_THRIFT_SESSION_H
 #define RPC_THRIFT_SESSION_H
 
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "rpc/net/connection.h"
 #include "rpc/thrift/arguments.h"
 

@@ -1,5 +1,5 @@
 /* The pages of `find`, through the method table. */
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "tests/support/query.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Snapshots: what they hold, who may make one and where, and serving one read-only. */
 #include "profile/maintenance/storage.h"
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "tests/support/blobs.h"
 #include "tests/support/cells.h"
 #include "tests/support/outcome.h"

@@ -1,5 +1,5 @@
 /* The HTTP door: methods, plain routes, and what keeps other sites out. */
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 

@@ -1,7 +1,7 @@
 /* Where a caller on another machine can make the server write, for every method that takes a path.
  */
 #include "rpc/access/paths.h"
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "tests/support/doors.h"
 
 #include <sys/stat.h>

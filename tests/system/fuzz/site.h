@@ -3,7 +3,7 @@
 #ifndef TESTS_SYSTEM_FUZZ_SITE_H
 #define TESTS_SYSTEM_FUZZ_SITE_H
 
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 #include "tests/system/fuzz/target.h"
 
 struct site {

@@ -1,6 +1,6 @@
 /* Group commit. Finished writes wait here, holding no thread, and one sync answers them all. */
-#ifndef RPC_SYNCER_H
-#define RPC_SYNCER_H
+#ifndef RPC_DISPATCH_SYNCER_H
+#define RPC_DISPATCH_SYNCER_H
 
 #include "profile/db.h"
 

@@ -1,6 +1,6 @@
 /* What the listeners of one server share: the store, the settings, the threads and the counters. */
-#ifndef RPC_SERVICE_H
-#define RPC_SERVICE_H
+#ifndef RPC_DISPATCH_SERVICE_H
+#define RPC_DISPATCH_SERVICE_H
 
 #include "coproc/store.h"
 #include "rpc/config.h"

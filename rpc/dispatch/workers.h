@@ -1,7 +1,7 @@
 /* The threads that run calls. Each kind of call has a lane with its own queue and threads, so that
  * however many of one kind are slow or stuck, the other kinds still run. */
-#ifndef RPC_NET_WORKERS_H
-#define RPC_NET_WORKERS_H
+#ifndef RPC_DISPATCH_WORKERS_H
+#define RPC_DISPATCH_WORKERS_H
 
 #include <stddef.h>
 

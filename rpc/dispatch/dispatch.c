@@ -1,4 +1,4 @@
-#include "rpc/dispatch.h"
+#include "rpc/dispatch/dispatch.h"
 
 #include "base/error.h"
 #include "base/log.h"
@@ -8,8 +8,8 @@
 #include "rpc/access/audit.h"
 #include "rpc/access/grants.h"
 #include "rpc/access/tokens.h"
+#include "rpc/dispatch/slow_calls.h"
 #include "rpc/params.h"
-#include "rpc/slow_calls.h"
 
 enum {
     MAX_READ_ATTEMPTS = 16

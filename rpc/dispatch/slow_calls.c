@@ -1,4 +1,4 @@
-#include "rpc/slow_calls.h"
+#include "rpc/dispatch/slow_calls.h"
 
 #include "base/error.h"
 #include "base/log.h"

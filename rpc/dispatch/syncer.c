@@ -1,4 +1,4 @@
-#include "rpc/syncer.h"
+#include "rpc/dispatch/syncer.h"
 
 #include "base/log.h"
 #include "base/memory.h"

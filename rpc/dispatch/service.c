@@ -1,13 +1,13 @@
-#include "rpc/service.h"
+#include "rpc/dispatch/service.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "rpc/access/audit.h"
 #include "rpc/access/tokens.h"
+#include "rpc/dispatch/syncer.h"
+#include "rpc/dispatch/workers.h"
 #include "rpc/metrics.h"
-#include "rpc/net/workers.h"
-#include "rpc/syncer.h"
 
 #include <sodium.h>
 #include <sys/stat.h>

@@ -1,12 +1,12 @@
 /* The one way from a listener to a method. Look-up, parameter checks, refusals, counting and the
  * sync before an acknowledgement happen here, so that no listener can forget one. */
-#ifndef RPC_DISPATCH_H
-#define RPC_DISPATCH_H
+#ifndef RPC_DISPATCH_DISPATCH_H
+#define RPC_DISPATCH_DISPATCH_H
 
 #include "profile/limits.h"
+#include "rpc/dispatch/service.h"
+#include "rpc/dispatch/workers.h"
 #include "rpc/metrics.h"
-#include "rpc/net/workers.h"
-#include "rpc/service.h"
 
 /* Runs the method on the calling thread and appends its result, a msgpack map, to `result`; after a
  * failure `result` is as it was. A write is durable on return. The arena is scratch space, which

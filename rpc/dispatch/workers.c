@@ -1,4 +1,4 @@
-#include "rpc/net/workers.h"
+#include "rpc/dispatch/workers.h"
 
 #include "base/log.h"
 #include "base/memory.h"
