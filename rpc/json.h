@@ -27,7 +27,4 @@ void wire_json_write_line(struct buffer *out, const msgpack_object *map);
 void wire_json_member(struct buffer *out, struct facet_slice name, struct facet_slice bytes,
                       bool as_text);
 
-#define http_json_read(text, packed, err) wire_json_read(text, false, packed, err)
-#define http_json_write wire_json_write
-
 #endif

@@ -44,7 +44,7 @@ bool rpc_always(const msgpack_object *params)
 
 const char *rpc_protocol_name(enum rpc_protocol protocol)
 {
-    return protocol == RPC_DOOR_NNG ? "rpc" : protocol == RPC_DOOR_HTTP ? "http" : "thrift";
+    return protocol == RPC_NNG ? "rpc" : protocol == RPC_HTTP ? "http" : "thrift";
 }
 
 void rpc_add_error(struct wire_list *map, const struct facet_error *err)

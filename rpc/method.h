@@ -30,14 +30,14 @@ struct rpc_param { // NOLINT(clang-analyzer-optin.performance.Padding): in the o
 };
 
 enum rpc_protocol {
-    RPC_DOOR_NNG,
-    RPC_DOOR_HTTP,
-    RPC_DOOR_THRIFT,
+    RPC_NNG,
+    RPC_HTTP,
+    RPC_THRIFT,
     RPC_PROTOCOLS,
 };
 
 struct rpc_caller {
-    enum rpc_protocol door;
+    enum rpc_protocol protocol;
     bool loopback;            /* On this machine: a loopback address or a Unix socket. */
     struct facet_slice token; /* Empty if none was sent. */
 };

@@ -3,7 +3,7 @@
 #ifndef APPS_SERIES_METHODS_H
 #define APPS_SERIES_METHODS_H
 
-#include "rpc/http/pages.h"
+#include "rpc/http/routes.h"
 
 /* Adds the methods, routes and rule for grants. Once, before any thread starts. */
 void series_register(void);

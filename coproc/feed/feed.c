@@ -53,7 +53,6 @@ static enum facet_code define_feed(const struct profile_table *table,
 enum facet_code feed_enable(struct profile_db *db, struct facet_slice table,
                             int64_t retention_seconds, struct facet_error *err)
 {
-    CHECK(profile_refuse_on_cluster(db, "a change feed", "its commits have no one order", err));
     if (retention_seconds != FEED_RETENTION_UNSAID) {
         if (retention_seconds < 1) {
             return error_set(err, FACET_INVALID, "the retention must be at least 1 second");

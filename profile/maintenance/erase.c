@@ -310,9 +310,6 @@ enum facet_code profile_erase(struct jobs *jobs, struct facet_slice table,
                               const struct facet_slice *rows, size_t count,
                               struct erase_report *report, struct facet_error *err)
 {
-    CHECK(profile_refuse_on_cluster(jobs_db(jobs), "erase",
-                                    "it keeps files and logs that Facet cannot rewrite; use delete",
-                                    err));
     /* The job's table goes into lists and the log as it is. */
     if (limit_check_name("table", table, "_-.:", err) != FACET_OK) {
         return error_set(err, FACET_NOT_FOUND, "unknown table '%s'", SHOWN(table));

@@ -10,8 +10,6 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
                             struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
-    CHECK(
-        profile_refuse_on_cluster(db, compact ? "compact" : "flush", "use HBase's own shell", err));
     /* An open view would keep alive the very garbage that is to go, so only the table is held. */
     const struct profile_table *table = NULL;
     struct arena arena = {0};
@@ -59,7 +57,6 @@ enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
                                  struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
-    CHECK(profile_refuse_on_cluster(db, "snapshot", "use export", err));
     lock_take(&db->schema_lock);
     enum facet_code rc = db->engine->ops->checkpoint(db->engine, directory, err);
     lock_release(&db->schema_lock);
@@ -72,7 +69,6 @@ enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
 enum facet_code profile_backup(struct profile_db *db, const char *directory, uint32_t keep,
                                struct engine_backup *made, struct facet_error *err)
 {
-    CHECK(profile_refuse_on_cluster(db, "backup", "use export", err));
     lock_take(&db->schema_lock);
     enum facet_code rc = db->engine->ops->backup(db->engine, directory, keep, made, err);
     lock_release(&db->schema_lock);

@@ -216,7 +216,7 @@ static void open_line(struct audit *audit, struct audit_call *call, const char *
                   timestamp_format(clock_now_ms((struct clock){0})).text, call->number);
     write_text(line, request->method);
     buffer_format(line, ",\"outcome\":\"%s\",\"door\":\"%s\",\"loopback\":%s", outcome,
-                  rpc_protocol_name(request->caller.door),
+                  rpc_protocol_name(request->caller.protocol),
                   request->caller.loopback ? "true" : "false");
     if (call->token != NULL) {
         buffer_add(line, SLICE(",\"token\":"));

@@ -146,10 +146,10 @@ enum facet_code tokens_identify(struct tokens *tokens, const struct rpc_caller *
     if (tokens == NULL) {
         return FACET_OK;
     }
-    bool thrift = caller->door == RPC_DOOR_THRIFT;
+    bool thrift = caller->protocol == RPC_THRIFT;
     if (!thrift && caller->token.size == 0) {
         return error_set(err, FACET_DENIED, "this server needs a token; %s",
-                         caller->door == RPC_DOOR_HTTP
+                         caller->protocol == RPC_HTTP
                              ? "send the header 'Authorization: Bearer TOKEN'"
                              : "put it in FACET_TOKEN");
     }

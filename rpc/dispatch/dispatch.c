@@ -146,7 +146,7 @@ enum facet_code rpc_dispatch_begin(struct rpc_service *service, const struct rpc
         .service = service,
         .counters = rpc_metrics_find(service->metrics, request->method),
         .started_us = clock_steady_us(),
-        .protocol = request->caller.door,
+        .protocol = request->caller.protocol,
     };
     enum facet_code rc = FACET_OK;
     struct token_hold hold;

@@ -133,7 +133,7 @@ static enum facet_code locate(const struct rpc_config *config, struct rpc_addres
 }
 
 const struct net_protocol http_protocol = {
-    .name = RPC_DOOR_HTTP,
+    .name = RPC_HTTP,
     .schemes = {"http://", "https://"},
     .connection_bytes = sizeof(struct connection),
     .sheds_idle = true,

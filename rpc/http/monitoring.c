@@ -108,11 +108,10 @@ static void write_server(struct buffer *out, const struct rpc_service *service)
     const struct rpc_metrics *metrics = service->metrics;
     single(out, "uptime_seconds", (uint64_t)(clock_steady_us() - service->started_us) / 1000000,
            "Since the server started.");
-    single(out, "connections", (uint64_t)metrics->connections[RPC_DOOR_NNG],
-           "Open RPC connections.");
-    single(out, "http_connections", (uint64_t)metrics->connections[RPC_DOOR_HTTP],
+    single(out, "connections", (uint64_t)metrics->connections[RPC_NNG], "Open RPC connections.");
+    single(out, "http_connections", (uint64_t)metrics->connections[RPC_HTTP],
            "Open HTTP connections.");
-    single(out, "thrift_connections", (uint64_t)metrics->connections[RPC_DOOR_THRIFT],
+    single(out, "thrift_connections", (uint64_t)metrics->connections[RPC_THRIFT],
            "Open Thrift connections.");
     single(out, "connections_refused_total", metrics->connections_refused,
            "Connections past max_connections, or past the limit on open files.");

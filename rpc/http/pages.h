@@ -12,9 +12,4 @@ HTTP_PAGE(http_openapi);
 HTTP_PAGE(http_metrics);
 HTTP_PAGE(http_health);
 
-extern const struct http_route http_core_routes[];
-
-/* Adds to the process's table. Call it before any thread starts. */
-void http_routes_add(const struct http_route *routes);
-
 #endif

@@ -1,4 +1,4 @@
-/* The paths of the HTTP door, as data: matching and the OpenAPI document both read them. */
+/* The paths of the HTTP listener, as data: matching and the OpenAPI document both read them. */
 #ifndef RPC_HTTP_ROUTES_H
 #define RPC_HTTP_ROUTES_H
 
@@ -49,7 +49,10 @@ struct http_route {
 };
 
 /* Lists of routes end with a zeroed row. */
-extern const struct http_route http_console_routes[], http_series_routes[];
+extern const struct http_route http_core_routes[];
+
+/* Adds to the process's table. Call it before any thread starts. */
+void http_routes_add(const struct http_route *routes);
 
 /* NULL past the last route. */
 const struct http_route *http_route_at(size_t position);

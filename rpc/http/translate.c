@@ -202,7 +202,7 @@ static enum facet_code pack_changes(struct buffer *out, struct facet_slice body,
     enum facet_code rc = FACET_OK;
     struct buffer packed = {0};
     msgpack_unpacked cells = {0};
-    TRY(http_json_read(body, &packed, err));
+    TRY(wire_json_read(body, false, &packed, err));
     TRY(wire_parse(buffer_slice(&packed), &cells, err));
     if (cells.data.type != MSGPACK_OBJECT_MAP) {
         TRY(error_set(err, FACET_INVALID, "the body must map columns to values"));
@@ -238,7 +238,7 @@ static enum facet_code translate_request(const struct http_match *match, struct 
         if (match->query.size > 0) {
             return error_set(err, FACET_INVALID, "a POST takes its parameters in the body");
         }
-        return http_json_read(body.size > 0 ? body : SLICE("{}"), out, err);
+        return wire_json_read(body.size > 0 ? body : SLICE("{}"), false, out, err);
     }
     /* Ignoring it could turn a delete that was meant for one column into that of the row. */
     if (input == HTTP_NO_BODY && body.size > 0) {
@@ -276,14 +276,14 @@ static void write_next_url(struct buffer *out, const struct http_match *match,
 static void write_result(struct buffer *out, const struct http_match *match,
                          const msgpack_object *result)
 {
-    http_json_write(out, result);
+    wire_json_write(out, result);
     const msgpack_object *cursor = wire_member(result, "cursor");
     if (cursor != NULL && match->route->input == HTTP_NO_BODY) {
         struct buffer url = {0};
         write_next_url(&url, match, wire_as_bytes(cursor));
         out->size--; /* The closing brace. */
         buffer_add(out, SLICE(",\"next\":"));
-        http_json_write(
+        wire_json_write(
             out, &(msgpack_object){MSGPACK_OBJECT_STR, .via.str = {(uint32_t)url.size, url.data}});
         buffer_add_byte(out, '}');
         buffer_fini(&url);

@@ -32,7 +32,7 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
     wire_int(wire_key(result, "uptime_ms"), (clock_steady_us() - service->started_us) / 1000);
     wire_bool(wire_key(result, "read_only"), service->config->read_only);
     wire_text(wire_key(result, "durability"), service->config->skip_sync ? "os" : "sync");
-    wire_int(wire_key(result, "connections"), service->metrics->connections[RPC_DOOR_NNG]);
+    wire_int(wire_key(result, "connections"), service->metrics->connections[RPC_NNG]);
     write_limits(wire_key(result, "limits"), service->config);
     struct wire_list methods = wire_open_array(wire_key(result, "methods"));
     for (size_t i = 0; i < service->metrics->method_count; i++) {

@@ -207,7 +207,7 @@ static void start(struct net_connection *net)
     connection->waiter = (struct rpc_waiter){.synced = on_synced, .context = connection};
     connection->hungry = true;
     connection->inbox.ipc = connection->outbox.ipc = net->address->ipc;
-    connection->request.caller = (struct rpc_caller){.door = RPC_DOOR_NNG, .loopback = net->local};
+    connection->request.caller = (struct rpc_caller){.protocol = RPC_NNG, .loopback = net->local};
     buffer_add(net->out, FRAMING_REP_GREETING);
 }
 
@@ -228,7 +228,7 @@ static enum facet_code locate(const struct rpc_config *config, struct rpc_addres
 }
 
 const struct net_protocol rpc_protocol = {
-    .name = RPC_DOOR_NNG,
+    .name = RPC_NNG,
     .schemes = {"tcp://", "tls+tcp://"},
     .connection_bytes = sizeof(struct rpc_connection),
     .locate = locate,

@@ -62,7 +62,7 @@ static void start(struct net_connection *net)
     struct thrift_session *session = (struct thrift_session *)net;
     net->in = &session->inbox;
     net->out = &session->reply;
-    session->caller = (struct rpc_caller){.door = RPC_DOOR_THRIFT, .loopback = net->local};
+    session->caller = (struct rpc_caller){.protocol = RPC_THRIFT, .loopback = net->local};
 }
 
 static void fini(struct net_connection *net)
@@ -82,7 +82,7 @@ static enum facet_code locate(const struct rpc_config *config, struct rpc_addres
 }
 
 const struct net_protocol thrift_protocol = {
-    .name = RPC_DOOR_THRIFT,
+    .name = RPC_THRIFT,
     .schemes = {""},
     .connection_bytes = sizeof(struct thrift_session),
     .locate = locate,

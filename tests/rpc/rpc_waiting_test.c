@@ -226,7 +226,7 @@ START_TEST(a_connection_too_many_is_told_so)
     peer_wait_for_end(third);
     ck_contains(peer_call(second, "ping", "{}"), "'result'");
     close(first);
-    WAIT_UNTIL(doors.service->metrics->connections[RPC_DOOR_NNG] == 1);
+    WAIT_UNTIL(doors.service->metrics->connections[RPC_NNG] == 1);
     expect_reads_to_work();
 }
 END_TEST

@@ -175,7 +175,7 @@ START_TEST(a_client_that_leaves_during_its_call_gives_back_its_place)
              "no answer");
     facet_close(client);
     storage_release();
-    WAIT_UNTIL(doors.service->metrics->connections[RPC_DOOR_NNG] == 0);
+    WAIT_UNTIL(doors.service->metrics->connections[RPC_NNG] == 0);
 }
 END_TEST
 

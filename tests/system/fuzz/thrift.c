@@ -9,7 +9,7 @@ static bool run(struct facet_slice input)
     struct facet_error err;
     struct net_loop loop = {.service = site.service};
     struct thrift_session session = {{.loop = &loop, .service = site.service},
-                                     .caller.door = RPC_DOOR_THRIFT};
+                                     .caller.protocol = RPC_THRIFT};
     struct thrift_source calls = {&session.inbox, .max_bytes = 1 << 20, .max_bytes_name = "max"};
     struct thrift_source replies = {&session.reply, .max_bytes = INT32_MAX, .max_bytes_name = ""};
     struct thrift_message message, reply;
