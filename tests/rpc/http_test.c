@@ -77,7 +77,8 @@ START_TEST(plain_routes_read_and_write)
     ck_assert_str_eq(get(ROW "/cells/f:tag/rock?as_of=1970-01-01T08:00:01+08:00"), "old");
     ck_assert_str_eq(get(ROW "/history?prefixes=f:tag/"),
                      "{'cells':[['f:tag/rock',1000000,'new'],['f:tag/rock',1000,'old']]}");
-    ck_assert_str_eq(get(ROW "/history?since=90d"), "{'cells':[]}");
+    ck_assert_str_eq(get(ROW "/history?prefixes=f:tag/&since=1s"),
+                     "{'cells':[['f:tag/rock',1000000,'new']]}");
     ck_assert_str_eq(get(TABLE "/find?query=f:age+%3E+18"), "{'keys':['r']}");
     ck_assert_str_eq(get(TABLE "/count"), "{'count':2}");
     ck_contains(get(TABLE "/rows?reverse&limit=1"), "{'rows':[{'row':'r',");
