@@ -219,13 +219,9 @@ static enum facet_code scan_hours(struct gathering *gathering, struct series_id 
     struct profile_rows rows = {.low = series_encode_row(&first, request->arena),
                                 .high = series_encode_row(&past, request->arena)};
     struct profile_filter filter = {.row = start_row, .context = gathering};
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.columns = &SLICE(SERIES_FAMILY);
-    select.column_count = 1;
+    struct profile_select select = profile_select_one(&SLICE(SERIES_FAMILY), false);
     select.filter = &filter;
-    struct profile_page page = profile_page_whole(request->arena);
-    page.emit = take_cell;
-    page.context = gathering;
+    struct profile_page page = profile_page_whole(request->arena, take_cell, gathering);
     CHECK(profile_scan(request->view, table, &rows, &select, &page, err));
     return finish_row(gathering, err);
 }

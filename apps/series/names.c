@@ -143,9 +143,7 @@ static enum facet_code check_ids_go_on(struct profile_db *db, enum series_kind k
     }
     struct profile_view view;
     const struct profile_table *table = NULL;
-    struct profile_page page = profile_page_whole(arena);
-    page.emit = note_point;
-    page.context = &has_points;
+    struct profile_page page = profile_page_whole(arena, note_point, &has_points);
     profile_view_open(db, &view);
     enum facet_code rc = profile_view_table(&view, SLICE(SERIES_TABLE), &table, err);
     if (rc == FACET_OK) {
@@ -227,13 +225,9 @@ enum facet_code series_list_names(const struct profile_view *view, enum series_k
     struct profile_rows rows = {.low = SLICE("-"), .limit = limit};
     profile_rows_narrow(&rows, prefix, arena);
     struct facet_slice column = slice_of(kinds[kind].id_column);
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.columns = &column;
-    select.column_count = 1;
+    struct profile_select select = profile_select_one(&column, false);
     struct listing listing = {.arena = arena};
-    struct profile_page page = profile_page_whole(arena);
-    page.emit = list_name;
-    page.context = &listing;
+    struct profile_page page = profile_page_whole(arena, list_name, &listing);
     CHECK(profile_scan(view, table, &rows, &select, &page, err));
     *names = listing.names;
     *count = listing.count;

@@ -45,12 +45,8 @@ enum facet_code catalogue_columns(const struct catalogue_view *at, struct facet_
 {
     *pairs = (struct catalogue_pairs){0};
     struct gathering gathering = {at->arena, pairs, .prefix_size = prefix.size - strlen("info:")};
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.prefixes = &prefix;
-    select.prefix_count = 1;
-    struct profile_page page = profile_page_whole(at->arena);
-    page.emit = gather_column;
-    page.context = &gathering;
+    struct profile_select select = profile_select_one(&prefix, true);
+    struct profile_page page = profile_page_whole(at->arena, gather_column, &gathering);
     return profile_get(at->view, at->table, row, &select, &page, err);
 }
 
@@ -60,12 +56,8 @@ enum facet_code catalogue_tags_with(const struct catalogue_view *at, struct face
 {
     *pairs = (struct catalogue_pairs){0};
     struct gathering gathering = {at->arena, pairs, .wanted = value};
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.columns = &column;
-    select.column_count = 1;
-    struct profile_page page = profile_page_whole(at->arena);
-    page.emit = gather_tag;
-    page.context = &gathering;
+    struct profile_select select = profile_select_one(&column, false);
+    struct profile_page page = profile_page_whole(at->arena, gather_tag, &gathering);
     return profile_scan(at->view, at->table, &(struct profile_rows){0}, &select, &page, err);
 }
 

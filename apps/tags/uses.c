@@ -155,13 +155,9 @@ static enum facet_code list_version(void *context, const struct profile_cell *ce
 static enum facet_code list_versions(struct move *move, const struct profile_edit *edit,
                                      struct facet_slice column, struct facet_error *err)
 {
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.columns = &column;
-    select.column_count = 1;
+    struct profile_select select = profile_select_one(&column, false);
     select.versions = PROFILE_UNLIMITED_VERSIONS;
-    struct profile_page page = profile_page_whole(move->arena);
-    page.emit = list_version;
-    page.context = move;
+    struct profile_page page = profile_page_whole(move->arena, list_version, move);
     enum facet_code rc =
         profile_get(profile_txn_view(edit->txn), edit->table, edit->row, &select, &page, err);
     return rc == ENOUGH ? FACET_OK : rc;

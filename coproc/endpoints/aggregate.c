@@ -133,9 +133,7 @@ static enum facet_code add_row(struct query_walk *walk, struct facet_slice row,
         CHECK(row_values_read(reader->view, reader->table, aggregator->index, row,
                               &aggregator->scratch, &aggregator->values, err));
     }
-    struct profile_page page = profile_page_whole(&aggregator->scratch);
-    page.emit = add_cell;
-    page.context = aggregator;
+    struct profile_page page = profile_page_whole(&aggregator->scratch, add_cell, aggregator);
     for (size_t i = 0; i < COUNT_OF(aggregator->selects); i++) {
         const struct profile_select *select = &aggregator->selects[i];
         if (select->column_count + select->prefix_count > 0) {

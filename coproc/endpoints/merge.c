@@ -331,9 +331,7 @@ static enum facet_code stage_merge(struct profile_txn *txn, void *context, struc
 
     struct profile_select everything = PROFILE_SELECT_CURRENT;
     everything.versions = INT64_MAX;
-    struct profile_page page = profile_page_whole(merger.arena);
-    page.emit = take_cell;
-    page.context = &merger;
+    struct profile_page page = profile_page_whole(merger.arena, take_cell, &merger);
     TRY(profile_get(profile_txn_view(txn), source->table, source->row, &everything, &page, err));
     TRY(end_column(&merger, err));
     TRY(check_refusals(&merger, err));

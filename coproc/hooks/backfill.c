@@ -69,9 +69,7 @@ static enum facet_code read_piece(struct piece *piece, const struct profile_view
         if (order < 0 || family->dropping) {
             continue;
         }
-        struct profile_select select = PROFILE_SELECT_CURRENT;
-        select.columns = &family->name;
-        select.column_count = 1;
+        struct profile_select select = profile_select_one(&family->name, false);
         select.versions = family->events ? PROFILE_UNLIMITED_VERSIONS : 1;
         page.after = order == 0 ? buffer_slice(&piece->from->cursor) : SLICE_EMPTY;
         CHECK(profile_get(view, table, piece->row, &select, &page, err));

@@ -113,9 +113,7 @@ static enum facet_code get(struct facet_hook_call *shown, const char *name, stru
     struct arena arena = {0};
     struct reading reading = {.on_cell = callback, .context = context};
     struct profile_select select = select_of(given);
-    struct profile_page page = profile_page_whole(&arena);
-    page.emit = show_cell;
-    page.context = &reading;
+    struct profile_page page = profile_page_whole(&arena, show_cell, &reading);
     enum facet_code rc = profile_get(call->view, table, row, &select, &page, call->err);
     buffer_fini(&reading.column);
     arena_fini(&arena);

@@ -92,10 +92,8 @@ static enum facet_code reader_row_is_live(struct reader *reader, struct facet_sl
 {
     struct profile_select select = PROFILE_SELECT_CURRENT;
     select.keys_only = true;
-    struct profile_page page = profile_page_whole(&reader->scratch);
+    struct profile_page page = profile_page_whole(&reader->scratch, note_cell, live);
     page.cells = 1;
-    page.emit = note_cell;
-    page.context = live;
     *live = false;
     return profile_get(reader->view, reader->table, row, &select, &page, err);
 }

@@ -71,10 +71,7 @@ static enum facet_code offer_cells(const struct profile_view *view,
     }
     struct facet_slice name = arena_join(
         scratch, arena_join(scratch, source->family->name, SLICE(":")), source->qualifier);
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.columns = select.prefixes = &name;
-    select.column_count = !source->is_prefix;
-    select.prefix_count = source->is_prefix;
+    struct profile_select select = profile_select_one(&name, source->is_prefix);
     select.keys_only = source->keys_only;
     select.min_time = source->min_time;
     /* Without every_event, an upper bound would bring an older version in place of the current. */
@@ -82,9 +79,7 @@ static enum facet_code offer_cells(const struct profile_view *view,
         select.max_time = source->max_time;
         select.versions = PROFILE_UNLIMITED_VERSIONS;
     }
-    struct profile_page page = profile_page_whole(scratch);
-    page.emit = offer;
-    page.context = visit;
+    struct profile_page page = profile_page_whole(scratch, offer, visit);
     return profile_get(view, table, row, &select, &page, err);
 }
 

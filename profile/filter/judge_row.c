@@ -18,7 +18,7 @@ static enum facet_code read_ahead(const struct row_trial *trial, struct profile_
                                   struct facet_error *err)
 {
     struct profile_filter filter = {.cell = test, .context = search, .needs_values = needs_values};
-    struct profile_page page = profile_page_whole(trial->scratch);
+    struct profile_page page = profile_page_whole(trial->scratch, NULL, NULL);
     select.filter = &filter;
     return profile_get(trial->view, trial->table, trial->row, &select, &page, err);
 }

@@ -5,16 +5,24 @@
 #include "base/text.h"
 #include "profile/limits.h"
 
+struct profile_select profile_select_one(const struct facet_slice *name, bool is_prefix)
+{
+    struct profile_select select = PROFILE_SELECT_CURRENT;
+    select.columns = select.prefixes = name;
+    *(is_prefix ? &select.prefix_count : &select.column_count) = 1;
+    return select;
+}
+
 struct profile_page profile_page_bounded(struct arena *arena)
 {
     return (struct profile_page){
         .cells = MAX_PAGE_CELLS, .bytes = MAX_PAGE_BYTES, .work = MAX_PAGE_WORK, .arena = arena};
 }
 
-struct profile_page profile_page_whole(struct arena *arena)
+struct profile_page profile_page_whole(struct arena *arena, profile_emitter emit, void *context)
 {
-    return (struct profile_page){
-        .cells = INT64_MAX, .bytes = INT64_MAX, .work = INT64_MAX, .arena = arena};
+    return (struct profile_page){INT64_MAX,      INT64_MAX,    INT64_MAX,
+                                 .arena = arena, .emit = emit, .context = context};
 }
 
 bool profile_page_takes_row(const struct profile_page *page)

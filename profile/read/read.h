@@ -66,6 +66,13 @@ struct profile_select {
 #define PROFILE_SELECT_CURRENT                                                                     \
     ((struct profile_select){.min_time = INT64_MIN, .max_time = INT64_MAX, .versions = 1})
 
+/* The current cells of one family, column or prefix. It borrows *name. */
+struct profile_select profile_select_one(const struct facet_slice *name, bool is_prefix);
+
+/* The cell is valid during the call. A failure ends the read. */
+typedef enum facet_code (*profile_emitter)(void *context, const struct profile_cell *cell,
+                                           struct facet_error *err);
+
 /* One reply's worth of reading. Budgets count down, so several reads can share a page. */
 struct profile_page {
     int64_t cells, bytes, work;
@@ -74,9 +81,7 @@ struct profile_page {
     struct facet_slice after; /* The cursor of the page before; empty at first. */
     struct arena *arena;      /* Holds `next`. */
 
-    /* The cell is valid during the call. A failure ends the read. */
-    enum facet_code (*emit)(void *context, const struct profile_cell *cell,
-                            struct facet_error *err);
+    profile_emitter emit;
     void *context;
 
     struct facet_slice next;   /* Set by the read: where to go on, or empty at the end. */
@@ -89,7 +94,7 @@ struct profile_page {
 /* With the largest budgets that a reply may have. */
 struct profile_page profile_page_bounded(struct arena *arena);
 /* With none, for code beside the data that consumes cells as they come. */
-struct profile_page profile_page_whole(struct arena *arena);
+struct profile_page profile_page_whole(struct arena *arena, profile_emitter emit, void *context);
 
 static inline bool profile_page_full(const struct profile_page *page)
 {

@@ -111,8 +111,7 @@ static enum facet_code note_cell(void *context, const struct profile_cell *cell,
 static void scan_table(const struct profile_view *view)
 {
     struct facet_error err;
-    struct profile_page page = profile_page_whole(&fx.arena);
-    page.emit = note_cell;
+    struct profile_page page = profile_page_whole(&fx.arena, note_cell, NULL);
     memset(scanned, 0, sizeof(scanned));
     struct profile_select select = PROFILE_SELECT_CURRENT;
     select.versions = PROFILE_UNLIMITED_VERSIONS;

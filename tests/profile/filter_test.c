@@ -56,9 +56,8 @@ static const char *read_in_pages(const struct request *request, int64_t cells, i
     struct facet_slice cursor = SLICE_EMPTY;
     pages_read = 0;
     do {
-        struct profile_page page = profile_page_whole(&fx.arena);
+        struct profile_page page = profile_page_whole(&fx.arena, show_cell, &out);
         page.cells = cells, page.work = work, page.after = cursor;
-        page.emit = show_cell, page.context = &out;
         ck_ok(read_page(request, &page, &err));
         cursor = page.next;
         pages_read++;
@@ -83,8 +82,7 @@ static void expect(struct request request, const char *wanted)
 static enum facet_code attempt(const char *filter, struct facet_error *err)
 {
     struct buffer out = {0};
-    struct profile_page page = profile_page_whole(&fx.arena);
-    page.emit = show_cell, page.context = &out;
+    struct profile_page page = profile_page_whole(&fx.arena, show_cell, &out);
     enum facet_code rc = read_page(&(struct request){.filter = filter}, &page, err);
     buffer_fini(&out);
     return rc;

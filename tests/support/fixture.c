@@ -226,9 +226,7 @@ static const char *list_row(const char *name, const char *row, int64_t versions)
     struct listing listing = {.with_times = versions > 1};
     struct profile_select select = PROFILE_SELECT_CURRENT;
     select.versions = versions;
-    struct profile_page page = profile_page_whole(&arena);
-    page.emit = list_cell;
-    page.context = &listing;
+    struct profile_page page = profile_page_whole(&arena, list_cell, &listing);
 
     struct profile_view view;
     const struct profile_table *table = NULL;
