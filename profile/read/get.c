@@ -1,9 +1,8 @@
-/* Point reads, and the budgets of a page. */
-#include "profile/read/read.h"
-
+/* Reading one row, or one thing of it. */
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/limits.h"
+#include "profile/read/row_reader.h"
 
 struct profile_select profile_select_one(const struct facet_slice *name, bool is_prefix)
 {
@@ -13,32 +12,20 @@ struct profile_select profile_select_one(const struct facet_slice *name, bool is
     return select;
 }
 
-struct profile_page profile_page_bounded(struct arena *arena)
+enum facet_code profile_get(const struct profile_view *view, const struct profile_table *table,
+                            struct facet_slice row, const struct profile_select *select,
+                            struct profile_page *page, struct facet_error *err)
 {
-    return (struct profile_page){
-        .cells = MAX_PAGE_CELLS, .bytes = MAX_PAGE_BYTES, .work = MAX_PAGE_WORK, .arena = arena};
-}
-
-struct profile_page profile_page_whole(struct arena *arena, profile_emitter emit, void *context)
-{
-    return (struct profile_page){INT64_MAX,      INT64_MAX,    INT64_MAX,
-                                 .arena = arena, .emit = emit, .context = context};
-}
-
-bool profile_page_takes_row(const struct profile_page *page)
-{
-    bool low = page->cells < MAX_PAGE_CELLS / 5 || page->bytes < MAX_PAGE_BYTES / 5 ||
-               page->work < MAX_PAGE_WORK / 5;
-    return !profile_page_full(page) && !(page->spares_room && low);
-}
-
-enum facet_code profile_page_emit(struct profile_page *page, const struct profile_cell *cell,
-                                  struct facet_error *err)
-{
-    page->cells--;
-    page->bytes -= (int64_t)(cell->row.size + cell->family->name.size + cell->qualifier.size +
-                             cell->value.size);
-    return page->emit(page->context, cell, err);
+    enum facet_code rc = FACET_OK;
+    struct row_reader reader;
+    CHECK(limit_check_row(row, err));
+    TRY(row_reader_open(&reader, view, table, select, page, err));
+    if (page->after.size > 0 && !slice_equal(reader.at.row, row)) {
+        TRY(error_set(err, FACET_INVALID, "the cursor belongs to another row"));
+    }
+    TRY(row_reader_read(&reader, row, err));
+out:
+    return row_reader_close(&reader, rc, err);
 }
 
 enum facet_code profile_get_row(const struct profile_view *view, const struct profile_table *table,

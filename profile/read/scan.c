@@ -1,23 +1,6 @@
-/* Reading one row, or a range of them. */
+/* Reading a range of rows. */
 #include "base/error.h"
-#include "profile/limits.h"
 #include "profile/read/row_reader.h"
-
-enum facet_code profile_get(const struct profile_view *view, const struct profile_table *table,
-                            struct facet_slice row, const struct profile_select *select,
-                            struct profile_page *page, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    struct row_reader reader;
-    CHECK(limit_check_row(row, err));
-    TRY(row_reader_open(&reader, view, table, select, page, err));
-    if (page->after.size > 0 && !slice_equal(reader.at.row, row)) {
-        TRY(error_set(err, FACET_INVALID, "the cursor belongs to another row"));
-    }
-    TRY(row_reader_read(&reader, row, err));
-out:
-    return row_reader_close(&reader, rc, err);
-}
 
 void profile_rows_narrow(struct profile_rows *rows, struct facet_slice prefix, struct arena *arena)
 {

@@ -1,8 +1,8 @@
-#include "profile/write/write.h"
-
+/* Where a put starts, and so does a delete, an increment or an append: alone or in a batch. */
 #include "base/error.h"
 #include "profile/limits.h"
 #include "profile/write/column.h"
+#include "profile/write/write.h"
 
 /* Enough to share a commit's cost, and few enough that other writers soon get their rows. */
 enum {
