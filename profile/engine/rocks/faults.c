@@ -125,3 +125,8 @@ uint64_t rocks_background_failures(struct rocks *rocks)
 {
     return rocks_property(rocks, rocks->unused_default, "rocksdb.background-errors");
 }
+
+bool rocks_was_stopped(struct rocks *rocks)
+{
+    return rocks->ingest_failed || rocks_background_failures(rocks) > 0;
+}

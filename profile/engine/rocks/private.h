@@ -61,9 +61,9 @@ struct rocks {
     struct engine_space *spaces;
     uint64_t last_serial;
     pthread_mutex_t doomed_lock;
-    struct engine_space *doomed;  /* Destroyed, but RocksDB has failed to drop them so far. */
-    pthread_mutex_t ingest_lock;  /* Guards the scratch file; checkpoints and scrubs too. */
-    bool ingest_failed;           /* Under that lock. */
+    struct engine_space *doomed; /* Destroyed, but RocksDB has failed to drop them so far. */
+    pthread_mutex_t ingest_lock; /* Guards the scratch file; checkpoints and scrubs too. */
+    _Atomic bool ingest_failed;
     pthread_mutex_t compact_lock; /* Guards the options that a compaction changes. */
 };
 
@@ -87,6 +87,11 @@ void rocks_stop_writes(struct rocks *rocks, struct facet_error *err);
 enum facet_code rocks_log_outcome(struct rocks *rocks, char *message, struct facet_error *err);
 /* How often a flush or a compaction has failed. */
 uint64_t rocks_background_failures(struct rocks *rocks);
+
+/* Whether RocksDB may have stopped and resumed, as after a full disk. Version 7.8 then half
+ * believes that it is still stopped: a flush returns before its end, and an ingest aborts the
+ * process. */
+bool rocks_was_stopped(struct rocks *rocks);
 
 /* failed_sync.c: the errno that RocksDB is given for a sync's ENOSPC. */
 extern const int rocks_sync_without_space;

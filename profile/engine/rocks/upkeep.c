@@ -2,9 +2,13 @@
 #include "base/error.h"
 #include "profile/engine/rocks/private.h"
 
+#include <unistd.h>
+
 enum {
     KEEP_BOTTOM_LEVEL = 0,    /* kSkip */
     REWRITE_BOTTOM_LEVEL = 2, /* kForce */
+    POLL_US = 1000,
+    POLLS_A_CHECK = 100,
 };
 
 uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *handle,
@@ -12,6 +16,18 @@ uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *han
 {
     uint64_t value = 0;
     return rocksdb_property_int_cf(rocks->db, handle, name, &value) == 0 ? value : 0;
+}
+
+static enum facet_code await_flush(struct rocks *rocks, struct engine_space *space,
+                                   struct facet_error *err)
+{
+    for (unsigned polls = 1;
+         rocks_property(rocks, space->handle, "rocksdb.num-immutable-mem-table") > 0; polls++) {
+        /* Fails if RocksDB has stopped again. */
+        CHECK(polls % POLLS_A_CHECK == 0 ? rocks_sync_by_writing(rocks, err) : FACET_OK);
+        usleep(POLL_US);
+    }
+    return FACET_OK;
 }
 
 enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
@@ -23,7 +39,9 @@ enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
     rocksdb_flushoptions_set_wait(options, 1);
     rocksdb_flush_cf(rocks_of(engine)->db, options, space->handle, &message);
     rocksdb_flushoptions_destroy(options);
-    return rocks_outcome(message, err);
+    CHECK(rocks_outcome(message, err));
+    return rocks_was_stopped(rocks_of(engine)) ? await_flush(rocks_of(engine), space, err)
+                                               : FACET_OK;
 }
 
 enum facet_code rocks_flush_every_space(struct rocks *rocks, struct facet_error *err)

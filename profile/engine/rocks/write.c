@@ -195,8 +195,7 @@ enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
     pthread_mutex_lock(&rocks->ingest_lock);
     unlink(path); /* After a crash it may be a second link to a live file. */
     char *message = write_table_file(rocks, path, entries, count);
-    /* Once RocksDB 7.8 has stopped and resumed, as after a full disk, an ingest aborts it. */
-    bool was_stopped = rocks->ingest_failed || rocks_background_failures(rocks) > 0;
+    bool was_stopped = rocks_was_stopped(rocks);
     if (message == NULL && !was_stopped) {
         rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
         rocksdb_ingestexternalfileoptions_set_move_files(options, 1);

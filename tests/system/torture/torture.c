@@ -219,15 +219,19 @@ START_TEST(a_server_that_starts_on_a_full_disk_serves_reads)
 END_TEST
 
 /* RocksDB stops, and resumes by itself. */
-START_TEST(an_index_can_be_built_after_a_flush_ran_out_of_space)
+START_TEST(builds_and_erasures_work_after_a_flush_ran_out_of_space)
 {
     begin("", 19);
+    const char *secret = erasure_draw_secret(&random_state);
+    SHELL(test_format("put 'users', '%s', 'attr:v', ''; flush 'users'", secret));
     step_writers(20);
     disk->full_for_tables = true;
     ck_says(FACET_RUN("shell", "-c", "flush 'faces'"), 1, "disk is full");
     disk->full_for_tables = false;
     expect_writes_to_resume();
     ck_assert_msg(lane_step(&lanes[LANE_REBUILDS]), "%s", lanes[LANE_REBUILDS].caller.err.message);
+    FACET("erase", "users", secret);
+    ck_assert_str_eq(erasure_files_with(secret), "");
     server_kill();
     machine_drop_unsynced(&random_state);
     restart();
@@ -465,7 +469,7 @@ Suite *test_suite(void)
     TCase *full = part(suite, "full");
     tcase_add_test(full, a_full_disk_refuses_writes_until_there_is_space);
     tcase_add_test(full, a_server_that_starts_on_a_full_disk_serves_reads);
-    tcase_add_test(full, an_index_can_be_built_after_a_flush_ran_out_of_space);
+    tcase_add_test(full, builds_and_erasures_work_after_a_flush_ran_out_of_space);
     tcase_add_test(full, a_failed_log_refuses_writes_until_a_restart);
     tcase_add_test(part(suite, "faults"), a_fault_at_each_call_of_the_work_loses_nothing);
     tcase_add_test(part(suite, "recovery"), a_fault_at_each_call_of_a_recovery_loses_nothing);
