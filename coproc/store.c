@@ -5,6 +5,7 @@
 #include "coproc/feed/feed.h"
 #include "coproc/hooks/backfill.h"
 #include "coproc/hooks/hook_observer.h"
+#include "coproc/hooks/redirect.h"
 #include "coproc/index_hook.h"
 #include "index/build/build.h"
 #include "profile/maintenance/alter.h"
@@ -22,6 +23,7 @@ enum facet_code store_open(struct engine *engine, const struct store_options *op
         index_hook_observer(opened->bitmaps),
         index_bitmaps_observer(opened->bitmaps),
         feed_observer(),
+        redirect_observer(),
     };
     const struct profile_options profile_options = {
         .clock = options->clock,

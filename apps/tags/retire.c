@@ -232,7 +232,12 @@ static enum facet_code run_retirement(struct job *job, void *context, struct fac
                                     config_bytes(&view, "into", &arena), .uses = &uses};
     profile_view_close(&view.view);
     TRY(catalogue_read(&catalogue, look_at_tag, &retirement, err));
-    rc = retirement.unfinished ? sweep_uses(job, &retirement, &checkpoint, err) : FACET_OK;
+    if (retirement.unfinished && is_merge(&retirement)) {
+        rc = tag_uses_redirect(&catalogue, &uses, err);
+    }
+    if (rc == FACET_OK && retirement.unfinished) {
+        rc = sweep_uses(job, &retirement, &checkpoint, err);
+    }
     if (rc == FACET_OK) {
         rc = catalogue_change(&catalogue, &retirement.id, 1, finish, &retirement, err);
     }

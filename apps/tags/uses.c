@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "coproc/endpoints/merge.h"
+#include "coproc/hooks/redirect.h"
 #include "index/definition.h"
 #include "profile/limits.h"
 
@@ -38,6 +40,16 @@ enum facet_code tag_uses_check(const struct profile_view *view, const struct tag
     const struct index_definition *index = NULL;
     for (size_t i = 0; i < uses->count; i++) {
         CHECK(find_index(view, &uses->items[i], &table, &index, err));
+    }
+    return FACET_OK;
+}
+
+enum facet_code tag_uses_redirect(const struct catalogue *catalogue, const struct tag_uses *uses,
+                                  struct facet_error *err)
+{
+    for (size_t i = 0; i < uses->count; i++) {
+        CHECK(redirect_attach(catalogue->db, uses->items[i].table, uses->items[i].index,
+                              catalogue->table, TAG_INTO, err));
     }
     return FACET_OK;
 }
@@ -107,11 +119,6 @@ enum facet_code tag_uses_count(const struct profile_view *view, struct tag_uses 
     return FACET_OK;
 }
 
-struct version {
-    int64_t time;
-    struct facet_slice value;
-};
-
 /* One commit's worth of one row. The tag is the end of a column's name, or else its value. */
 struct move {
     const struct tag_use *use;
@@ -120,14 +127,16 @@ struct move {
 
     struct arena *arena;
     bool in_name, more;
-    struct version *versions; /* Newest first. */
-    size_t version_count, bytes;
+    bool whole_column;             /* And not just the versions that have the tag as their value. */
+    struct profile_cell *versions; /* Newest first, and named as in the other tag. */
+    struct facet_slice qualifier;
+    size_t versions_seen, version_count, bytes;
     uint64_t cells, duplicates;
 };
 
 /* A commit ends between two times, so that one range names what it removes. Only events under a
  * tag's name can be left half done: the index finds a value just while it is current, and the
- * second half of an ordinary column would be taken for duplicates. */
+ * second half of an ordinary column would meet the first as a rival. */
 static bool has_enough(const struct move *move, const struct profile_cell *next)
 {
     return (move->version_count >= EVENTS_A_COMMIT || move->bytes >= MAX_PAGE_BYTES) &&
@@ -144,10 +153,17 @@ static enum facet_code list_version(void *context, const struct profile_cell *ce
     if (move->more) {
         return ENOUGH;
     }
-    if (move->in_name || slice_equal(cell->value, move->sweep->id)) {
+    bool is_tag = slice_equal(cell->value, move->sweep->id);
+    /* A value that the deleted tag had replaced must not become current again. */
+    move->whole_column |= move->versions_seen++ == 0 && is_tag && !cell->family->events &&
+                          move->sweep->into.data == NULL;
+    if (move->whole_column || is_tag) {
         move->bytes += cell->value.size;
         *ARENA_PUSH(move->arena, move->versions, move->version_count) =
-            (struct version){cell->time, arena_copy(move->arena, cell->value)};
+            (struct profile_cell){.family = cell->family,
+                                  .qualifier = move->qualifier,
+                                  .time = cell->time,
+                                  .value = arena_copy(move->arena, cell->value)};
     }
     return FACET_OK;
 }
@@ -169,7 +185,7 @@ static enum facet_code remove_versions(const struct move *move, struct profile_e
     struct profile_change removal = {.action = PROFILE_DELETE,
                                      .column = column,
                                      .value = move->sweep->id,
-                                     .match_value = !move->in_name};
+                                     .match_value = !move->whole_column};
     if (move->more) {
         removal.timed = true;
         removal.time = move->versions[move->version_count - 1].time;
@@ -178,21 +194,18 @@ static enum facet_code remove_versions(const struct move *move, struct profile_e
     return profile_edit_apply(edit, &removal, NULL, err);
 }
 
-/* Events join. An ordinary column that the other tag has already keeps its own versions. */
 static enum facet_code put_versions(struct move *move, struct profile_edit *edit,
                                     struct facet_slice column, struct facet_error *err)
 {
-    struct profile_column *target = NULL;
-    CHECK(profile_edit_column(edit, column, &target, err));
-    if (move->in_name && !target->family->events && target->head.count > 0) {
-        move->duplicates = move->version_count;
+    if (move->in_name) {
+        struct merge_report report = {0};
+        CHECK(merge_column(edit, move->versions, move->version_count, &report, err));
+        move->duplicates = move->version_count - report.moved - report.added;
         return FACET_OK;
     }
     for (size_t i = move->version_count; i-- > 0;) {
-        const struct version *version = &move->versions[i];
-        struct profile_change put = {PROFILE_PUT, column,
-                                     move->in_name ? version->value : move->sweep->into,
-                                     .timed = true, .time = version->time};
+        struct profile_change put = {PROFILE_PUT, column, move->sweep->into, .timed = true,
+                                     .time = move->versions[i].time};
         struct profile_outcome outcome;
         CHECK(profile_edit_apply(edit, &put, &outcome, err));
         move->duplicates += outcome.effect == PROFILE_UNCHANGED;
@@ -210,16 +223,16 @@ static enum facet_code move_versions(struct profile_txn *txn, void *context,
     struct profile_edit *edit = NULL;
     CHECK(find_index(profile_txn_view(txn), move->use, &table, &index, err));
     CHECK(profile_edit_open(txn, table, move->row, &edit, err));
-    move->in_name = index->kind->in_qualifier;
-    struct facet_slice from = index->column_names[0], to = from;
+    move->in_name = move->whole_column = index->kind->in_qualifier;
+    struct facet_slice from = index->column_names[0];
     if (move->in_name) {
         from = arena_join(move->arena, from, move->sweep->id);
-        to = arena_join(move->arena, to, move->sweep->into);
+        move->qualifier = arena_join(move->arena, index->columns[0].qualifier, move->sweep->into);
     }
     CHECK(list_versions(move, edit, from, err));
     CHECK(remove_versions(move, edit, from, err));
     if (move->sweep->into.data != NULL) {
-        CHECK(put_versions(move, edit, to, err));
+        CHECK(put_versions(move, edit, from, err));
     }
     move->cells = move->version_count - move->duplicates;
     return FACET_OK;

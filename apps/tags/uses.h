@@ -9,6 +9,10 @@
 enum facet_code tag_uses_check(const struct profile_view *view, const struct tag_uses *uses,
                                struct facet_error *err);
 
+/* From now on, writes of a tag that has a TAG_INTO go to that other tag. */
+enum facet_code tag_uses_redirect(const struct catalogue *catalogue, const struct tag_uses *uses,
+                                  struct facet_error *err);
+
 /* Sets each use's count of live rows. */
 enum facet_code tag_uses_count(const struct profile_view *view, struct tag_uses *uses,
                                struct facet_slice id, struct facet_error *err);

@@ -296,6 +296,27 @@ static enum facet_code take_cell(void *context, const struct profile_cell *cell,
     return FACET_OK;
 }
 
+enum facet_code merge_column(struct profile_edit *target, const struct profile_cell *versions,
+                             size_t count, struct merge_report *report, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    const struct merge_request no_rules = {0};
+    struct merger merger = {&no_rules, report, profile_txn_arena(target->txn), .target = target};
+    for (size_t i = 0; i < count; i++) {
+        TRY(take_cell(&merger, &versions[i], err));
+    }
+    TRY(end_column(&merger, err));
+    if (merger.refusal_count > 0) {
+        rc = error_set(err, FACET_INVALID,
+                       "different values meet in %s; set the family's ON_MERGE to add, newest or "
+                       "keep_target",
+                       buffer_text(&merger.refusals));
+    }
+out:
+    buffer_fini(&merger.refusals);
+    return rc;
+}
+
 static enum facet_code open_row(struct profile_txn *txn, struct profile_row_name name,
                                 struct profile_edit **edit, struct facet_error *err)
 {

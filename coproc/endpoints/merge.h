@@ -3,7 +3,7 @@
 #define COPROC_ENDPOINTS_MERGE_H
 
 #include "profile/read/read.h"
-#include "profile/write/txn.h"
+#include "profile/write/edit.h"
 
 enum {
     MAX_MERGE_RULES = 1000
@@ -33,5 +33,10 @@ struct merge_report {
 /* After a failure nothing was written. */
 enum facet_code merge_rows(struct profile_db *db, const struct merge_request *request,
                            struct merge_report *report, struct facet_error *err);
+
+/* Brings one column's versions, newest first, into the column of `target` that they name, by its
+ * family's ON_MERGE. Adds to the report. */
+enum facet_code merge_column(struct profile_edit *target, const struct profile_cell *versions,
+                             size_t count, struct merge_report *report, struct facet_error *err);
 
 #endif

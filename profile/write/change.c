@@ -187,8 +187,15 @@ enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profi
         outcome->effect = PROFILE_UNCHANGED;
         return FACET_OK;
     }
+    struct profile_change redirected = *change;
+    for (size_t i = 0; change->action != PROFILE_DELETE && i < edit->table->attachment_count; i++) {
+        const struct profile_attachment *attachment = &edit->table->attachments[i];
+        if (attachment->observer->redirect != NULL) {
+            CHECK(attachment->observer->redirect(attachment, edit, &redirected, err));
+        }
+    }
     CHECK((change->action == PROFILE_PUT      ? put
            : change->action == PROFILE_DELETE ? delete_versions
-                                              : update)(edit, change, outcome, err));
+                                              : update)(edit, &redirected, outcome, err));
     return txn_check_size(edit->txn, err);
 }

@@ -57,8 +57,8 @@ enum facet_code profile_edit_open(struct profile_txn *txn, const struct profile_
                                   struct facet_slice row, struct profile_edit **edit,
                                   struct facet_error *err);
 
-/* Applies one change, with no observer. Its bytes must outlive the transaction. After a failure
- * the transaction must fail too. `outcome` may be NULL. */
+/* Applies one change, which observers may only redirect. Its bytes must outlive the transaction.
+ * After a failure the transaction must fail too. `outcome` may be NULL. */
 enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profile_change *change,
                                    struct profile_outcome *outcome, struct facet_error *err);
 
@@ -103,6 +103,12 @@ struct profile_observer {
     enum facet_code (*open)(void *context, const struct profile_table *table,
                             struct profile_attachment *attachment, struct facet_error *err);
     void (*close)(void *context, struct profile_attachment *attachment);
+
+    /* Before a put, increment or append is applied: may give it another column or value, in the
+     * transaction's arena. May load columns. */
+    enum facet_code (*redirect)(const struct profile_attachment *attachment,
+                                struct profile_edit *edit, struct profile_change *change,
+                                struct facet_error *err);
 
     /* After a mutation's changes, in attachment order, even if they left no step. May load columns
      * and apply changes, whose steps later observers see; the arrays move when it does. */

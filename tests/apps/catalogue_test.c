@@ -3,6 +3,7 @@
 #include "index/build/build.h"
 #include "index/kinds/kinds.h"
 #include "profile/limits.h"
+#include "profile/maintenance/alter.h"
 #include "tests/support/doors.h"
 #include "tests/support/fixture.h"
 #include "tests/support/index.h"
@@ -59,6 +60,14 @@ static enum facet_code retire(const char *id, const char *into, struct facet_err
     return FACET_OK;
 }
 
+/* A first merge changes the table's definition, in commits that the tests below do not count. */
+static void merge_others_first(void)
+{
+    struct facet_error err;
+    fixture_put("tags", "other", "info:name", "other");
+    ck_ok(retire("other", "c", &err));
+}
+
 static void load_rows(void)
 {
     fixture_put_at("t", "r1", "e:tag/a", "x", 1);
@@ -67,7 +76,7 @@ static void load_rows(void)
     fixture_put_at("t", "r1", "e:tag/ab", "z", 1);
     fixture_put_at("t", "r2", "o:tag/a", "old", 1);
     fixture_put_at("t", "r2", "o:tag/a", "new", 2);
-    fixture_put_at("t", "r3", "o:tag/a", "loses", 9);
+    fixture_put_at("t", "r3", "o:tag/a", "newer", 9);
     fixture_put_at("t", "r3", "o:tag/b", "stays", 1);
     fixture_put_at("t", "r4", "o:region", "c", 1);
     fixture_put_at("t", "r4", "o:region", "a", 2);
@@ -90,9 +99,9 @@ static void clear_rows(void)
 }
 
 #define MERGED_ROWS                                                                                \
-    "[e:tag/ab=z@1 e:tag/b=y@1 e:tag/b=x@1][o:tag/b=new@2 o:tag/b=old@1][o:tag/b=stays@1]"         \
-    "[o:region=b@2 o:region=c@1]"
-#define DELETED_ROWS "[e:tag/ab=z@1 e:tag/b=y@1][][o:tag/b=stays@1][o:region=c@1]"
+    "[e:tag/ab=z@1 e:tag/b=y@1 e:tag/b=x@1][o:tag/b=new@2 o:tag/b=old@1]"                          \
+    "[o:tag/b=newer@9 o:tag/b=stays@1][o:region=b@2 o:region=c@1]"
+#define DELETED_ROWS "[e:tag/ab=z@1 e:tag/b=y@1][][o:tag/b=stays@1][]"
 
 START_TEST(a_merge_moves_each_kind_of_use)
 {
@@ -100,19 +109,76 @@ START_TEST(a_merge_moves_each_kind_of_use)
     load_rows();
     ck_ok(retire("a", "b", &err));
     ck_assert_str_eq(all_rows(), MERGED_ROWS);
-    ck_assert(total.rows == 4 && total.cells == 4 && total.duplicates == 2);
+    ck_assert(total.rows == 4 && total.cells == 5 && total.duplicates == 1);
     ck_assert_str_eq(fixture_get("tags", "a"), "info:into=b info:name=a info:state=merged");
 
-    /* Again, it moves only what has come since. */
-    fixture_put_at("t", "late", "e:tag/a", "x", 5);
     ck_ok(retire("a", "b", &err));
-    ck_assert(total.rows == 1 && total.cells == 1);
+    ck_assert(total.rows == 0);
     ck_fails(retire("c", "a", &err), FACET_CONFLICT, "tag 'a' has been merged into 'b'");
     ck_fails(retire("b", "b", &err), FACET_INVALID, "into itself");
     ck_fails(retire("b", "", &err), FACET_INVALID, "neither empty");
     ck_fails(retire("_catalogue", NULL, &err), FACET_INVALID, "nor '_catalogue'");
     ck_fails(retire("b", "d", &err), FACET_NOT_FOUND, "has no tag 'd'");
     ck_assert_str_eq(all_rows(), MERGED_ROWS);
+}
+END_TEST
+
+START_TEST(two_numbers_merge_by_the_familys_rule)
+{
+    struct facet_error err;
+    fixture_put_at("t", "r", "o:tag/a", "3", 1);
+    fixture_put_at("t", "r", "o:tag/b", "4", 2);
+    ck_fails(retire("a", "b", &err), FACET_IO, "'o:tag/b' (two numbers, which may be counters)");
+    fixture_change("t", "r",
+                   (struct profile_change){PROFILE_INCREMENT, SLICE("o:tag/a"), .delta = 10});
+    ck_assert_str_eq(fixture_get("t", "r"), "o:tag/a=13 o:tag/b=4");
+    struct profile_family_spec adding = {SLICE("o"), .on_merge = SLICE("add")};
+    ck_ok(profile_alter_table(fx.store->jobs, SLICE("t"), &adding, 1, &(uint64_t){0}, &err));
+    ck_ok(retire("a", "b", &err));
+    ck_assert_str_eq(fixture_get("t", "r"), "o:tag/b=17");
+}
+END_TEST
+
+START_TEST(writes_of_a_merged_tag_go_to_the_other)
+{
+    struct facet_error err;
+    fixture_put("t", "r", "o:tag/c", "4");
+    ck_ok(retire("a", "b", &err));
+    ck_ok(retire("b", "c", &err));
+    fixture_reopen();
+    catalogue.db = fx.db;
+    fixture_put("t", "r", "e:tag/a", "a");
+    fixture_put("t", "r", "o:region", "a");
+    fixture_put("t", "r", "o:regional", "a");
+    fixture_change("t", "r",
+                   (struct profile_change){PROFILE_INCREMENT, SLICE("o:tag/a"), .delta = 1});
+    ck_assert_str_eq(fixture_get("t", "r"), "e:tag/c=a o:region=c o:regional=a o:tag/c=5");
+
+    fixture_put("tags", "c", "info:into", "a");
+    struct profile_change put = {PROFILE_PUT, SLICE("o:region"), .value = SLICE("a")};
+    ck_fails(profile_mutate(fx.db, SLICE("t"),
+                            &(struct profile_mutation){SLICE("s"), &put, .change_count = 1},
+                            &fx.arena, &(struct profile_result){0}, &err),
+             FACET_REFUSED, "leads on more than 64 times");
+    ck_ok(retire("a", NULL, &err));
+    fixture_put("t", "s", "o:tag/a", "");
+    ck_ok(profile_drop_table(fx.db, SLICE("tags"), &err));
+    fixture_put("t", "s", "o:tag/b", "");
+    ck_assert_str_eq(fixture_get("t", "s"), "o:tag/a= o:tag/b=");
+}
+END_TEST
+
+START_TEST(a_delete_brings_back_no_replaced_value_and_takes_no_other_event)
+{
+    struct facet_error err;
+    create_index("last", INDEX_COLUMN, "e:last");
+    fixture_put("tags", "_catalogue", "info:use/t", "value last");
+    for (int time = 1; time <= 2; time++) {
+        fixture_put_at("t", "r", "o:region", time == 1 ? "c" : "a", time);
+        fixture_put_at("t", "r", "e:last", time == 1 ? "c" : "a", time);
+    }
+    ck_ok(retire("a", NULL, &err));
+    ck_assert_str_eq(fixture_versions("t", "r"), "e:last=c@1");
 }
 END_TEST
 
@@ -138,6 +204,7 @@ START_TEST(work_cut_short_at_any_commit_can_be_finished)
     struct facet_error err;
     const char *into = _i == 0 ? "b" : NULL;
     int commits = 0;
+    merge_others_first();
     for (enum facet_code rc = FACET_IO; rc != FACET_OK; commits++) {
         load_rows();
         rc = retire_with(commits, "a", into, &err);
@@ -181,6 +248,7 @@ START_TEST(a_merge_is_a_job_that_outlives_its_call)
     struct facet_error err;
     struct tag_uses uses;
     struct facet_slice cursor = SLICE_EMPTY;
+    merge_others_first();
     load_rows();
     test_thread = pthread_self();
     fx.tap.before = hold_second_row;
@@ -200,6 +268,7 @@ END_TEST
 START_TEST(a_merge_resumes_after_a_restart)
 {
     struct facet_error err;
+    merge_others_first();
     load_rows();
     ck_assert_int_eq(retire_with(3, "a", "b", &err), FACET_IO); /* Its hold stays, as in a crash. */
     fixture_reopen();
@@ -214,6 +283,7 @@ START_TEST(an_unfinished_merge_holds_both_tags)
     struct facet_error err;
     struct tag_uses uses;
     struct facet_slice cursor = SLICE_EMPTY;
+    merge_others_first();
     load_rows();
     ck_assert_int_eq(retire_with(2, "a", "b", &err), FACET_IO);
     const char *const others[][2] = {{"b", "a"}, {"a", "c"},  {"b", "c"},
@@ -354,6 +424,9 @@ Suite *test_suite(void)
     TCase *rules = test_case(suite, "rules");
     tcase_add_checked_fixture(rules, set_up, fixture_close);
     tcase_add_test(rules, a_merge_moves_each_kind_of_use);
+    tcase_add_test(rules, two_numbers_merge_by_the_familys_rule);
+    tcase_add_test(rules, writes_of_a_merged_tag_go_to_the_other);
+    tcase_add_test(rules, a_delete_brings_back_no_replaced_value_and_takes_no_other_event);
     tcase_add_loop_test(rules, work_cut_short_at_any_commit_can_be_finished, 0, 2);
     tcase_add_test(rules, a_merge_is_a_job_that_outlives_its_call);
     tcase_add_test(rules, a_merge_resumes_after_a_restart);
