@@ -20,9 +20,9 @@ enum {
 };
 
 static const struct work {
-    const char *command; /* For sh, with the secret as "$1". */
-    enum job_effect effect;
+    const char *command;  /* For sh, with the secret as "$1". */
     const char *was_done; /* What a second run says if the first got far enough. */
+    enum job_effect effect;
     bool repairs;
 } works[] = {
     {"shell -c \"create_index 't', 'new', {COLUMN => 'a:tag/x'}\"", .was_done = "already"},
@@ -31,9 +31,10 @@ static const struct work {
     {"hook backfill t taste", .effect = EFFECT_BACKFILL},
     {"shell -c \"alter 't', {NAME => 'old', TTL => 3600}\"", .effect = EFFECT_TTL},
     {"shell -c \"alter 't', {NAME => 'a', VERSIONS => 1}\"", .effect = EFFECT_VERSIONS},
-    {"shell -c \"alter 't', 'delete' => 'dropped'\"", EFFECT_FAMILY_DROP, .was_done = "no family"},
+    {"shell -c \"alter 't', 'delete' => 'dropped'\"", .effect = EFFECT_FAMILY_DROP,
+     .was_done = "no family"},
     {"tag merge c x y", .effect = EFFECT_TAG_MERGE},
-    {"tag delete c x --force", EFFECT_TAG_DELETE, .was_done = "has no tag"},
+    {"tag delete c x --force", .effect = EFFECT_TAG_DELETE, .was_done = "has no tag"},
     {"erase t \"$1\"", .effect = EFFECT_ERASURE},
     {.command = "backup \"$BACKUPS\""},
     {.command = "shell -c \"compact 't'\""},
