@@ -32,7 +32,7 @@ static const struct work {
     {"shell -c \"alter 't', {NAME => 'old', TTL => 3600}\"", .effect = EFFECT_TTL},
     {"shell -c \"alter 't', {NAME => 'a', VERSIONS => 1}\"", .effect = EFFECT_VERSIONS},
     {"shell -c \"alter 't', 'delete' => 'dropped'\"", .effect = EFFECT_FAMILY_DROP,
-     .was_done = "no family"},
+     .was_done = "unknown family"},
     {"tag merge c x y", .effect = EFFECT_TAG_MERGE},
     {"tag delete c x --force", .effect = EFFECT_TAG_DELETE, .was_done = "has no tag"},
     {"erase t \"$1\"", .effect = EFFECT_ERASURE},
