@@ -182,14 +182,19 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(BUILD)/support.a $(BUILD)/p
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBS) $$(pkg-config --libs check) -o $@
 
-# ONLY="NAME..." narrows it to those suites. They often wait for a server, so one more runs than
-# there are cores.
+# ONLY="NAME..." narrows it to those suites, and EXCEPT="NAME..." leaves those out.
+CHOSEN = $(filter-out $(EXCEPT),$(or $(ONLY),$(SUITES)))
+
+# Suites often wait for a server, so one more runs than there are cores.
 test: JOBS := $(shell expr $(JOBS) + 1)
+test: export FACET_TEST_TALLY = $(abspath $(BUILD))/tally
 test: packages
 	@scripts/need-packages $(TEST_PACKAGES)
-	+@$(SUBMAKE) --output-sync=target --keep-going suites
+	@mkdir -p $(BUILD) && : >"$$FACET_TEST_TALLY"
+	+@$(SUBMAKE) --output-sync=target --keep-going suites; status=$$?; \
+		scripts/tally "$$FACET_TEST_TALLY" $(CHOSEN) && exit $$status
 
-suites: $(addprefix test-,$(or $(ONLY),$(SUITES)))
+suites: $(addprefix test-,$(CHOSEN))
 
 suite_program = $(patsubst %.c,$(BUILD)/%,$(filter %/$(1)_test.c,$(SUITE_FILES)))
 

@@ -142,9 +142,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(commands, server_start, server_stop);
     tcase_add_test(commands, import_lines_load_in_any_order_and_unit);
     tcase_add_test(commands, records_name_their_own_metrics_and_tags);
-    if (test_data_path("nab") != NULL) {
-        tcase_add_test(commands, cpu_answers_hold);
-        tcase_add_test(commands, repeated_times_are_reported_and_a_gap_is_not_zero);
-    }
+    test_add_with_data(commands, cpu_answers_hold, "nab");
+    test_add_with_data(commands, repeated_times_are_reported_and_a_gap_is_not_zero, "nab");
     return suite;
 }

@@ -393,11 +393,7 @@ Suite *test_suite(void)
     tcase_add_test(files, likely_slips_are_noted_and_their_cures_are_not);
     tcase_add_test(files, a_spelling_that_an_index_would_miss_is_refused);
     tcase_add_test(files, a_folder_is_a_row_and_a_file_a_column);
-    if (test_data_path("csv-spectrum") != NULL) {
-        tcase_add_test(files, csv_spectrum_gives_its_expected_values);
-    }
-    if (test_data_path("adcodes") != NULL) {
-        tcase_add_test(files, chinese_place_names_load_without_their_line_ends);
-    }
+    test_add_with_data(files, csv_spectrum_gives_its_expected_values, "csv-spectrum");
+    test_add_with_data(files, chinese_place_names_load_without_their_line_ends, "adcodes");
     return suite;
 }

@@ -118,8 +118,6 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(commands, set_up, server_stop);
     tcase_add_test(commands, searches_cross_the_date_line_and_follow_changes);
     tcase_add_test(commands, mistakes_are_named);
-    if (test_data_path(WIFI_FILE) != NULL) {
-        tcase_add_test(commands, the_wifi_answers_come_out);
-    }
+    test_add_with_data(commands, the_wifi_answers_come_out, WIFI_FILE);
     return suite;
 }

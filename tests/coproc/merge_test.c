@@ -287,10 +287,8 @@ Suite *test_suite(void)
     TCase *commands = test_case(suite, "commands");
     tcase_add_checked_fixture(commands, server_start, server_stop);
     tcase_add_test(commands, the_closest_rule_of_a_merge_beats_that_of_the_family);
-    if (lastfm_available()) {
-        TCase *lastfm = test_case(suite, "lastfm");
-        tcase_add_checked_fixture(lastfm, server_start, server_stop);
-        tcase_add_test(lastfm, lastfm_user_470_merges_into_133);
-    }
+    TCase *lastfm = test_case(suite, "lastfm");
+    tcase_add_checked_fixture(lastfm, server_start, server_stop);
+    test_add_with_data(lastfm, lastfm_user_470_merges_into_133, LASTFM_DATA);
     return suite;
 }

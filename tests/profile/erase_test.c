@@ -520,8 +520,6 @@ Suite *test_suite(void)
     tcase_add_test(command, the_receipt_names_each_key_and_what_is_not_reached);
     tcase_add_test(command, what_a_truncate_left_on_disk_goes_too);
     tcase_add_test(command, a_mistake_erases_nothing);
-    if (lastfm_available()) {
-        tcase_add_test(command, erasing_a_lastfm_user_changes_the_counts);
-    }
+    test_add_with_data(command, erasing_a_lastfm_user_changes_the_counts, LASTFM_DATA);
     return suite;
 }

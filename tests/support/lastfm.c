@@ -21,11 +21,6 @@ static const struct {
      {"--row={tagID}", "--cell=info:name={tagValue}", "--encoding=latin1"}},
 };
 
-bool lastfm_available(void)
-{
-    return test_data_path("hetrec-lastfm") != NULL;
-}
-
 void lastfm_create_schema(void)
 {
     FACET("shell", "configs/music.hbase");
@@ -39,7 +34,7 @@ const char *lastfm_import(unsigned parts)
             continue;
         }
         const char *const *options = imports[i].options;
-        const char *path = test_data_path(test_format("hetrec-lastfm/%s", imports[i].file));
+        const char *path = test_data_path(test_format(LASTFM_DATA "/%s", imports[i].file));
         struct test_run run =
             FACET_RUN("import", imports[i].table, path, options[0], options[1], options[2]);
         test_output(run);

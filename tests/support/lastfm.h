@@ -18,8 +18,8 @@ enum lastfm_part {
     LASTFM_TAG_NAMES = 8, /* MUSIC_CATALOGUE: info:name; index `name`. */
 };
 
-/* For test_suite(): false, after saying that tests are skipped, if the files are absent. */
-bool lastfm_available(void);
+/* For test_add_with_data. */
+#define LASTFM_DATA "hetrec-lastfm"
 
 /* Runs configs/music.hbase. */
 void lastfm_create_schema(void);

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "cli/serve/assemble.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -14,6 +15,7 @@
 static struct arena texts;
 static pthread_mutex_t texts_lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *root;
+static int skipped;
 
 static const char *setting(const char *name, const char *fallback)
 {
@@ -66,11 +68,22 @@ const char *test_write_file(const char *name, struct facet_slice content)
 const char *test_data_path(const char *name)
 {
     const char *folder = setting("FACET_TEST_DATA", ""), *path = test_format("%s/%s", folder, name);
-    if (*folder != '\0' && access(path, R_OK) == 0) {
-        return path;
+    return *folder != '\0' && access(path, R_OK) == 0 ? path : NULL;
+}
+
+void test_skip(const TTest *test, const char *reason)
+{
+    printf("Skipped %s: %s.\n", test->name, reason);
+    skipped++;
+}
+
+void test_add_with_data(TCase *tests, const TTest *test, const char *name)
+{
+    if (test_data_path(name) != NULL) {
+        tcase_add_test(tests, test);
+    } else {
+        test_skip(test, test_format("it needs %s in the folder that FACET_TEST_DATA names", name));
     }
-    printf("Skipping the tests that need %s: set FACET_TEST_DATA to its folder.\n", name);
-    return NULL;
 }
 
 const char *test_build_path(const char *name)
@@ -93,6 +106,16 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
+/* For scripts/tally. A short line is appended whole, though suites run side by side. */
+static void add_to_tally(int passed, int failed)
+{
+    FILE *tally = fopen(setting("FACET_TEST_TALLY", "/dev/null"), "a");
+    if (tally != NULL) {
+        fprintf(tally, "%s %d %d %d\n", program_invocation_short_name, passed, failed, skipped);
+        fclose(tally);
+    }
+}
+
 int main(void)
 {
     root = mkdtemp((char *)test_format("%s/facet-test-XXXXXX", setting("TMPDIR", "/tmp")));
@@ -102,8 +125,10 @@ int main(void)
     }
     serve_assemble();
     SRunner *runner = srunner_create(test_suite());
+    fflush(stdout); /* Or each test's process would print it again. */
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
+    add_to_tally(srunner_ntests_run(runner) - failed, failed);
     srunner_free(runner);
     nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

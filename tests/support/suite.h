@@ -1,4 +1,4 @@
-/* What every suite shares. Each tests/NAME_test.c is a program that defines test_suite(). */
+/* What every suite shares. Each NAME_test.c is a program that defines test_suite(). */
 #ifndef TESTS_SUPPORT_SUITE_H
 #define TESTS_SUPPORT_SUITE_H
 
@@ -37,9 +37,14 @@ const char *test_path(const char *name);
 /* Writes that file and returns its path. */
 const char *test_write_file(const char *name, struct facet_slice content);
 
-/* The path of a published data set's file under $FACET_TEST_DATA, or NULL after saying that its
- * tests are skipped. Call it in test_suite() to decide what to add. */
+/* The path of a published data set's file under $FACET_TEST_DATA, or NULL if it is not there. */
 const char *test_data_path(const char *name);
+
+/* In place of tcase_add_test, for a test that cannot run here or as this user. It is counted. */
+void test_skip(const TTest *test, const char *reason);
+
+/* Adds the test, or skips it if that file or folder of a data set is missing. */
+void test_add_with_data(TCase *tests, const TTest *test, const char *name);
 
 /* A path in the build directory, such as "facet". */
 const char *test_build_path(const char *name);

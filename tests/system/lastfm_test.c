@@ -275,12 +275,10 @@ Suite *test_suite(void)
     Suite *suite = suite_create("lastfm");
     TCase *answers = test_case(suite, "answers");
     tcase_add_checked_fixture(answers, server_start, server_stop);
-    if (lastfm_available()) {
-        tcase_add_test(answers, hetrec_answers_hold_after_a_restart_and_a_second_import);
-        tcase_add_test(answers, indexed_by_name_rock_is_no_prefix_of_rockabilly);
-    }
-    if (test_data_path("lastfm-1k") != NULL) {
-        tcase_add_test(answers, profile_answers_hold_after_a_restart_and_a_second_import);
-    }
+    test_add_with_data(answers, hetrec_answers_hold_after_a_restart_and_a_second_import,
+                       LASTFM_DATA);
+    test_add_with_data(answers, indexed_by_name_rock_is_no_prefix_of_rockabilly, LASTFM_DATA);
+    test_add_with_data(answers, profile_answers_hold_after_a_restart_and_a_second_import,
+                       "lastfm-1k");
     return suite;
 }

@@ -158,9 +158,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(music, set_up, server_stop);
     tcase_add_test(music, plays_alone_give_the_taste_of_users_and_visitors);
     tcase_add_test(music, a_merge_brings_plays_in_their_order_and_taste_by_old_and_new_tags);
-    if (lastfm_available()) {
-        tcase_add_test(music, listeners_of_rock_follow_from_plays);
-        tcase_add_test(music, two_spellings_of_hip_hop_become_one);
-    }
+    test_add_with_data(music, listeners_of_rock_follow_from_plays, LASTFM_DATA);
+    test_add_with_data(music, two_spellings_of_hip_hop_become_one, LASTFM_DATA);
     return suite;
 }
