@@ -2,6 +2,7 @@
 #include "coproc/endpoints/merge.h"
 #include "coproc/feed/feed.h"
 #include "index/build/build.h"
+#include "profile/held_views.h"
 #include "profile/maintenance/erase.h"
 #include "profile/maintenance/storage.h"
 #include "tests/support/blobs.h"
@@ -286,6 +287,16 @@ static void *erase_the_secret_row(void *unused)
     return unused;
 }
 
+static bool is_held(uint64_t id)
+{
+    struct profile_view view;
+    bool held = profile_view_resume(fx.db, id, &view);
+    if (held) {
+        profile_view_close(&view);
+    }
+    return held;
+}
+
 START_TEST(erasure_outwaits_a_reader_and_goes_on_beside_a_writer)
 {
     ck_ok(profile_flush_table(fx.db, SLICE("t"), &err));
@@ -299,10 +310,12 @@ START_TEST(erasure_outwaits_a_reader_and_goes_on_beside_a_writer)
 
     pthread_t eraser;
     ck_assert_int_eq(pthread_create(&eraser, NULL, erase_the_secret_row, NULL), 0);
-    while (cells_count("t", "") > 1) {
-        usleep(1000);
+    /* Each time that it looks for readers, it ends the views that are only held. */
+    for (int looks = 0; looks < 10; looks++) {
+        uint64_t held = profile_view_hold(&view, false);
+        WAIT_UNTIL(erased || !is_held(held));
     }
-    usleep(300000); /* Time for an erasure that did not wait to end, wrongly. */
+    ck_assert_int_eq(cells_count("t", ""), 1);
     ck_assert(!erased);
     ck_assert(profile_cursor_next(&rows, &entry) && slice_is(entry.row, secrets[KEY]));
     ck_ok(profile_cursor_close(&rows, FACET_OK, &err));

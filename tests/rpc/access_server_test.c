@@ -1,7 +1,6 @@
 /* Tokens, logs and files, as the operator of a real server meets them. */
 #include "facet.h"
 #include "rpc/access/listening.h"
-#include "rpc/access/token_file.h"
 #include "tests/support/access.h"
 #include "tests/support/server.h"
 
@@ -99,12 +98,11 @@ START_TEST(the_file_is_kept_as_people_save_it_and_damage_locks_everybody_out)
     use("root!");
     FACET("stats");
     test_write_file("tokens", slice_of(test_format("%s\nweb oops\n", line)));
-    usleep(TOKEN_RECHECK_MS * 1000);
+    WAIT_UNTIL(FACET_RUN("stats").status != 0);
     ck_contains(REFUSAL("stats"), "unknown, or has been revoked");
     ck_contains(server_logged("no token is accepted"), "tokens:2: expected a name and a hash");
     test_write_file("tokens", slice_of(line));
-    usleep(TOKEN_RECHECK_MS * 1000);
-    FACET("stats");
+    WAIT_UNTIL(FACET_RUN("stats").status == 0);
 }
 END_TEST
 

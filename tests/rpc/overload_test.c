@@ -1,4 +1,5 @@
 /* What the server does with more work than it can take. */
+#include "base/clock.h"
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 
@@ -23,6 +24,14 @@ static int start_held(enum tap_call held, const char *method, const char *params
     return peer;
 }
 
+/* The held call began before now, by the clock that max_call_time is measured on. */
+static void release_when_overdue(void)
+{
+    int64_t due_us = clock_steady_us() + doors.config.max_call_ms * 1000;
+    WAIT_UNTIL(clock_steady_us() > due_us);
+    storage_release();
+}
+
 START_TEST(a_read_that_runs_too_long_is_stopped_and_spoils_nothing)
 {
     static const char *const reads[][3] = {
@@ -41,8 +50,7 @@ START_TEST(a_read_that_runs_too_long_is_stopped_and_spoils_nothing)
     for (size_t i = 0; i < COUNT_OF(reads); i++) {
         DOORS_REOPEN("max_call_time", "1ms");
         peer = start_held(TAP_CURSOR, reads[i][0], reads[i][1]);
-        usleep(2000);
-        storage_release();
+        release_when_overdue();
         const char *reply = peer_reply(peer, 0);
         ck_contains(reply, "'name':'limit'");
         ck_contains(reply, "the limit max_call_time is 1 ms");
@@ -64,8 +72,7 @@ START_TEST(a_write_is_never_stopped_halfway)
     buffer_add(&params, SLICE("]}"));
     int peer = start_held(TAP_GET, "batch", buffer_text(&params));
     buffer_fini(&params);
-    usleep(2000);
-    storage_release();
+    release_when_overdue();
     ck_assert_ptr_null(strstr(peer_reply(peer, 0), "error"));
     ck_assert_str_eq(fixture_get("t", "r199"), "f:a=1");
 }

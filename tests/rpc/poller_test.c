@@ -1,6 +1,6 @@
 /* The poller alone. Each test runs once for brief calls, and once for calls that wait. */
 #include "rpc/net/poller.h"
-#include "tests/support/doors.h"
+#include "tests/support/suite.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -128,9 +128,9 @@ START_TEST(a_late_hang_up_misses_the_next_socket_of_that_number)
     delaying = false;
     ck_assert_int_eq(send(next.peer, "x", 1, 0), 1);
     WAIT_UNTIL(next.runs > 0);
-    usleep(50000); /* In which a socket that is taken for hung up would run on and on. */
+    rpc_poller_close(poller); /* Which waits for the thread that has the late event. */
+    ck_assert(!next.polled.hung_up);
     ck_assert_int_eq(next.runs, 1);
-    rpc_poller_close(poller);
 }
 END_TEST
 

@@ -40,10 +40,4 @@ void storage_release(void);
 /* From now on they fail, until storage_release. */
 void storage_break(enum tap_call call);
 
-/* Waits, for as long as the test may take. */
-#define WAIT_UNTIL(condition)                                                                      \
-    while (!(condition)) {                                                                         \
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);                                   \
-    }
-
 #endif

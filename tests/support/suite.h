@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 
 #include <check.h>
+#include <time.h>
 
 Suite *test_suite(void);
 
@@ -27,6 +28,12 @@ TCase *test_case(Suite *suite, const char *name);
 
 #define ck_contains(text, words)                                                                   \
     ck_assert_msg(strstr((text), (words)) != NULL, "'%s' is not in: %.900s", (words), (text))
+
+/* Waits, for as long as the test may take. */
+#define WAIT_UNTIL(condition)                                                                      \
+    while (!(condition)) {                                                                         \
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);                                   \
+    }
 
 /* Formats into memory that lasts until the test ends. */
 const char *test_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

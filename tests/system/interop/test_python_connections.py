@@ -125,6 +125,14 @@ def test_a_late_reply_is_not_taken_for_the_next(server, table_name):
         assert table_name in client.tables()
 
 
+def outlast_a_stalled_client(server):
+    """Returns once the server has dropped a client that stopped inside its first request."""
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 60) as stalled:
+        stalled.sendall(b"\0SP\0\0\x30\0\0" + struct.pack(">Q", 100) + b"\x80")
+        while stalled.recv(100):
+            pass
+
+
 def test_an_idle_scan_goes_on_past_every_timeout_and_a_restart(start_server):
     server = start_server(stall_timeout="500ms")
     with facet.Client(server.url, timeout=60, retries=0) as client:
@@ -133,7 +141,7 @@ def test_an_idle_scan_goes_on_past_every_timeout_and_a_restart(start_server):
             table.put(str(i), {"f:a": i, "f:b": i})
         rows = table.scan(page_cells=3)
         read = list(islice(rows, 3))
-        time.sleep(1)
+        outlast_a_stalled_client(server)
         read += islice(rows, 3)
         server.stop()
         server.start()
