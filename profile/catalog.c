@@ -147,7 +147,9 @@ static enum facet_code build_family(const struct builder *builder, const char *n
                        "mob", &mob, "expiry", &expiry) != 0) {
         return damaged(cause.text, err);
     }
-    if (!is_printable(name) || versions < 1 || ttl < 0 || ttl > MAX_TTL_SECONDS || threshold < 0) {
+    json_int_t old_ttl = json_integer_value(json_object_get(stored, "old_ttl"));
+    if (!is_printable(name) || versions < 1 || ttl < 0 || ttl > MAX_TTL_SECONDS || threshold < 0 ||
+        old_ttl < 0 || old_ttl > MAX_TTL_SECONDS) {
         return damaged("a family has an impossible setting", err);
     }
     if (current == 0 || history == 0 || (is_mob && mob == 0) || (ttl > 0 && expiry == 0)) {
@@ -161,9 +163,12 @@ static enum facet_code build_family(const struct builder *builder, const char *n
         .is_mob = is_mob,
         .events = events,
         .rewriting = rewriting,
-        .unscheduled = rewriting && ttl > 0 && !json_is_true(json_object_get(stored, "scheduled")),
+        .unscheduled = rewriting && (ttl > 0 ? !json_is_true(json_object_get(stored, "scheduled"))
+                                             : old_ttl > 0),
         .dropping = dropping,
-        .live_from = live_from};
+        .live_from = live_from,
+        .old_ttl_seconds = old_ttl,
+        .old_ttl_until = json_integer_value(json_object_get(stored, "old_ttl_until"))};
     const char *on_merge = json_string_value(json_object_get(stored, "on_merge"));
     if (on_merge != NULL && !profile_merge_rule_parse(slice_of(on_merge), &family->on_merge)) {
         return damaged("a family has an unknown ON_MERGE", err);

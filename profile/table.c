@@ -69,12 +69,18 @@ bool profile_merge_rule_parse(struct facet_slice name, enum profile_merge_rule *
     return false;
 }
 
-int64_t profile_family_live_from(const struct profile_family *family, int64_t now)
+static int64_t apply_ttl(int64_t live_from, int64_t ttl_seconds, int64_t now)
 {
     int64_t last_expired = 0;
-    if (family->ttl_seconds == 0 ||
-        __builtin_sub_overflow(now, family->ttl_seconds * 1000, &last_expired)) {
-        return family->live_from;
+    if (ttl_seconds == 0 || __builtin_sub_overflow(now, ttl_seconds * 1000, &last_expired)) {
+        return live_from;
     }
-    return last_expired < family->live_from ? family->live_from : last_expired + 1;
+    return last_expired < live_from ? live_from : last_expired + 1;
+}
+
+int64_t profile_family_live_from(const struct profile_family *family, int64_t now)
+{
+    int64_t by_old = apply_ttl(family->live_from, family->old_ttl_seconds,
+                               now < family->old_ttl_until ? now : family->old_ttl_until);
+    return apply_ttl(by_old, family->ttl_seconds, now);
 }

@@ -38,9 +38,11 @@ struct profile_family {
 
     /* While an alter is at work on the stored cells: */
     bool rewriting;   /* Columns may exceed `versions`, or have values in the wrong tier. */
-    bool unscheduled; /* The TTL is new, and the expiry space does not name every column yet. */
+    bool unscheduled; /* The expiry space does not name every column that can expire. */
     bool dropping;
     int64_t live_from; /* Earlier times had expired under the old TTL. */
+    /* Among servers, a shorter old TTL goes on expiring cells until all know of the new one. */
+    int64_t old_ttl_seconds, old_ttl_until;
 
     struct profile_space *current, *history;
     struct profile_space *mob, *expiry; /* NULL until first needed. */

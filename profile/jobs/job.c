@@ -317,6 +317,11 @@ enum facet_code job_check_now(struct job *job, struct facet_error *err)
     return rest_until(job, 0, err);
 }
 
+enum facet_code job_rest(struct job *job, int64_t ms, struct facet_error *err)
+{
+    return rest_until(job, clock_steady_us() + ms * 1000, err);
+}
+
 enum facet_code job_check(struct job *job, struct facet_error *err)
 {
     return ++job->checks % CHECKS_A_LOOK == 0 ? job_check_now(job, err) : FACET_OK;

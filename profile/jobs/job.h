@@ -121,6 +121,9 @@ enum facet_code job_check(struct job *job, struct facet_error *err);
 /* The same between long steps, where every call must look. */
 enum facet_code job_check_now(struct job *job, struct facet_error *err);
 
+/* The same, while it waits for so long. */
+enum facet_code job_rest(struct job *job, int64_t ms, struct facet_error *err);
+
 /* Shows a copy of the report from now on. */
 void job_set_report(struct job *job, const json_t *report);
 

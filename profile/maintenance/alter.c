@@ -80,9 +80,26 @@ static size_t list_passes(const struct job_view *view, struct arena *arena,
     return count;
 }
 
+/* Cells go on expiring under an old TTL, and a pass before its end would leave some behind. */
+static enum facet_code outwait_old_ttls(struct job *job, struct facet_error *err)
+{
+    struct job_view view;
+    int64_t ms = 0;
+    enum facet_code rc = job_view_open(job, &view, err);
+    for (size_t i = 0; rc == FACET_OK && i < view.table->family_count; i++) {
+        const struct profile_family *family = &view.table->families[i];
+        if (family->old_ttl_seconds > 0 && family->old_ttl_until > view.view.now + ms) {
+            ms = family->old_ttl_until - view.view.now;
+        }
+    }
+    profile_view_close(&view.view);
+    return rc == FACET_OK ? job_rest(job, ms, err) : rc;
+}
+
 static enum facet_code run_alter(struct job *job, void *context, struct facet_error *err)
 {
     (void)context;
+    CHECK(outwait_old_ttls(job, err));
     enum facet_code rc = FACET_OK;
     struct alter alter = {.job = job};
     struct arena arena = {0};

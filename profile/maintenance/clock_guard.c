@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "profile/db_private.h"
+#include "profile/engine/sharing.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -140,6 +141,12 @@ enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
         snprintf(guard->boot, sizeof(guard->boot), "%s", db->clock.boot_id);
     } else {
         read_boot_id(guard->boot);
+    }
+    /* The storage's clock stands in for a saved state, and likewise never sets the time ahead. */
+    const struct engine_sharing *sharing = db->engine->sharing;
+    int64_t ahead = sharing == NULL ? 0 : clock_now_ms(db->clock) - sharing->now_ms(db->engine);
+    if (ahead > LEAP_MS) {
+        guard->offset = guard->former = guard->offset - ahead;
     }
     enum facet_code rc = FACET_OK;
     if (can_save(db)) {

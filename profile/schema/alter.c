@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "base/json_bytes.h"
 #include "base/text.h"
+#include "profile/db.h"
+#include "profile/engine/sharing.h"
 #include "profile/limits.h"
 #include "profile/schema/redefine.h"
 
@@ -100,6 +102,14 @@ static void mark_work(const struct redefinition *change, json_t *family,
     if (present->ttl_seconds > 0 && next->ttl_seconds != present->ttl_seconds) {
         json_object_set_new(family, "live_from",
                             json_integer(profile_family_live_from(present, change->view->now)));
+    }
+    /* Other servers go on hiding what expires until they learn of the change. */
+    struct engine *engine = profile_engine(change->view->db);
+    if (engine->sharing != NULL && present->ttl_seconds > 0 &&
+        (next->ttl_seconds == 0 || next->ttl_seconds > present->ttl_seconds)) {
+        json_object_set_new(family, "old_ttl", json_integer(present->ttl_seconds));
+        json_object_set_new(family, "old_ttl_until",
+                            json_integer(change->view->now + engine->sharing->lease_ms(engine)));
     }
 }
 
@@ -226,7 +236,8 @@ enum facet_code profile_create_split_table(struct profile_db *db, struct facet_s
 }
 
 /* The stored mark "unsettled" is `rewriting` in struct profile_family. */
-static const char *const marks[] = {"unsettled", "scheduled", "live_from", "dropping"};
+static const char *const marks[] = {"unsettled", "scheduled",     "live_from",
+                                    "old_ttl",   "old_ttl_until", "dropping"};
 
 enum facet_code profile_change_families(struct profile_attachment_spec *next,
                                         const struct profile_family_spec *families, size_t count,

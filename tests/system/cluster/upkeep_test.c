@@ -62,11 +62,66 @@ START_TEST(the_other_server_follows_an_alter_before_the_cells_are_rewritten)
     fixture_put("t", "new", "f:v", "x");
     fixture_put("t", "other", "d:v", "x");
     own.commit_rows = refuse_commits;
-    ck_fails(fixture_alter("t", alters[_i][0], &err), FACET_CORRUPT, "settings are in force");
+    ck_fails(fixture_alter("t", alters[_i][0], &err), FACET_IO, "settings are in force");
     ck_assert_str_eq(twin_answers(), alters[_i][1]);
     own.commit_rows = real.commit_rows;
     ck_ok(fixture_alter("t", "f", &err));
     ck_assert_str_eq(twin_answers(), alters[_i][1]);
+}
+END_TEST
+
+static bool lag(struct engine *engine)
+{
+    (void)engine;
+    usleep(10000);
+    return false;
+}
+
+static enum facet_code expire_while_it_spreads(struct engine *engine, uint64_t version,
+                                               struct facet_error *failure)
+{
+    struct profile_view view;
+    const struct profile_table *table = NULL;
+    profile_view_open(fx.db, &view);
+    ck_ok(profile_view_table(&view, SLICE("t"), &table, failure));
+    bool spreading = table->families[0].ttl_seconds != 10 && other.schema_changed == lag;
+    profile_view_close(&view);
+    if (spreading) {
+        fx.now += 2000;
+        fixture_switch();
+        ck_assert_str_eq(fixture_get("t", "old"), "");
+        fixture_switch();
+        ck_assert_str_eq(fixture_get("t", "old"), "");
+        ck_assert_int_eq(cells_count("t", ""), 1);
+        other.schema_changed = real.schema_changed;
+    }
+    return real.schema_await(engine, version, failure);
+}
+
+START_TEST(a_longer_ttl_revives_nothing_that_expired_while_it_spread)
+{
+    fixture_create("t", "f ttl=10");
+    query_fixture_index("t", "i", "f:v", INDEX_TEXT);
+    other.schema_changed = lag;
+    fixture_put_at("t", "old", "f:v", "x", fx.now - 9000);
+    fixture_put("t", "new", "f:v", "x");
+    own.schema_await = expire_while_it_spreads;
+    ck_ok(fixture_alter("t", _i == 0 ? "f ttl=900" : "f ttl=0", &err));
+    ck_assert(other.schema_changed != lag);
+    fx.now += 60000;
+    ck_assert_str_eq(twin_answers(), "1 versions, 1 rows, found 'new'");
+}
+END_TEST
+
+START_TEST(a_server_that_starts_with_its_clock_ahead_expires_nothing)
+{
+    fx.now = clock_now_ms((struct clock){0});
+    fixture_create("t", "f ttl=86400");
+    fixture_put("t", "r", "f:v", "x");
+    fx.clock_error = INT64_C(400) * 24 * HOUR_MS;
+    fixture_boot();
+    ck_ok(profile_sweep(fx.db, &err));
+    ck_assert_str_eq(fixture_get("t", "r"), "f:v=x");
 }
 END_TEST
 
@@ -162,8 +217,10 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(alter, open_stores, fixture_close);
     tcase_add_loop_test(alter, the_other_server_follows_an_alter_before_the_cells_are_rewritten, 0,
                         COUNT_OF(alters));
+    tcase_add_loop_test(alter, a_longer_ttl_revives_nothing_that_expired_while_it_spread, 0, 2);
     tcase_add_checked_fixture(sweep, open_stores, fixture_close);
     tcase_add_test(sweep, a_deleted_rows_key_leaves_hbase_after_a_day);
     tcase_add_test(sweep, a_clock_that_is_set_back_does_not_hide_a_row_whose_key_was_swept);
+    tcase_add_test(sweep, a_server_that_starts_with_its_clock_ahead_expires_nothing);
     return suite;
 }
