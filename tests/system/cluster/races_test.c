@@ -216,8 +216,8 @@ static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_l
         ck_ok(jobs_visit(fx.twin->jobs, 0, copy_id, &job, &err));
         ck_ok(jobs_cancel(fx.twin->jobs, job, &err));
         other.commit_rows = fail_to_write;
-        ck_fails(profile_alter_table(fx.twin->jobs, SLICE("t"), &drop, 1, &removed, &err),
-                 FACET_CORRUPT, "twin");
+        ck_fails(profile_alter_table(fx.twin->jobs, SLICE("t"), &drop, 1, &removed, &err), FACET_IO,
+                 "twin");
     }
     return real.lock(engine, lock, patient, failure);
 }
