@@ -61,6 +61,15 @@ static bool fail_the_job(enum tap_call call)
     return call != TAP_COMMIT || pthread_equal(pthread_self(), test_thread) || commits_left-- > 0;
 }
 
+/* Or a retry could finish the job first. */
+static bool fail_the_job_until_reopened(enum tap_call call)
+{
+    if (call == TAP_SPACE_OPEN) {
+        fx.tap.before = NULL;
+    }
+    return fail_the_job(call);
+}
+
 static void alter_and_fail(const char *families, int commits)
 {
     test_thread = pthread_self();
@@ -110,7 +119,7 @@ START_TEST(reads_agree_before_the_cells_are_rewritten)
     fx.now += cases[_i].later;
     alter_and_fail(cases[_i].families, 0);
     ck_assert_str_eq(answers(), cases[_i].answers);
-    fx.tap.before = NULL;
+    fx.tap.before = fail_the_job_until_reopened;
     ck_ok(profile_sweep(fx.db, &err)); /* It leaves the alter its versions to count. */
     fixture_reopen();
     ck_assert_int_eq(removed_by_last_job(), cases[_i].removed);

@@ -270,6 +270,9 @@ START_TEST(a_write_that_times_out_is_not_repeated_nor_its_reply_mistaken)
     storage_wait_for_held(1);
     storage_release();
     int64_t count = 0;
+    /* Readers see the write once its sync has ended. */
+    WAIT_UNTIL(facet_count(client, "t", NULL, &count, &err) != FACET_OK || count > 0);
+    count = 0;
     do {
         rc = facet_count(hasty, "t", NULL, &count, &err);
     } while (rc == FACET_TIMEOUT || rc == FACET_UNAVAILABLE);
