@@ -3,6 +3,7 @@
 #include "tests/support/doors.h"
 #include "tests/support/peer.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 static void open_with_a_table(void)
@@ -42,12 +43,21 @@ START_TEST(a_reply_that_cannot_be_read_leaves_the_outcome_open)
 }
 END_TEST
 
-static bool disable_after_one_commit(enum tap_call call)
+static void *disable_table(void *unused)
 {
     struct facet_error err;
+    ck_ok(profile_set_disabled(fx.db, SLICE("t"), true, &err));
+    return unused;
+}
+
+/* On another thread, since this one holds row locks. */
+static bool disable_after_one_commit(enum tap_call call)
+{
     if (call == TAP_GET && fx.tap.calls[TAP_COMMIT] > 0) {
         fx.tap.before = NULL;
-        ck_ok(profile_set_disabled(fx.db, SLICE("t"), true, &err));
+        pthread_t other;
+        ck_assert_int_eq(pthread_create(&other, NULL, disable_table, NULL), 0);
+        pthread_join(other, NULL);
     }
     return true;
 }
