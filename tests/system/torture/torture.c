@@ -255,13 +255,12 @@ START_TEST(a_failed_log_refuses_writes_until_a_restart)
         ck_says(FACET_RUN("put", "users", "x", "attr:n", "1"), 1, "disk is full");
         ck_says(FACET_RUN("put", "users", "x", "attr:n", "2"), 1, "until the server is restarted");
         expect_intact("after the log failed", true);
-        if (strcmp(calls[i], "sync") == 0) {
-            /* A flush would begin a new log, and save parts of commits that this one has lost. */
-            usleep(250000);
-            ck_assert_str_eq(newest_log(), log);
-        }
         FACET("backup", test_path("backups"));
         server_stop();
+        if (strcmp(calls[i], "sync") == 0) {
+            /* A flush would begin a new log, and save parts of commits that this one has lost. */
+            ck_assert_str_eq(newest_log(), log);
+        }
         restart();
         step_writers(2);
         ck_assert_uint_eq(failed_lanes(LANE_COUNT), 0);
