@@ -199,9 +199,10 @@ suites: $(addprefix test-,$(CHOSEN))
 suite_program = $(patsubst %.c,$(BUILD)/%,$(filter %/$(1)_test.c,$(SUITE_FILES)))
 
 .SECONDEXPANSION:
+# Unless told, ThreadSanitizer would sleep for a second at the end of each test and each server.
 $(addprefix test-,$(SUITES)): test-%: $$(call suite_program,$$*) programs $(TEST_PLUGINS)
 	@FACET_BUILD=$(abspath $(BUILD)) TSAN_OPTIONS="suppressions=$(abspath tests/tsan.supp) \
-		halt_on_error=1" $<
+		halt_on_error=1 atexit_sleep_ms=0" $<
 
 CLUSTER_SUITES := model lastfm \
 	$(patsubst tests/system/%_test.c,%,$(wildcard tests/system/cluster/*_test.c))
