@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/cluster/cluster.h"
+#include "profile/maintenance/clock_guard.h"
 #include "profile/schema/schema.h"
 
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view)
@@ -21,6 +22,7 @@ void db_open_view(struct profile_db *db, bool writing, struct profile_view *view
                                   .moment = moment,
                                   .snapshot = snapshot,
                                   .shared = shared};
+    view->sure_now = clock_guard_sure_time(db, view->now);
 }
 
 void profile_view_open(struct profile_db *db, struct profile_view *view)

@@ -9,6 +9,8 @@
 struct profile_view {
     struct profile_db *db;
     int64_t now;
+    int64_t
+        sure_now;    /* Earlier while the clock may be wrong. Nothing is removed by a later time. */
     uint64_t commit; /* It sees the commits up to this one, counted since the store opened. */
     const struct profile_table *const *tables; /* By name. */
     size_t table_count;

@@ -195,7 +195,8 @@ static enum facet_code begin_column(struct merger *merger, const struct profile_
                          SHOWN(name), table->name.data);
     }
     merger->source_family = cell->family;
-    merger->shared = !events && merger->column->head.count > 0;
+    merger->shared =
+        !events && profile_edit_has_current(merger->target, merger->column, &merger->column->head);
     return merger->shared ? choose_rule(merger, err) : FACET_OK;
 }
 

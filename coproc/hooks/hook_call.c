@@ -164,7 +164,7 @@ static enum facet_code read_cell(struct hook_call *call, struct facet_slice name
     CHECK(note(call, profile_edit_column(call->edit, name, &column, call->err)));
     struct profile_head *head = old ? &column->prior : &column->head;
     *cell = (struct facet_cell){.row = call->edit->row, .column = column->name};
-    if (head->count > 0) {
+    if (profile_edit_has_current(call->edit, column, head)) {
         CHECK(note(call, profile_edit_value(call->edit, column, &head->newest, call->err)));
         cell->value = head->newest.size == 0 ? SLICE_EMPTY : head->newest.value;
         cell->time = head->newest.time;

@@ -71,7 +71,7 @@ static enum facet_code redirect(const struct profile_attachment *attachment,
     /* A column that is yet to be moved takes its own writes, or a counter would be split in two. */
     struct profile_column *old = NULL;
     CHECK(profile_edit_column(edit, change->column, &old, err));
-    if (old->head.count == 0 || old->family->events) {
+    if (!profile_edit_has_current(edit, old, &old->head) || old->family->events) {
         change->column = arena_join(profile_txn_arena(edit->txn), prefix, value);
     }
     return FACET_OK;

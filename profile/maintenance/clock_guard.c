@@ -26,9 +26,9 @@ struct clock_guard {
     _Atomic int64_t offset; /* Of the store's time. */
     _Atomic int64_t leap;   /* How far the wall clock is ahead of that; 0 unless it has leapt. */
     int64_t leapt_at;
-    int64_t former; /* The offset before the last leap that was followed. */
+    _Atomic int64_t former; /* The offset before the last leap that was followed. */
     /* After a reboot, downtime cannot be told from a leap. The store follows the wall clock, but
-     * sweeps nothing until the steady clock reads this. */
+     * removes nothing by it until the steady clock reads this. */
     _Atomic int64_t unsure_until;
 
     int64_t saved_time, saved_offset, saved_leap;
@@ -174,7 +174,17 @@ void clock_guard_close(struct profile_db *db)
 
 static bool is_unsure(const struct clock_guard *guard)
 {
-    return clock_uptime_ms(guard->source) < guard->unsure_until;
+    return guard->unsure_until != 0 && clock_uptime_ms(guard->source) < guard->unsure_until;
+}
+
+int64_t clock_guard_sure_time(const struct profile_db *db, int64_t now)
+{
+    const struct clock_guard *guard = db->clock_guard;
+    if (guard == NULL || !is_unsure(guard)) {
+        return now;
+    }
+    int64_t without_gap = clock_uptime_ms(guard->source) + guard->former;
+    return without_gap < now ? without_gap : now;
 }
 
 static enum facet_code stage_state(struct profile_txn *txn, void *state, struct facet_error *err)

@@ -100,8 +100,9 @@ static void mark_work(const struct redefinition *change, json_t *family,
     }
     /* What has expired stays expired, under a longer TTL too, until it is swept. */
     if (present->ttl_seconds > 0 && next->ttl_seconds != present->ttl_seconds) {
-        json_object_set_new(family, "live_from",
-                            json_integer(profile_family_live_from(present, change->view->now)));
+        json_object_set_new(
+            family, "live_from",
+            json_integer(profile_family_live_from(present, change->view->sure_now)));
     }
     /* Other servers go on hiding what expires until they learn of the change. */
     struct engine *engine = profile_engine(change->view->db);

@@ -63,10 +63,6 @@ static enum facet_code read_counter(const struct profile_column *column, bool be
                                     struct facet_error *err)
 {
     struct facet_slice stored = column->head.newest.value;
-    *value = 0;
-    if (column->head.count == 0) {
-        return FACET_OK;
-    }
     if ((be64 ? number_parse_be64 : number_parse_int)(stored, value)) {
         return FACET_OK;
     }
@@ -83,12 +79,16 @@ static enum facet_code read_counter(const struct profile_column *column, bool be
                           : "a whole number in decimal (encoding text)");
 }
 
-static enum facet_code add_to_counter(struct profile_txn *txn, const struct profile_column *column,
+static enum facet_code add_to_counter(struct profile_edit *edit,
+                                      const struct profile_column *column,
                                       const struct profile_change *change,
                                       struct profile_outcome *outcome, struct facet_error *err)
 {
+    struct profile_txn *txn = edit->txn;
     int64_t present = 0;
-    CHECK(read_counter(column, change->be64, &present, err));
+    if (profile_edit_has_current(edit, column, &column->head)) {
+        CHECK(read_counter(column, change->be64, &present, err));
+    }
     if (__builtin_add_overflow(present, change->delta, &outcome->number)) {
         return error_set(err, FACET_INVALID,
                          "cannot increment '%s': %" PRId64 " plus %" PRId64 " overflows 64 bits",
@@ -115,9 +115,10 @@ static enum facet_code update(struct profile_edit *edit, const struct profile_ch
                          change->action == PROFILE_APPEND ? "append to" : "increment",
                          SHOWN(column->name), column->family->name.data);
     }
-    struct profile_version *newest = &column->head.newest;
+    struct profile_version *newest = &(struct profile_version){0};
     outcome->time = txn->view.now;
-    if (column->head.count > 0) {
+    if (profile_edit_has_current(edit, column, &column->head)) {
+        newest = &column->head.newest;
         CHECK(profile_edit_value(edit, column, newest, err));
         outcome->time = newest->time > outcome->time ? newest->time : outcome->time;
     }
@@ -125,7 +126,7 @@ static enum facet_code update(struct profile_edit *edit, const struct profile_ch
         CHECK(check_value(newest->size + change->value.size, err));
         outcome->value = arena_join(&txn->arena, newest->value, change->value);
     } else {
-        CHECK(add_to_counter(txn, column, change, outcome, err));
+        CHECK(add_to_counter(edit, column, change, outcome, err));
     }
     return column_put(edit, column, outcome->time, outcome->value, &outcome->effect, err);
 }

@@ -14,7 +14,7 @@ enum facet_code column_start(struct profile_edit *edit, struct profile_column *c
 {
     column->work = ARENA_NEW(&edit->txn->arena, struct column_work, 1);
     column->head = column->stored;
-    int64_t live_from = profile_family_live_from(column->family, edit->txn->view.now);
+    int64_t live_from = profile_family_live_from(column->family, edit->txn->view.sure_now);
     CHECK(column_trim(edit, column, err));
     /* An alter has lowered VERSIONS, and what that removes ends as if it had expired. */
     if (column->stored.count > column->head.count &&
@@ -28,6 +28,13 @@ enum facet_code column_start(struct profile_edit *edit, struct profile_column *c
                                                   .max_time = live_from - 1});
     }
     return FACET_OK;
+}
+
+bool profile_edit_has_current(const struct profile_edit *edit, const struct profile_column *column,
+                              const struct profile_head *head)
+{
+    return head->count > 0 &&
+           head->newest.time >= profile_family_live_from(column->family, edit->txn->view.now);
 }
 
 struct profile_version column_keep_version(struct profile_edit *edit,

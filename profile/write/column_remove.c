@@ -108,7 +108,7 @@ enum facet_code column_trim(struct profile_edit *edit, struct profile_column *co
 {
     struct profile_head *head = &column->head;
     uint64_t most = (uint64_t)column->family->versions;
-    int64_t live_from = profile_family_live_from(column->family, edit->txn->view.now);
+    int64_t live_from = profile_family_live_from(column->family, edit->txn->view.sure_now);
     if (head->count == 0 || (head->count <= most && head->oldest_time >= live_from)) {
         return FACET_OK;
     }

@@ -7,12 +7,12 @@
 #include "profile/write/txn.h"
 #include "profile/write/write.h"
 
-/* A column that the transaction has loaded. Loading drops the versions that have expired. */
+/* A column that the transaction has loaded. Loading drops the versions that have surely expired. */
 struct profile_column {
     const struct profile_family *family;
     struct facet_slice name, qualifier; /* The name is "family:qualifier". */
     struct profile_head stored;         /* As committed, expired or not: what indexes reflect. */
-    struct profile_head prior;          /* Live, before the mutation that `before` is looking at. */
+    struct profile_head prior;          /* Before the mutation that `before` is looking at. */
     struct profile_head head;           /* With the changes so far. */
     struct column_work *work;           /* Private to this folder. */
 };
@@ -71,9 +71,13 @@ enum facet_code profile_edit_observe_after(struct profile_edit *edit,
                                            const struct profile_attachment *attachment,
                                            struct facet_error *err);
 
-/* Loads a column by "family:qualifier". `head.count` is 0 if it has no live version. */
+/* Loads a column by "family:qualifier". */
 enum facet_code profile_edit_column(struct profile_edit *edit, struct facet_slice name,
                                     struct profile_column **column, struct facet_error *err);
+
+/* Whether the column's `head` or `prior` has a live version. */
+bool profile_edit_has_current(const struct profile_edit *edit, const struct profile_column *column,
+                              const struct profile_head *head);
 
 /* Loads the value of `column->stored.newest` or `column->head.newest` if it is a MOB. */
 enum facet_code profile_edit_value(struct profile_edit *edit, const struct profile_column *column,

@@ -30,8 +30,9 @@ static enum facet_code holds(struct profile_edit *edit, const struct profile_con
         return FACET_OK;
     }
     CHECK(profile_edit_column(edit, condition->column, &column, err));
-    if (column->head.count == 0 || test == PROFILE_ABSENT || test == PROFILE_PRESENT) {
-        *met = test == (column->head.count == 0 ? PROFILE_ABSENT : PROFILE_PRESENT);
+    bool present = profile_edit_has_current(edit, column, &column->head);
+    if (!present || test == PROFILE_ABSENT || test == PROFILE_PRESENT) {
+        *met = test == (present ? PROFILE_PRESENT : PROFILE_ABSENT);
         return FACET_OK;
     }
     int order = 0;

@@ -164,6 +164,39 @@ START_TEST(a_machine_that_boots_with_a_wrong_clock_sweeps_nothing_for_an_hour)
 }
 END_TEST
 
+START_TEST(nor_do_writes_and_alters_in_that_hour_remove_what_the_clock_expires)
+{
+    fx.clock_error = FAR_MS;
+    restart(fixture_boot);
+    fixture_put("t", "a", "f:x", "2");
+    ck_ok(fixture_alter("t", _i == 0 ? "f versions=2" : "f ttl=90000", &err));
+    ck_assert_ptr_null(strstr(fixture_versions("t", "a"), "f:x=1@"));
+    fx.clock_error = 0;
+    ck_contains(fixture_versions("t", "a"), "f:x=1@");
+}
+END_TEST
+
+START_TEST(but_a_write_in_that_hour_does_not_see_it)
+{
+    static const char *const calls[][3] = {
+        {"increment", "{'table':'t','row':'a','column':'f:x'}", "f:x=1"},
+        {"mutate", "{'table':'t','row':'a','changes':[{'op':'append','column':'f:x','value':'2'}]}",
+         "f:x=2"},
+        {"mutate",
+         "{'table':'t','row':'a','changes':[{'column':'f:x','value':'3'}],"
+         "'if':{'column':'f:x','test':'absent'}}",
+         "f:x=3"},
+        {"merge", "{'table':'t','row':'b','into_table':'t','into_row':'a'}", "f:x=4"},
+    };
+    fx.now += 25 * HOUR_MS;
+    restart(fixture_boot);
+    fixture_put("t", "b", "f:x", "4");
+    call(calls[_i][0], calls[_i][1]);
+    ck_assert_str_eq(fixture_get("t", "a"), calls[_i][2]);
+    ck_assert_int_eq(cells_count("t", ""), _i == 3 ? 1 : 2);
+}
+END_TEST
+
 START_TEST(what_expired_while_the_server_was_down_is_hidden_at_once_and_then_swept)
 {
     fx.now += 25 * HOUR_MS;
@@ -190,5 +223,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(
         leaps, what_expired_while_the_server_was_down_is_hidden_at_once_and_then_swept, 0, 2);
     tcase_add_test(leaps, an_age_in_a_url_counts_from_the_stores_time);
+    tcase_add_loop_test(leaps, nor_do_writes_and_alters_in_that_hour_remove_what_the_clock_expires,
+                        0, 2);
+    tcase_add_loop_test(leaps, but_a_write_in_that_hour_does_not_see_it, 0, 4);
     return suite;
 }
