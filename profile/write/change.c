@@ -34,7 +34,8 @@ static enum facet_code pick_time(struct profile_edit *edit, struct profile_colum
 /* Under a TTL the same value is news too: it lives on from now. */
 static bool needs_renewal(const struct profile_edit *edit, const struct profile_column *column)
 {
-    return column->family->ttl_seconds > 0 && column->head.newest.time < edit->txn->view.now;
+    return (column->family->ttl_seconds > 0 || column->family->old_ttl_seconds > 0) &&
+           column->head.newest.time < edit->txn->view.now;
 }
 
 static enum facet_code put(struct profile_edit *edit, const struct profile_change *change,
