@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "profile/cluster/cluster.h"
 #include "profile/maintenance/clock_guard.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 
 #include <assert.h>
 #include <unistd.h>

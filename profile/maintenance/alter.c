@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "profile/jobs/partial.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 
 enum {
     /* How long an alter waits for one of the same table on another server. */

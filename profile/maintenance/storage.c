@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "profile/db_private.h"
 #include "profile/maintenance/clock_guard.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 
 static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool compact,
                             struct facet_error *err)

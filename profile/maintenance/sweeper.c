@@ -5,7 +5,7 @@
 #include "profile/cluster/cluster.h"
 #include "profile/maintenance/alter.h"
 #include "profile/maintenance/clock_guard.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 #include "profile/sync.h"
 
 struct sweeper {

@@ -1,7 +1,7 @@
 /* Alters and sweeps, as two servers see them. */
 #include "base/error.h"
 #include "profile/engine/sharing.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 #include "tests/support/cells.h"
 #include "tests/support/cluster.h"
 #include "tests/support/index.h"

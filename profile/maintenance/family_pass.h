@@ -1,7 +1,7 @@
 /* The store's own passes over cells: sweeping what has expired, and carrying out an alter. Both go
  * through the write path, so indexes and hooks see them. */
-#ifndef PROFILE_MAINTENANCE_UPKEEP_H
-#define PROFILE_MAINTENANCE_UPKEEP_H
+#ifndef PROFILE_MAINTENANCE_FAMILY_PASS_H
+#define PROFILE_MAINTENANCE_FAMILY_PASS_H
 
 #include "base/buffer.h"
 #include "profile/db.h"

@@ -1,7 +1,7 @@
 /* Telling a shared engine what an entry should be, when it cannot know whether a write landed. */
 #include "base/error.h"
 #include "profile/cluster/cluster.h"
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 #include "profile/read/read.h"
 
 static enum facet_code resolve_number(const struct profile_view *view,

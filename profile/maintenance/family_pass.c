@@ -1,4 +1,4 @@
-#include "profile/maintenance/upkeep.h"
+#include "profile/maintenance/family_pass.h"
 
 #include "base/error.h"
 #include "profile/db_private.h"
