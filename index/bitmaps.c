@@ -160,7 +160,7 @@ void index_bitmaps_stage(struct index_bitmaps *bitmaps, struct profile_txn *txn,
                          const struct profile_space *space, struct facet_slice value,
                          uint32_t number, bool present)
 {
-    if (profile_txn_view(txn)->shared) {
+    if (!profile_view_has(profile_txn_view(txn), ENGINE_ORDERED_COMMITS)) {
         return;
     }
     struct staged *staged = ARENA_NEW(profile_txn_arena(txn), struct staged, 1);
@@ -253,7 +253,7 @@ bool index_bitmaps_offer(struct index_bitmaps *bitmaps, const struct profile_vie
                          const struct rowset *rows)
 {
     /* Nothing would tell the cache of other servers' commits. */
-    if (view->shared || bytes_of(rows) > bitmaps->budget_bytes) {
+    if (!profile_view_has(view, ENGINE_ORDERED_COMMITS) || bytes_of(rows) > bitmaps->budget_bytes) {
         return false;
     }
     /* Copied before taking the lock, so that writers do not wait for it. */

@@ -4,7 +4,7 @@
 #include "base/json_bytes.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "profile/cluster/cluster.h"
+#include "profile/db_private.h"
 #include "profile/limits.h"
 
 #include <ctype.h>
@@ -51,7 +51,7 @@ static void place_space(const struct builder *builder, struct open_space *open)
     struct engine *engine = builder->db->engine;
     const struct profile_space *rows = built->table.rows == NULL ? &open->space : built->table.rows;
     open->space.rows = rows == &open->space || open->layout != ENGINE_FLAT ? rows : NULL;
-    if (engine->sharing == NULL) {
+    if (!engine_has(engine, ENGINE_REGIONS)) {
         return;
     }
     const json_t *stored = json_object_get(built->document, "splits");
@@ -64,7 +64,7 @@ static void place_space(const struct builder *builder, struct open_space *open)
         splits[i] = arena_copy(&built->arena, buffer_slice(&key));
     }
     buffer_fini(&key);
-    engine->sharing->space_place(engine, open->space.stored, rows->stored, splits, count);
+    engine->coordination->space_place(engine, open->space.stored, rows->stored, splits, count);
 }
 
 static enum facet_code use_space(const struct builder *builder, json_int_t id,
@@ -268,13 +268,14 @@ static enum facet_code build_parts(const struct builder *builder, struct facet_e
 }
 
 enum facet_code catalog_build_table(struct profile_db *db, struct facet_slice name,
-                                    json_t *document, uint64_t first_new_space,
+                                    json_t *document, uint64_t version, uint64_t first_new_space,
                                     const struct profile_table **table, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct built_table *built = memory_zeroed(1, sizeof(*built));
     built->references = 1;
     built->document = json_incref(document);
+    built->table.version = version;
     built->table.name = arena_copy(&built->arena, name);
     TRY(build_parts(&(struct builder){db, built, first_new_space}, err));
     for (; built->opened_attachments < built->table.attachment_count; built->opened_attachments++) {
@@ -311,11 +312,6 @@ void catalog_release_table(struct profile_db *db, const struct profile_table *ta
     json_decref(built->document);
     arena_fini(&built->arena);
     free(built);
-}
-
-void catalog_set_version(const struct profile_table *table, uint64_t version)
-{
-    built_of(table)->table.version = version;
 }
 
 const json_t *catalog_document(const struct profile_table *table)
@@ -361,6 +357,7 @@ struct catalog *catalog_with(const struct catalog *base, struct facet_slice name
     size_t base_count = base == NULL ? 0 : base->count;
     struct catalog *catalog = memory_zeroed(1, sizeof(*catalog));
     catalog->references = 1;
+    catalog->version = base == NULL ? 0 : base->version;
     catalog->tables = memory_zeroed(base_count + 1, sizeof(*catalog->tables));
     for (size_t i = 0; i < base_count; i++) {
         if (!slice_equal(base->tables[i]->name, name)) {

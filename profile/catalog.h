@@ -9,6 +9,7 @@ struct catalog {
     _Atomic size_t references;
     const struct profile_table **tables; /* By name. */
     size_t count;
+    uint64_t version; /* Of the stored schema, as last loaded. */
 };
 
 /* A copy of `base` (NULL: empty) with `table` in place of whatever has that name, or with nothing
@@ -20,12 +21,9 @@ void catalog_release(struct profile_db *db, struct catalog *catalog);
 /* Opens the document's spaces, creating those from `first_new_space` on, and its attachments. The
  * document must not change afterwards. */
 enum facet_code catalog_build_table(struct profile_db *db, struct facet_slice name,
-                                    json_t *document, uint64_t first_new_space,
+                                    json_t *document, uint64_t version, uint64_t first_new_space,
                                     const struct profile_table **table, struct facet_error *err);
 void catalog_release_table(struct profile_db *db, const struct profile_table *table);
-
-/* Before anyone else sees the table. */
-void catalog_set_version(const struct profile_table *table, uint64_t version);
 
 const json_t *catalog_document(const struct profile_table *table);
 

@@ -1,19 +1,33 @@
-/* Following the schema that several servers share.
+/* Loading the stored schema: at the start, and whenever another server has changed it.
  *
  * A table takes no write under a new definition until every server has adopted that and ended its
  * writes under the old one. So two definitions never write at once, and no server starts to read
  * an index that another has stopped keeping up. */
-#include "profile/cluster/cluster.h"
-
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "profile/db_private.h"
 
 #include <unistd.h>
 
 enum {
     RETRY_PAUSE_US = 200000
 };
+
+/* A server that makes every commit counts the rows itself. */
+static enum facet_code load_last_number(const struct profile_view *view,
+                                        const struct profile_table *table, struct facet_error *err)
+{
+    if (!profile_view_has(view, ENGINE_ORDERED_COMMITS)) {
+        return FACET_OK;
+    }
+    struct profile_cursor cursor =
+        profile_cursor_open(view, table->numbers, &(struct engine_range){.reverse = true});
+    struct engine_entry last;
+    if (profile_cursor_next(&cursor, &last)) {
+        table->numbers->counter = decode_u32(&(struct decoder){.rest = last.row});
+    }
+    return profile_cursor_close(&cursor, FACET_OK, err);
+}
 
 static enum facet_code add_table(const struct profile_view *view, struct facet_slice name,
                                  struct facet_slice text, uint64_t version,
@@ -24,8 +38,8 @@ static enum facet_code add_table(const struct profile_view *view, struct facet_s
     json_t *document = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
     bool known = profile_view_definition(view, name, &table, err) == FACET_OK;
     if (!known || !json_equal(document, catalog_document(table))) {
-        TRY(catalog_build_table(view->db, name, document, UINT64_MAX, &built, err));
-        catalog_set_version(built, version);
+        TRY(catalog_build_table(view->db, name, document, version, UINT64_MAX, &built, err));
+        TRY(load_last_number(view, built, err));
         table = built;
     }
     struct catalog *next = catalog_with(*catalog, name, table);
@@ -40,20 +54,21 @@ out:
     return rc;
 }
 
-enum facet_code cluster_adopt(struct profile_db *db, struct facet_error *err)
+enum facet_code db_load_schema(struct profile_db *db, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    const struct engine_sharing *sharing = db->engine->sharing;
+    struct engine *engine = db->engine;
     struct arena arena = {0};
     struct engine_entry *entries = NULL;
     size_t count = 0;
-    uint64_t version = 0;
     struct catalog *catalog = catalog_with(NULL, SLICE_EMPTY, NULL);
     struct profile_view view;
     lock_take(&db->adopt_lock);
     profile_view_open(db, &view);
-    TRY(sharing->schema_read(db->engine, &arena, &entries, &count, &version, err));
-    if (version <= db->schema_version) {
+    uint64_t version = view.moment->catalog->version;
+    TRY(engine->coordination->schema_read(engine, db->meta.stored, &arena, &entries, &count,
+                                          &version, err));
+    if (version <= view.moment->catalog->version) {
         goto out;
     }
     for (const struct engine_entry *entry = entries; entry < entries + count; entry++) {
@@ -64,12 +79,9 @@ enum facet_code cluster_adopt(struct profile_db *db, struct facet_error *err)
                           version, &catalog, err));
         }
     }
-    lock_take(&db->commit_lock);
-    db->schema_version = version;
-    struct profile_moment *before = db_publish(db, catalog);
-    lock_release(&db->commit_lock);
-    db_release_moment(db, before);
-    sharing->schema_adopt(db->engine, version);
+    catalog->version = version;
+    db_republish(db, catalog);
+    engine->coordination->schema_adopt(engine, version);
 out:
     profile_view_close(&view);
     lock_release(&db->adopt_lock);
@@ -78,92 +90,41 @@ out:
     return rc;
 }
 
-static void *follow(void *context)
+static enum facet_code follow(void *context, struct facet_error *err)
 {
     struct profile_db *db = context;
-    for (enum facet_code last = FACET_OK; db->following;) {
-        struct facet_error err;
-        enum facet_code rc =
-            db->engine->sharing->schema_changed(db->engine) ? cluster_adopt(db, &err) : FACET_OK;
-        if (rc != FACET_OK) {
-            if (rc != last) {
-                log_line("cannot take up the latest schema: %s", err.message);
-            }
-            usleep(RETRY_PAUSE_US);
-        }
-        last = rc;
+    if (!db->engine->coordination->schema_changed(db->engine) ||
+        db_load_schema(db, err) == FACET_OK) {
+        return FACET_OK;
     }
-    return NULL;
+    error_wrap(err, "cannot take up the latest schema");
+    usleep(RETRY_PAUSE_US);
+    return err->code;
 }
 
-enum facet_code cluster_follow(struct profile_db *db, struct facet_error *err)
+enum facet_code db_follow_schema(struct profile_db *db, struct facet_error *err)
 {
-    CHECK(cluster_adopt(db, err));
-    db->following = true;
-    if (pthread_create(&db->follower, NULL, follow, db) != 0) {
-        db->following = false;
-        return error_set(err, FACET_BUSY, "cannot start a thread");
-    }
-    return FACET_OK;
+    db->follower = (struct ticker){follow, db, .pause_us = 0};
+    return engine_has(db->engine, ENGINE_FAILOVER)
+               ? ticker_start(&db->follower, "the schema's follower", err)
+               : FACET_OK;
 }
 
-void cluster_stop_following(struct profile_db *db)
-{
-    if (atomic_exchange(&db->following, false)) {
-        pthread_join(db->follower, NULL);
-    }
-}
-
-enum facet_code cluster_await_table(struct profile_db *db, struct facet_slice name,
-                                    struct facet_error *err)
+enum facet_code db_await_table(struct profile_db *db, struct facet_slice name,
+                               struct facet_error *err)
 {
     struct profile_view view;
     const struct profile_table *table = NULL;
     profile_view_open(db, &view);
     uint64_t version = profile_view_definition(&view, name, &table, err) == FACET_OK
                            ? table->version
-                           : view.moment->schema_version;
+                           : view.moment->catalog->version;
     profile_view_close(&view);
-    return db->engine->sharing->schema_await(db->engine, version, err);
+    return db->engine->coordination->schema_await(db->engine, version, err);
 }
 
-enum facet_code cluster_catch_up(struct profile_db *db, struct facet_slice name,
-                                 struct facet_error *err)
+enum facet_code db_catch_up(struct profile_db *db, struct facet_slice name, struct facet_error *err)
 {
-    if (db->engine->sharing == NULL) {
-        return FACET_OK;
-    }
-    CHECK(cluster_adopt(db, err));
-    return cluster_await_table(db, name, err);
-}
-
-enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *what,
-                                          const char *instead, struct facet_error *err)
-{
-    return db->engine->sharing == NULL
-               ? FACET_OK
-               : error_set(err, FACET_UNSUPPORTED, "%s is not available on HBase: %s", what,
-                           instead);
-}
-
-enum facet_code profile_take_turn(struct profile_db *db, struct facet_error *err)
-{
-    lock_take(&db->turn_lock);
-    const struct engine_sharing *sharing = db->engine->sharing;
-    enum facet_code rc =
-        sharing == NULL ? FACET_OK : sharing->lock(db->engine, ENGINE_ALTER_LOCK, true, err);
-    if (rc != FACET_OK) {
-        lock_release(&db->turn_lock);
-    } else if (sharing != NULL && (rc = cluster_adopt(db, err)) != FACET_OK) {
-        profile_end_turn(db);
-    }
-    return rc;
-}
-
-void profile_end_turn(struct profile_db *db)
-{
-    if (db->engine->sharing != NULL) {
-        db->engine->sharing->unlock(db->engine, ENGINE_ALTER_LOCK);
-    }
-    lock_release(&db->turn_lock);
+    CHECK(db_load_schema(db, err));
+    return db_await_table(db, name, err);
 }

@@ -37,14 +37,8 @@ struct engine *profile_engine(struct profile_db *db);
 /* The store's time, which is not the wall clock's just after that has leapt. */
 int64_t profile_now(struct profile_db *db);
 
-/* FACET_UNSUPPORTED, "WHAT is not available on HBase: INSTEAD", if other servers share the store.
- */
-enum facet_code profile_refuse_on_cluster(struct profile_db *db, const char *what,
-                                          const char *instead, struct facet_error *err);
-
-/* Keeps out whoever else takes a turn, on every server. FACET_BUSY once another server has taken
- * too long. */
-enum facet_code profile_take_turn(struct profile_db *db, struct facet_error *err);
-void profile_end_turn(struct profile_db *db);
+/* FACET_UNSUPPORTED, "WHAT is not available on ENGINE: INSTEAD", if it lacks the capability. */
+enum facet_code profile_require(struct profile_db *db, enum engine_capability capability,
+                                const char *what, const char *instead, struct facet_error *err);
 
 #endif

@@ -2,19 +2,20 @@
 #ifndef PROFILE_DB_PRIVATE_H
 #define PROFILE_DB_PRIVATE_H
 
+#include "base/ticker.h"
 #include "profile/catalog.h"
+#include "profile/engine/coordination.h"
 #include "profile/held_views.h"
 #include "profile/locks.h"
-#include "profile/write/edit.h"
-#include "profile/write/row_locks.h"
+#include "profile/observer.h"
+#include "profile/record.h"
 
 /* The meta space holds each table's definition, and the next id for a space. */
 #define META_TABLE_PREFIX "table/"
 #define META_NEXT_SPACE "next_space"
 #define META_CLOCK "clock"
-#define META_DROPPED_PREFIX "dropped/" /* The names of dropped tables, for erasure. */
-/* Sorts last, so that a start need not read these many keys. */
-#define META_MERGE_PREFIX "~merge/"
+#define META_DROPPED_PREFIX "dropped/"              /* The names of dropped tables, for erasure. */
+#define META_MERGE_PREFIX ENGINE_META_BULK "merge/" /* A start need not read these many keys. */
 
 /* What views share. Every commit publishes a new one. */
 struct profile_moment {
@@ -24,7 +25,6 @@ struct profile_moment {
     struct catalog *catalog;
     uint64_t commit;
     uint64_t serial;
-    uint64_t schema_version;              /* On a shared engine. */
     struct profile_moment *older, *newer; /* Those still in use, under the moment lock. */
 };
 
@@ -40,18 +40,21 @@ struct profile_db {
     struct engine *engine;
     struct clock clock;
     struct clock_guard *clock_guard;
+    /* Its time `now`, less a gap at the start that may be a wrong clock's and not downtime. */
+    int64_t (*sure_time)(const struct clock_guard *guard, int64_t now);
     bool skip_sync;
     struct profile_observer *observers;
     size_t observer_count;
+    engine_resolver resolve_doubt;
     struct profile_space meta;
     _Atomic uint64_t next_revision;
 
-    struct lock turn_lock;   /* For profile_take_turn. */
-    struct lock schema_lock; /* One schema change at a time; guards next_space_id. */
+    struct lock exclusive_lock; /* For profile_transact_exclusively. */
+    struct lock schema_lock;    /* One schema change at a time; guards next_space_id. */
     uint64_t next_space_id;
     pthread_mutex_t spaces_lock; /* Guards the list of open spaces. */
     struct open_space *spaces;
-    struct row_locks row_locks;
+    struct row_locks *row_locks;
 
     struct lock commit_lock; /* Orders commits. With it, `moment` can be read too. */
     _Atomic uint64_t last_commit;
@@ -67,15 +70,12 @@ struct profile_db {
     uint64_t synced_commit;
     pthread_cond_t sync_ended;
 
-    struct sweeper *sweeper;
+    struct ticker sweeper;
     pthread_rwlock_t tidy_lock; /* Shared by flushes and compactions, which hold spaces open. */
 
-    /* On a shared engine: */
-    struct lock adopt_lock;
-    uint64_t schema_version; /* Changed under that and the commit lock. */
+    struct lock adopt_lock; /* One db_load_schema at a time. */
     _Atomic uint64_t stored_next_space_id;
-    pthread_t follower;
-    _Atomic bool following;
+    struct ticker follower;
 };
 
 /* With the commit lock held: lets views see all that is committed, under `catalog`. Returns the
@@ -90,11 +90,11 @@ struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_mome
 /* With the moment lock held: the one that this thread's reads see. */
 struct profile_moment *db_moment_to_read(const struct profile_db *db);
 
-/* As profile_view_open. On a shared engine, schema changes wait for a view that is `writing`. */
+/* As profile_view_open. Other servers' schema changes wait for a view that is `writing`. */
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view);
 
-/* Publishes a moment without a commit, and returns its serial. */
-uint64_t db_republish(struct profile_db *db);
+/* Publishes a moment without a commit, and returns its serial. A NULL catalog stays as it is. */
+uint64_t db_republish(struct profile_db *db, struct catalog *catalog);
 
 /* Ends the held views that are idle, or from before that serial. */
 void db_end_held_views(struct profile_db *db, uint64_t before_serial);
@@ -104,5 +104,25 @@ void db_end_held_views(struct profile_db *db, uint64_t before_serial);
 bool db_outwait_views(struct profile_db *db, int64_t patience_us);
 
 enum facet_code db_check_writable(const struct profile_db *db, struct facet_error *err);
+
+/* From now on, the round trips of this thread's views are left out of the engine's count. */
+void db_leave_uncounted(void);
+
+/* catalog_load.c */
+
+/* Publishes the stored schema, unless this server has that version already. */
+enum facet_code db_load_schema(struct profile_db *db, struct facet_error *err);
+
+/* Has `follower` do so whenever another server changes the schema. */
+enum facet_code db_follow_schema(struct profile_db *db, struct facet_error *err);
+
+/* Returns when every server follows the table's present definition, or knows that it has gone. */
+enum facet_code db_await_table(struct profile_db *db, struct facet_slice name,
+                               struct facet_error *err);
+
+/* The same for its latest definition. Work that is taken up again starts with this, since the
+ * change that began it may have failed while it spread. */
+enum facet_code db_catch_up(struct profile_db *db, struct facet_slice name,
+                            struct facet_error *err);
 
 #endif

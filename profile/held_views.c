@@ -15,7 +15,7 @@ static bool ends_sooner(const struct held_view *a, const struct held_view *b)
 
 uint64_t profile_view_hold(const struct profile_view *view, bool precious)
 {
-    if (view->shared) {
+    if (!profile_view_has(view, ENGINE_SNAPSHOTS)) {
         return 0;
     }
     struct profile_db *db = view->db;

@@ -10,7 +10,7 @@ enum {
     HELD_VIEW_IDLE_MS = 10 * 60 * 1000,
 };
 
-/* Keeps the view's snapshot and returns its id; 0 for a shared view, which has none. With no room,
+/* Keeps the view's snapshot and returns its id; 0 without ENGINE_SNAPSHOTS. With no room,
  * the least recently used one ends, but a `precious` one only for another that is. */
 uint64_t profile_view_hold(const struct profile_view *view, bool precious);
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 enum lock_rank {
-    LOCK_TURN,
+    LOCK_EXCLUSIVE,
     LOCK_SCHEMA,
     LOCK_ADOPT,
     LOCK_ROWS, /* One set of them, which is why a transaction cannot start another. */

@@ -16,7 +16,7 @@ void profile_show_commits_at_once(void)
 
 struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_moment *before)
 {
-    if (shown_at_once || db->skip_sync || db->engine->sharing != NULL) {
+    if (shown_at_once || db->skip_sync || !engine_has(db->engine, ENGINE_SNAPSHOTS)) {
         return before;
     }
     db->hidden_commit = db->moment->commit;

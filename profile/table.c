@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "profile/write/edit.h"
+#include "profile/observer.h"
 
 enum facet_code profile_table_family(const struct profile_table *table, struct facet_slice name,
                                      const struct profile_family **family, struct facet_error *err)
@@ -83,4 +83,13 @@ int64_t profile_family_live_from(const struct profile_family *family, int64_t no
     int64_t by_old = apply_ttl(family->live_from, family->old_ttl_seconds,
                                now < family->old_ttl_until ? now : family->old_ttl_until);
     return apply_ttl(by_old, family->ttl_seconds, now);
+}
+
+bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed)
+{
+    struct facet_slice suffix = SLICE(PROFILE_INDEX_SUFFIX);
+    bool reverse =
+        name.size > suffix.size && slice_equal(slice_after(name, name.size - suffix.size), suffix);
+    *indexed = slice_make(name.data, name.size - (reverse ? suffix.size : 0));
+    return reverse;
 }

@@ -67,9 +67,9 @@ struct profile_attachment {
 struct profile_table {
     struct facet_slice name;
     bool disabled;
-    uint64_t version;              /* On a shared engine: of the schema that made it what it is. */
-    struct profile_space *rows;    /* Flat: row key -> struct profile_row. */
-    struct profile_space *numbers; /* Flat: row number (codec_put_u32) -> row key. */
+    uint64_t version;                /* Of the schema that made it what it is. */
+    struct profile_space *rows;      /* Flat: row key -> struct profile_row. */
+    struct profile_space *numbers;   /* Flat: row number (codec_put_u32) -> row key. */
     struct profile_family *families; /* By name. */
     size_t family_count;
     struct profile_attachment *attachments; /* By order, then name. */
@@ -93,6 +93,12 @@ const struct profile_attachment *profile_table_attachment(const struct profile_t
 /* Every space of the table, its attachments' too; the array lives in `arena`. */
 size_t profile_table_spaces(const struct profile_table *table, struct arena *arena,
                             const struct profile_space ***spaces);
+
+/* A table's indexes are read under its name and this, so no table may end in it. */
+#define PROFILE_INDEX_SUFFIX "_index"
+
+/* Whether `name` is such a name. Sets *indexed to the table that it stands for, either way. */
+bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed);
 
 /* The rules as ON_MERGE spells them. Parsing gives false for any other name. */
 const char *profile_merge_rule_name(enum profile_merge_rule rule);

@@ -1,18 +1,28 @@
 #include "base/error.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "profile/cluster/cluster.h"
-#include "profile/maintenance/clock_guard.h"
-#include "profile/schema/schema.h"
+#include "profile/db_private.h"
+
+static _Thread_local bool uncounted;
+
+void db_leave_uncounted(void)
+{
+    uncounted = true;
+}
 
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view)
 {
-    bool shared = db->engine->sharing != NULL;
+    struct engine *engine = db->engine;
     lock_take(&db->moment_lock);
     struct profile_moment *moment = writing ? db->moment : db_moment_to_read(db);
     moment->references++;
-    struct engine_snapshot *snapshot =
-        shared ? cluster_open_session(moment, writing) : moment->snapshot;
+    struct engine_snapshot *snapshot = moment->snapshot;
+    if (!engine_has(engine, ENGINE_SNAPSHOTS)) {
+        /* Under the lock, so that no later schema is adopted in between. */
+        snapshot = engine->coordination->session_open(
+            engine, &(struct engine_session_options){moment->catalog->version, writing, uncounted,
+                                                     db->resolve_doubt, moment});
+    }
     lock_release(&db->moment_lock);
     *view = (struct profile_view){.db = db,
                                   .now = clock_now_ms(db->clock),
@@ -21,8 +31,8 @@ void db_open_view(struct profile_db *db, bool writing, struct profile_view *view
                                   .table_count = moment->catalog->count,
                                   .moment = moment,
                                   .snapshot = snapshot,
-                                  .shared = shared};
-    view->sure_now = clock_guard_sure_time(db, view->now);
+                                  .capabilities = engine->capabilities};
+    view->sure_now = db->sure_time == NULL ? view->now : db->sure_time(db->clock_guard, view->now);
 }
 
 void profile_view_open(struct profile_db *db, struct profile_view *view)
@@ -32,7 +42,7 @@ void profile_view_open(struct profile_db *db, struct profile_view *view)
 
 void profile_view_close(struct profile_view *view)
 {
-    if (view->shared) {
+    if (view->moment != NULL && view->snapshot != view->moment->snapshot) {
         view->db->engine->ops->snapshot_release(view->db->engine, view->snapshot);
     }
     db_release_moment(view->db, view->moment);
@@ -84,16 +94,16 @@ enum facet_code profile_view_get(const struct profile_view *view, const struct p
 void profile_view_want(const struct profile_view *view, const struct profile_space *space,
                        struct facet_slice key)
 {
-    if (view->shared) {
-        view->db->engine->sharing->want(view->snapshot, space->stored, key);
+    if (!profile_view_has(view, ENGINE_LOCAL_READS)) {
+        view->db->engine->coordination->want(view->snapshot, space->stored, key);
     }
 }
 
 void profile_view_expect(const struct profile_view *view, const struct profile_space *space,
                          const struct facet_slice *rows, size_t count)
 {
-    if (view->shared) {
-        view->db->engine->sharing->expect(view->snapshot, space->stored, rows, count);
+    if (!profile_view_has(view, ENGINE_LOCAL_READS)) {
+        view->db->engine->coordination->expect(view->snapshot, space->stored, rows, count);
     }
 }
 

@@ -16,10 +16,16 @@ struct profile_view {
     size_t table_count;
     struct profile_moment *moment;
     struct engine_snapshot *snapshot;
-    /* Other servers write too. The view then shows one moment of each row instead of the store,
-     * serves one thread at a time, and may fail with FACET_CONFLICT where a new one would not. */
-    bool shared;
+    unsigned capabilities; /* The engine's. */
 };
+
+/* Without ENGINE_SNAPSHOTS, a view shows each row as of one commit instead of the whole store. It
+ * then serves one thread at a time, and may fail with FACET_CONFLICT where a new one would not. */
+static inline bool profile_view_has(const struct profile_view *view,
+                                    enum engine_capability capability)
+{
+    return (view->capabilities & capability) != 0;
+}
 
 void profile_view_open(struct profile_db *db, struct profile_view *view);
 
@@ -41,7 +47,7 @@ enum facet_code profile_view_get(const struct profile_view *view, const struct p
                                  struct engine_key key, struct arena *arena,
                                  struct facet_slice *value, struct facet_error *err);
 
-/* Hints for a shared view: see `want` and `expect` in engine/sharing.h. */
+/* Hints that save round trips: see `want` and `expect` in engine/coordination.h. */
 void profile_view_want(const struct profile_view *view, const struct profile_space *space,
                        struct facet_slice key);
 void profile_view_expect(const struct profile_view *view, const struct profile_space *space,

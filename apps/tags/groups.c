@@ -164,9 +164,9 @@ static enum facet_code end(struct catalogue_view *at, void *context, struct face
     CHECK(check_members(at, ending, err));
     CHECK(ready_heir(at, ending, err));
     if (ending->member_count > 0) {
-        CHECK(profile_refuse_on_cluster(at->view->db,
-                                        "renaming, merging or deleting a group that has tags",
-                                        "move its tags one by one first", err));
+        CHECK(profile_require(at->view->db, ENGINE_MULTI_ROW_COMMITS,
+                              "renaming, merging or deleting a group that has tags",
+                              "move its tags one by one first", err));
     }
     for (size_t i = 0; i < ending->member_count; i++) {
         CHECK(ending->fate == TAG_GROUP_FORCE_DELETE

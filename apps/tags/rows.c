@@ -125,15 +125,8 @@ enum facet_code catalogue_change(const struct catalogue *catalogue, const struct
     for (size_t i = 0; i <= count; i++) {
         rows[i] = (struct profile_row_name){catalogue->table, i < count ? tags[i] : CATALOGUE_ROW};
     }
-    /* The lock of the catalogue's own row keeps out only this server's changes. */
-    bool shared = profile_engine(catalogue->db)->sharing != NULL;
-    CHECK(shared ? profile_take_turn(catalogue->db, err) : FACET_OK);
-    enum facet_code rc = profile_transact(catalogue->db, rows, count + 1, run_in_txn,
-                                          &(struct errand){catalogue, body, context}, err);
-    if (shared) {
-        profile_end_turn(catalogue->db);
-    }
-    return rc;
+    return profile_transact_exclusively(catalogue->db, rows, count + 1, run_in_txn,
+                                        &(struct errand){catalogue, body, context}, err);
 }
 
 enum facet_code catalogue_peek_tag(const struct catalogue_view *at, struct facet_slice id,

@@ -368,7 +368,8 @@ enum facet_code merge_rows(struct profile_db *db, const struct merge_request *re
                            struct merge_report *report, struct facet_error *err)
 {
     const struct profile_row_name rows[] = {request->source, request->target};
-    CHECK(profile_refuse_on_cluster(db, "merge", "it cannot change two rows at once", err));
+    CHECK(profile_require(db, ENGINE_MULTI_ROW_COMMITS, "merge",
+                          "it cannot change two rows at once", err));
     if (slice_equal(rows[0].table, rows[1].table) && slice_equal(rows[0].row, rows[1].row)) {
         return error_set(err, FACET_INVALID, "cannot merge row '%s' into itself",
                          SHOWN(rows[0].row));

@@ -18,9 +18,10 @@ static enum facet_code repair_key(struct profile_txn *txn, struct batch *batch,
     struct arena *arena = profile_txn_arena(txn);
     struct facet_slice stored = {0};
     CHECK(index_derive_key(view, batch->table, batch->index, key, arena, &batch->derived, err));
-    /* In a shared engine a load may still be on its way, and only a commit prevails over it. So
+    /* Without one order, a load may still be on its way, and only a commit prevails over it. So
      * there even an entry that is right is written, or deleted, again. */
-    if (!view->shared) {
+    bool ordered = profile_view_has(view, ENGINE_ORDERED_COMMITS);
+    if (ordered) {
         CHECK(profile_view_get(view, batch->space, (struct engine_key){.row = key}, arena, &stored,
                                err));
     }
@@ -30,7 +31,7 @@ static enum facet_code repair_key(struct profile_txn *txn, struct batch *batch,
     bool wanted = batch->derived.outcome == INDEX_ENTRY;
     if (wanted && (stored.data == NULL || !slice_equal(stored, batch->derived.value))) {
         profile_txn_put(txn, batch->space, key, batch->derived.value);
-    } else if (!wanted && (stored.data != NULL || view->shared)) {
+    } else if (!wanted && (stored.data != NULL || !ordered)) {
         profile_txn_delete(txn, batch->space, key);
     }
     /* The row number in a wrong entry may be another row's, so the bitmap is made anew. */

@@ -55,8 +55,8 @@ out:
     return rc;
 }
 
-/* A shared view reads a row and its entry at different times. They truly differ only if they do
- * again, twice, while the row stays as it is. */
+/* Without snapshots, a view reads a row and its entry at different times. They truly differ only if
+ * they do again, twice, while the row stays as it is. */
 static enum facet_code persists(struct audit *audit, struct facet_slice key, bool *differs,
                                 struct facet_error *err)
 {
@@ -76,7 +76,9 @@ static enum facet_code note_problem(struct audit *audit, enum index_problem prob
                                     struct facet_slice key, struct facet_error *err)
 {
     bool differs = true;
-    CHECK(audit->view.view.shared ? persists(audit, key, &differs, err) : FACET_OK);
+    CHECK(!profile_view_has(&audit->view.view, ENGINE_SNAPSHOTS)
+              ? persists(audit, key, &differs, err)
+              : FACET_OK);
     if (!differs) {
         return FACET_OK;
     }
@@ -169,8 +171,9 @@ static enum facet_code compare(struct audit *audit, struct facet_error *err)
     CHECK(rc);
     CHECK(check_batch(audit, err));
     CHECK(read_entries(audit, err));
-    /* In a shared view, an entry that went meanwhile would make up for one too many. */
-    if (audit->report.entries == audit->found && !audit->view.view.shared) {
+    /* Without snapshots, an entry that went meanwhile would make up for one too many. */
+    if (audit->report.entries == audit->found &&
+        profile_view_has(&audit->view.view, ENGINE_SNAPSHOTS)) {
         return FACET_OK;
     }
     audit->tracing = true;

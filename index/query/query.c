@@ -11,7 +11,7 @@ enum {
     INDEX_ENTRIES_A_PAGE_ROW = 10,
     /* Up to this far ahead, stepping a cursor is quicker than seeking. */
     MAX_STEPS = 8,
-    /* In a shared view, so many keys are looked up at once: few at first, for a short page. */
+    /* Without snapshots, so many keys are looked up at once: few at first, for a short page. */
     FIRST_KEYS = 32,
     MOST_KEYS = 2048,
 };
@@ -136,7 +136,7 @@ struct key_finder {
     struct buffer target;
     uint32_t at;
 
-    /* A shared view has them looked up instead, a stretch of the set at a time. */
+    /* Without snapshots they are looked up instead, a stretch of the set at a time. */
     const struct reader *reader;
     const struct rowset *set;
     struct arena arena;
@@ -187,11 +187,11 @@ static enum facet_code look_up_keys(struct key_finder *finder, uint32_t first,
     return FACET_OK;
 }
 
-/* In a shared view the row may have gone since an index listed it: then its pointer is NULL. */
+/* Without snapshots the row may have gone since an index listed it: then its pointer is NULL. */
 static enum facet_code find_key(struct key_finder *finder, uint32_t number, struct facet_slice *row,
                                 struct facet_error *err)
 {
-    if (finder->reader->view->shared) {
+    if (!profile_view_has(finder->reader->view, ENGINE_SNAPSHOTS)) {
         CHECK(finder->next < finder->count ? FACET_OK : look_up_keys(finder, number, err));
         *row = finder->keys[finder->next++];
         return FACET_OK;
@@ -322,8 +322,8 @@ out:
 
 enum facet_code query_walk(struct query *query, struct query_walk *walk, struct facet_error *err)
 {
-    /* A shared view has no cached list of rows to test, and would read that for every page. */
-    if (walk->work != INT64_MAX && !query->reader.view->shared) {
+    /* Without cached bitmaps, the list of rows to test would be read for every page. */
+    if (walk->work != INT64_MAX && profile_view_has(query->reader.view, ENGINE_ORDERED_COMMITS)) {
         query->plan.allowance = walk->work * INDEX_ENTRIES_A_PAGE_ROW;
     }
     CHECK(prepare(query, err));

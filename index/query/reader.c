@@ -61,7 +61,7 @@ static enum facet_code find_due_rows(struct reader *reader, const struct profile
     return rc == FACET_CANCELLED ? FACET_OK : rc;
 }
 
-/* Into the scratch arena, which it resets. In a shared view the row may have gone: then NULL. */
+/* Into the scratch arena, which it resets. Without snapshots the row may have gone: then NULL. */
 static enum facet_code read_key(struct reader *reader, uint32_t number, struct facet_slice *row,
                                 struct facet_error *err)
 {
@@ -72,7 +72,7 @@ static enum facet_code read_key(struct reader *reader, uint32_t number, struct f
                                           (struct engine_key){.row = buffer_slice(&key)},
                                           &reader->scratch, row, err);
     buffer_fini(&key);
-    if (rc == FACET_OK && row->data == NULL && !reader->view->shared) {
+    if (rc == FACET_OK && row->data == NULL && profile_view_has(reader->view, ENGINE_SNAPSHOTS)) {
         return error_set(err, FACET_CORRUPT, "row number %" PRIu32 " has no key", number);
     }
     return rc;
@@ -127,7 +127,7 @@ enum facet_code reader_live_rows(struct reader *reader, struct rowset **rows,
     enum facet_code rc = FACET_OK;
     struct rowset *suspects = rowset_new();
     *rows = NULL;
-    /* These come first. In a shared view, a row that is swept in between is then in neither. */
+    /* These come first. Without snapshots, a row that is swept in between is then in neither. */
     for (size_t i = 0; i < reader->table->family_count; i++) {
         const struct due_rows *due;
         TRY(find_due_rows(reader, &reader->table->families[i], UINT64_MAX, &due, err));
@@ -319,7 +319,8 @@ enum facet_code reader_scan_values(struct reader *reader, struct value_scan *sca
     struct scanner scanner = {.reader = reader, .scan = scan, .min_time = scan->since};
     int64_t live_from = profile_family_live_from(index->columns[0].family, reader->view->now);
     /* To correct cached bitmaps under a new TTL would take a search of the whole family. */
-    if (reader->view->shared || index->columns[0].family->unscheduled) {
+    if (!profile_view_has(reader->view, ENGINE_ORDERED_COMMITS) ||
+        index->columns[0].family->unscheduled) {
         scanner.min_time = scan->since > live_from ? scan->since : live_from;
     } else if (scan->since <= live_from) {
         const struct due_rows *due;

@@ -56,6 +56,7 @@ struct engine_space_stats {
 struct engine_stats {
     uint64_t cache_bytes, cache_capacity_bytes, memtable_bytes, pending_compaction_bytes;
     bool writes_stalled;
+    uint64_t round_trips; /* All that is known without ENGINE_OWN_FILES. */
 };
 
 struct engine_backup {
@@ -76,6 +77,9 @@ enum engine_capability {
     ENGINE_MULTI_ROW_COMMITS = 1 << 1, /* A commit changes several rows, all or none. */
     ENGINE_ORDERED_COMMITS = 1 << 2,   /* All commits have one order, and this server sees it. */
     ENGINE_OWN_FILES = 1 << 3,         /* It has flush, compact, scrub, checkpoint and backup. */
+    ENGINE_LOCAL_READS = 1 << 4, /* No call waits for the network, so small reads are cheap. */
+    ENGINE_REGIONS = 1 << 5,     /* A new table can start out divided at given keys. */
+    ENGINE_FAILOVER = 1 << 6,    /* Other servers serve the store too, and may replace this one. */
 };
 
 struct engine {
@@ -83,9 +87,8 @@ struct engine {
     unsigned capabilities; /* A set of enum engine_capability. */
     struct store_id id;    /* Empty while a shared store has had only read-only servers. */
     const struct engine_ops *ops;
-    /* NULL unless other servers use it too. Then sharing.h overrides this file, every call may
-     * wait for the network, and `ingest` and the operations on files are missing. */
-    const struct engine_sharing *sharing;
+    const struct engine_coordination *coordination;
+    int64_t patience_us; /* How long a call that other servers hold up may keep trying. */
     bool read_only;
     /* Set once storage has failed in a way that only opening the engine again can mend. */
     const struct facet_error *_Atomic write_failure;

@@ -1,6 +1,6 @@
 /* One job while it runs: its pace, its checkpoint and its end.
  *
- * A hold is {"id", "type", "rate"}, and on a shared engine "lease". A checkpoint is
+ * A hold is {"id", "type", "rate"}, and "lease" if its server has one. A checkpoint is
  * {"cursor", "done", "total", "report"}; one that has no key of its own yet lies in the hold. */
 #include "profile/jobs/job_private.h"
 
@@ -8,7 +8,7 @@
 #include "base/json_bytes.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "profile/cluster/cluster.h"
+#include "profile/db_private.h"
 
 #include <inttypes.h>
 
@@ -31,7 +31,7 @@ static json_t *hold_member(const struct profile_attachment *attachment, const ch
 int64_t jobs_lease(const struct jobs *jobs)
 {
     struct engine *engine = profile_engine(jobs->db);
-    return engine->sharing == NULL ? 0 : engine->sharing->lease(engine);
+    return engine->coordination->lease(engine);
 }
 
 struct profile_db *job_db(const struct job *job)
@@ -358,14 +358,15 @@ static enum facet_code check_fence(void *job, struct facet_error *err)
 /* A commit that was made without the job in mind must not land in a row that the job has passed. */
 static enum facet_code fence_table(struct job *job, struct facet_error *err)
 {
-    const struct engine_sharing *sharing = profile_engine(job->jobs->db)->sharing;
-    if (sharing == NULL) {
+    const struct engine *engine = profile_engine(job->jobs->db);
+    if (!engine_has(engine, ENGINE_FAILOVER)) {
         return FACET_OK;
     }
     struct job_view view;
     enum facet_code rc = job_view_open(job, &view, err);
     if (rc == FACET_OK) {
-        rc = sharing->fence(view.view.snapshot, view.table->numbers->stored, check_fence, job, err);
+        rc = engine->coordination->fence(view.view.snapshot, view.table->numbers->stored,
+                                         check_fence, job, err);
     }
     profile_view_close(&view.view);
     return rc;
@@ -374,7 +375,7 @@ static enum facet_code fence_table(struct job *job, struct facet_error *err)
 static enum facet_code run_once(struct job *job, struct facet_error *err)
 {
     if (!job->request.type->transient) {
-        CHECK(cluster_catch_up(job->jobs->db, job->request.table, err));
+        CHECK(db_catch_up(job->jobs->db, job->request.table, err));
         CHECK(fence_table(job, err));
     }
     CHECK(look_at_table(job, err));
@@ -385,11 +386,11 @@ static enum facet_code run_once(struct job *job, struct facet_error *err)
  * region that is away. A job goes on from its checkpoint, or starts again if it has none. */
 static enum facet_code run_with_retries(struct job *job, struct facet_error *err)
 {
-    bool shared = profile_engine(job->jobs->db)->sharing != NULL;
+    bool remote = !engine_has(profile_engine(job->jobs->db), ENGINE_LOCAL_READS);
     uint64_t furthest = job->done_at_start;
     for (unsigned failures = 0;;) {
         enum facet_code rc = run_once(job, err);
-        if (rc != FACET_CONFLICT && rc != FACET_BUSY && (rc != FACET_IO || !shared)) {
+        if (rc != FACET_CONFLICT && rc != FACET_BUSY && (rc != FACET_IO || !remote)) {
             return rc;
         }
         CHECK(pause_until(job, clock_steady_us() + LONGEST_NAP_US, err));

@@ -2,7 +2,8 @@
 #ifndef PROFILE_JOBS_JOB_PRIVATE_H
 #define PROFILE_JOBS_JOB_PRIVATE_H
 
-#include "profile/engine/sharing.h"
+#include "base/ticker.h"
+#include "profile/engine/coordination.h"
 #include "profile/jobs/job.h"
 
 struct jobs {
@@ -17,14 +18,13 @@ struct jobs {
     struct job_request kinds[8];
     _Atomic size_t kind_count;
     pthread_mutex_t resume_lock; /* Taken before any other. */
-    pthread_t watcher;
-    bool watching;
+    struct ticker watcher;
 };
 
 struct job {
     struct jobs *jobs;
     int64_t id;
-    int64_t lease;              /* Of its server, on a shared engine. */
+    int64_t lease;              /* Of its server. */
     struct job_request request; /* Its names are in `arena`. */
     struct arena arena;
 
@@ -44,7 +44,7 @@ struct job {
     int64_t due_us, looked_us, saved_us;
 };
 
-/* This server's lease; 0 unless the engine is shared. */
+/* This server's lease; 0 if it needs none. */
 int64_t jobs_lease(const struct jobs *jobs);
 
 void job_write_hold(const struct job *job, json_t *config);

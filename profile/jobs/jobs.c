@@ -56,13 +56,11 @@ void jobs_free(struct jobs *jobs)
     if (jobs == NULL) {
         return;
     }
+    ticker_stop(&jobs->watcher);
     pthread_mutex_lock(&jobs->lock);
     jobs->closing = true;
     pthread_cond_broadcast(&jobs->changed);
     pthread_mutex_unlock(&jobs->lock);
-    if (jobs->watching) {
-        pthread_join(jobs->watcher, NULL);
-    }
     for (struct job *job = jobs->oldest, *next; job != NULL; job = next) {
         next = job->next;
         job_free(job);
@@ -144,7 +142,7 @@ static enum facet_code enlist(struct job *job, struct facet_error *err)
                         MAX_RUNNING_JOBS, err));
     }
     int64_t now = clock_now_ms((struct clock){0});
-    if (profile_engine(jobs->db)->sharing != NULL) {
+    if (engine_has(profile_engine(jobs->db), ENGINE_FAILOVER)) {
         now = now * SHARED_IDS_A_MS + randombytes_uniform(SHARED_IDS_A_MS);
     }
     job->id = jobs->last_id = now > jobs->last_id ? now : jobs->last_id + 1;

@@ -86,8 +86,8 @@ static void resume_if_orphaned(struct job **orphan, void *context)
     enum facet_code outcome = FACET_OK;
     if (job->lease == claim.lease) {
         outcome = earlier_outcome(job, &waiting);
-    } else if (engine->sharing != NULL &&
-               engine->sharing->lease_is_held(engine, job->lease, &waiting, &err) != FACET_OK) {
+    } else if (engine->coordination->lease_is_held(engine, job->lease, &waiting, &err) !=
+               FACET_OK) {
         return;
     }
     if (waiting) {
@@ -114,28 +114,14 @@ static void resume_if_orphaned(struct job **orphan, void *context)
 }
 
 /* The lock keeps two threads from resuming one job. */
-static void resume_orphans(struct jobs *jobs)
+static enum facet_code resume_orphans(void *context, struct facet_error *err)
 {
+    (void)err;
+    struct jobs *jobs = context;
     pthread_mutex_lock(&jobs->resume_lock);
     each_absent(jobs, resume_if_orphaned, NULL);
     pthread_mutex_unlock(&jobs->resume_lock);
-}
-
-static void *watch(void *context)
-{
-    struct jobs *jobs = context;
-    for (;;) {
-        int64_t next_us = clock_steady_us() + LOOK_US;
-        pthread_mutex_lock(&jobs->lock);
-        while (!jobs->closing && clock_wait_until(&jobs->changed, &jobs->lock, next_us)) {
-        }
-        bool closing = jobs->closing;
-        pthread_mutex_unlock(&jobs->lock);
-        if (closing) {
-            return NULL;
-        }
-        resume_orphans(jobs);
-    }
+    return FACET_OK;
 }
 
 enum facet_code jobs_resume(struct jobs *jobs, const struct job_type *type, void *context,
@@ -151,14 +137,12 @@ enum facet_code jobs_resume(struct jobs *jobs, const struct job_type *type, void
         return FACET_OK;
     }
     /* A store's own jobs are listed from its first call on. A cluster's already are. */
-    if (engine->sharing == NULL) {
-        resume_orphans(jobs);
+    CHECK(engine_has(engine, ENGINE_FAILOVER) ? FACET_OK : resume_orphans(jobs, err));
+    if (jobs->watcher.running) {
+        return FACET_OK;
     }
-    if (!jobs->watching && pthread_create(&jobs->watcher, NULL, watch, jobs) != 0) {
-        return error_set(err, FACET_BUSY, "the system has no thread to spare for jobs");
-    }
-    jobs->watching = true;
-    return FACET_OK;
+    jobs->watcher = (struct ticker){resume_orphans, jobs, .pause_us = LOOK_US};
+    return ticker_start(&jobs->watcher, "the watcher of jobs", err);
 }
 
 struct showing {

@@ -4,7 +4,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "profile/db_private.h"
-#include "profile/engine/sharing.h"
+#include "profile/engine/coordination.h"
+#include "profile/write/txn.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -122,10 +123,25 @@ static void read_boot_id(char boot[BOOT_ID_BYTES])
     }
 }
 
-/* On a shared engine, the meta space is the schema, and each server has a clock of its own. */
+/* Among several servers, the meta space is the schema, and each server has a clock of its own. */
 static bool can_save(const struct profile_db *db)
 {
-    return db->clock_guard != NULL && db->engine->sharing == NULL && !db->engine->read_only;
+    return db->clock_guard != NULL && !engine_has(db->engine, ENGINE_FAILOVER) &&
+           !db->engine->read_only;
+}
+
+static bool is_unsure(const struct clock_guard *guard)
+{
+    return guard->unsure_until != 0 && clock_uptime_ms(guard->source) < guard->unsure_until;
+}
+
+static int64_t sure_time(const struct clock_guard *guard, int64_t now)
+{
+    if (!is_unsure(guard)) {
+        return now;
+    }
+    int64_t without_gap = clock_uptime_ms(guard->source) + guard->former;
+    return without_gap < now ? without_gap : now;
 }
 
 enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
@@ -143,8 +159,9 @@ enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
         read_boot_id(guard->boot);
     }
     /* The storage's clock stands in for a saved state, and likewise never sets the time ahead. */
-    const struct engine_sharing *sharing = db->engine->sharing;
-    int64_t ahead = sharing == NULL ? 0 : clock_now_ms(db->clock) - sharing->now_ms(db->engine);
+    int64_t ahead = engine_has(db->engine, ENGINE_FAILOVER)
+                        ? clock_now_ms(db->clock) - db->engine->coordination->now_ms(db->engine)
+                        : 0;
     if (ahead > LEAP_MS) {
         guard->offset = guard->former = guard->offset - ahead;
     }
@@ -160,6 +177,7 @@ enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
         resume(guard, saved);
         arena_fini(&arena);
     }
+    db->sure_time = sure_time;
     db->clock = (struct clock){.now_ms = guarded_now_ms, .context = guard};
     if (rc == FACET_OK) {
         clock_guard_save(db);
@@ -170,21 +188,6 @@ enum facet_code clock_guard_open(struct profile_db *db, struct facet_error *err)
 void clock_guard_close(struct profile_db *db)
 {
     free(db->clock_guard);
-}
-
-static bool is_unsure(const struct clock_guard *guard)
-{
-    return guard->unsure_until != 0 && clock_uptime_ms(guard->source) < guard->unsure_until;
-}
-
-int64_t clock_guard_sure_time(const struct profile_db *db, int64_t now)
-{
-    const struct clock_guard *guard = db->clock_guard;
-    if (guard == NULL || !is_unsure(guard)) {
-        return now;
-    }
-    int64_t without_gap = clock_uptime_ms(guard->source) + guard->former;
-    return without_gap < now ? without_gap : now;
 }
 
 static enum facet_code stage_state(struct profile_txn *txn, void *state, struct facet_error *err)

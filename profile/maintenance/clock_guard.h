@@ -17,9 +17,6 @@ void clock_guard_close(struct profile_db *db);
  * the next call tries again. */
 void clock_guard_save(struct profile_db *db);
 
-/* The store's time `now`, less a gap at its start that may be a wrong clock's and not downtime. */
-int64_t clock_guard_sure_time(const struct profile_db *db, int64_t now);
-
 /* Why nothing may be swept now, as a sentence for the administrator; NULL if all is well. */
 const char *clock_guard_warning(struct profile_db *db);
 

@@ -89,7 +89,7 @@ static enum facet_code list_stretch(struct profile_db *db, struct stretch *stret
         goto out;
     }
     TRY(list_columns(&view, family, stretch, err));
-    if (pass->scope == UPKEEP_DUE && !pass->dry_run && !view.shared &&
+    if (pass->scope == UPKEEP_DUE && !pass->dry_run && profile_view_has(&view, ENGINE_OWN_FILES) &&
         atomic_fetch_add(&family->expiry->counter, stretch->count) + stretch->count >=
             SWEPT_A_FLUSH) {
         family->expiry->counter = 0;
@@ -181,8 +181,8 @@ enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
     enum facet_code rc = FACET_OK;
     struct upkeep_pass pass = {table, family, scope, .started = clock_now_ms(db->clock)};
     while (rc == FACET_OK && !pass.ended) {
-        rc = upkeep_is_stopping(db) ? error_set(err, FACET_CANCELLED, "the store is closing")
-                                    : upkeep_stretch(db, &pass, err);
+        rc = db->sweeper.stopping ? error_set(err, FACET_CANCELLED, "the store is closing")
+                                  : upkeep_stretch(db, &pass, err);
     }
     upkeep_pass_fini(&pass);
     return rc;

@@ -11,8 +11,6 @@ enum upkeep_scope {
     UPKEEP_EVERY_COLUMN, /* Also moves values between tiers, or empties a family being dropped. */
 };
 
-/* upkeep.c */
-
 /* Brings a family's stored columns in line with its settings, a stretch at a time. */
 struct upkeep_pass {
     struct facet_slice table, family;
@@ -33,12 +31,5 @@ void upkeep_pass_fini(struct upkeep_pass *pass);
 enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
                               struct facet_slice family, enum upkeep_scope scope,
                               struct facet_error *err);
-
-/* sweeper.c */
-enum facet_code upkeep_start_sweeper(struct profile_db *db, int64_t interval_ms,
-                                     struct facet_error *err);
-void upkeep_stop_sweeper(struct profile_db *db);
-bool upkeep_is_stopping(const struct profile_db *db);
-bool upkeep_is_sweeper(void); /* Of the calling thread. */
 
 #endif

@@ -71,7 +71,7 @@ enum facet_code column_walk_open(struct column_walk *walk, const struct profile_
         }
     }
     walk->span_count = kept;
-    for (size_t i = 0; view->shared && i < kept; i++) {
+    for (size_t i = 0; i < kept; i++) {
         const struct column_span *span = &walk->spans[i];
         profile_view_want(view, span->family->current,
                           span->prefix ? slice_make(NULL, 0) : span->qualifier);
@@ -87,8 +87,8 @@ void column_walk_ascend(struct column_walk *walk, struct facet_slice stop_row, b
 {
     walk->stop_row = stop_row;
     walk->bulk = bulk;
-    /* A shared view reads ahead by whole rows, so there a cursor for each row costs nothing. */
-    if (!walk->view->shared) {
+    /* A remote engine reads ahead by whole rows, so there a cursor for each row costs nothing. */
+    if (profile_view_has(walk->view, ENGINE_LOCAL_READS)) {
         walk->cursors = ARENA_NEW(arena, struct head_cursor, walk->table->family_count);
     }
     for (size_t i = 0; bulk && i < walk->span_count; i++) {

@@ -1,7 +1,7 @@
-/* Telling a shared engine what an entry should be, when it cannot know whether a write landed. */
+#include "profile/read/in_doubt.h"
+
 #include "base/error.h"
-#include "profile/cluster/cluster.h"
-#include "profile/maintenance/family_pass.h"
+#include "profile/db_private.h"
 #include "profile/read/read.h"
 
 static enum facet_code resolve_number(const struct profile_view *view,
@@ -63,12 +63,15 @@ static enum facet_code resolve_in(const struct profile_view *view,
     return FACET_NOT_FOUND;
 }
 
-static enum facet_code resolve(void *context, struct engine_snapshot *session,
-                               const struct engine_doubt *doubt, struct arena *arena,
-                               struct facet_slice *value, struct facet_error *err)
+enum facet_code in_doubt_resolve(void *context, struct engine_snapshot *session,
+                                 const struct engine_doubt *doubt, struct arena *arena,
+                                 struct facet_slice *value, struct facet_error *err)
 {
     struct profile_moment *moment = context;
-    const struct profile_view view = {.db = moment->db, .moment = moment, .snapshot = session};
+    const struct profile_view view = {.db = moment->db,
+                                      .moment = moment,
+                                      .snapshot = session,
+                                      .capabilities = moment->db->engine->capabilities};
     for (size_t i = 0; i < moment->catalog->count; i++) {
         enum facet_code rc =
             resolve_in(&view, moment->catalog->tables[i], doubt, arena, value, err);
@@ -77,12 +80,4 @@ static enum facet_code resolve(void *context, struct engine_snapshot *session,
         }
     }
     return error_set(err, FACET_CORRUPT, "an entry belongs to no table");
-}
-
-struct engine_snapshot *cluster_open_session(struct profile_moment *moment, bool writing)
-{
-    struct engine *engine = moment->db->engine;
-    return engine->sharing->session_open(
-        engine, &(struct engine_session_options){moment->schema_version, writing,
-                                                 upkeep_is_sweeper(), resolve, moment});
 }

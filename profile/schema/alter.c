@@ -3,7 +3,7 @@
 #include "base/json_bytes.h"
 #include "base/text.h"
 #include "profile/db.h"
-#include "profile/engine/sharing.h"
+#include "profile/engine/coordination.h"
 #include "profile/limits.h"
 #include "profile/schema/redefine.h"
 
@@ -106,11 +106,12 @@ static void mark_work(const struct redefinition *change, json_t *family,
     }
     /* Other servers go on hiding what expires until they learn of the change. */
     struct engine *engine = profile_engine(change->view->db);
-    if (engine->sharing != NULL && present->ttl_seconds > 0 &&
+    if (engine_has(engine, ENGINE_FAILOVER) && present->ttl_seconds > 0 &&
         (next->ttl_seconds == 0 || next->ttl_seconds > present->ttl_seconds)) {
         json_object_set_new(family, "old_ttl", json_integer(present->ttl_seconds));
-        json_object_set_new(family, "old_ttl_until",
-                            json_integer(change->view->now + engine->sharing->lease_ms(engine)));
+        json_object_set_new(
+            family, "old_ttl_until",
+            json_integer(change->view->now + engine->coordination->lease_ms(engine)));
     }
 }
 
@@ -185,7 +186,7 @@ static enum facet_code write_splits(const struct redefinition *change,
     for (size_t i = 0; i < count; i++) {
         CHECK(limit_check_row(wanted->splits[i], err));
     }
-    if (count == 0 || !change->view->shared) {
+    if (count == 0 || !profile_view_has(change->view, ENGINE_REGIONS)) {
         return FACET_OK;
     }
     struct facet_slice sorted[MAX_SPLITS];

@@ -3,56 +3,15 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "profile/cluster/cluster.h"
+#include "profile/db_private.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 json_t *redefine_new_space(const struct redefinition *change)
 {
+    assert(lock_is_held(LOCK_SCHEMA));
     return json_integer((json_int_t)change->view->db->next_space_id++);
-}
-
-static enum facet_code commit_alone(const struct redefinition *change,
-                                    const struct profile_table *table,
-                                    const struct engine_write *writes, size_t count,
-                                    struct facet_error *err)
-{
-    struct profile_db *db = change->view->db;
-    struct catalog *catalog = change->view->moment->catalog, *changed = NULL;
-    if (table != change->table) {
-        catalog = changed = catalog_with(catalog, change->name, table);
-    }
-    struct profile_moment *before = NULL;
-
-    lock_take(&db->commit_lock);
-    enum facet_code rc = db->engine->ops->commit(db->engine, writes, count, err);
-    if (rc == FACET_OK) {
-        db->last_commit++;
-        before = db_publish(db, catalog);
-    }
-    lock_release(&db->commit_lock);
-
-    db_release_moment(db, before);
-    catalog_release(db, changed);
-    return rc;
-}
-
-static enum facet_code commit_shared(struct profile_db *db, const struct engine_write *writes,
-                                     size_t count, struct facet_error *err)
-{
-    CHECK(db->engine->ops->commit(db->engine, writes, count, err));
-    return cluster_adopt(db, err);
-}
-
-/* What a failed change leaves in a shared engine goes only later, so its ids must stay used. */
-static enum facet_code use_up_ids(struct profile_db *db, struct facet_error *err)
-{
-    uint64_t next = htobe64(db->next_space_id);
-    struct engine_write write = {
-        ENGINE_PUT,
-        db->meta.stored,
-        {.row = SLICE(META_NEXT_SPACE), .value = slice_make(&next, sizeof(next))}};
-    return db->engine->ops->commit(db->engine, &write, 1, err);
 }
 
 static struct facet_slice checkpoint_key(int64_t job, struct arena *arena)
@@ -65,22 +24,11 @@ static struct facet_slice checkpoint_key(int64_t job, struct arena *arena)
 enum facet_code profile_read_checkpoint(const struct profile_view *view, int64_t job,
                                         json_t **checkpoint, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct engine *engine = view->db->engine;
     struct arena arena = {0};
-    struct facet_slice key = checkpoint_key(job, &arena), text = {0};
-    struct engine_entry *entries = NULL;
-    size_t count = 0;
-    uint64_t version = 0;
-    *checkpoint = NULL;
-    TRY(view->shared ? engine->sharing->schema_read(engine, &arena, &entries, &count, &version, err)
-                     : profile_view_get(view, &view->db->meta, (struct engine_key){.row = key},
-                                        &arena, &text, err));
-    for (size_t i = 0; i < count; i++) {
-        text = slice_equal(entries[i].row, key) ? entries[i].value : text;
-    }
+    struct engine_key key = {.row = checkpoint_key(job, &arena)};
+    struct facet_slice text = {0};
+    enum facet_code rc = profile_view_get(view, &view->db->meta, key, &arena, &text, err);
     *checkpoint = text.data == NULL ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
-out:
     arena_fini(&arena);
     return rc;
 }
@@ -116,23 +64,57 @@ static bool has_job(const struct profile_table *table, int64_t job)
     return false;
 }
 
+static struct engine_write next_space_write(const struct profile_db *db, uint64_t *bytes)
+{
+    *bytes = htobe64(db->next_space_id);
+    return (struct engine_write){
+        ENGINE_PUT,
+        db->meta.stored,
+        {.row = SLICE(META_NEXT_SPACE), .value = slice_make(bytes, sizeof(*bytes))}};
+}
+
+/* Where commits have one order, the new schema takes effect at its own place in that. Elsewhere
+ * this server adopts it as the others do. */
+static enum facet_code publish(const struct redefinition *change, const struct profile_table *table,
+                               const struct meta_writes *writes, struct facet_error *err)
+{
+    struct profile_db *db = change->view->db;
+    if (!engine_has(db->engine, ENGINE_ORDERED_COMMITS)) {
+        CHECK(db->engine->ops->commit(db->engine, writes->items, writes->count, err));
+        return db_load_schema(db, err);
+    }
+    struct catalog *catalog = change->view->moment->catalog, *changed = NULL;
+    if (table != change->table) {
+        catalog = changed = catalog_with(catalog, change->name, table);
+    }
+    struct profile_moment *before = NULL;
+
+    lock_take(&db->commit_lock);
+    enum facet_code rc = db->engine->ops->commit(db->engine, writes->items, writes->count, err);
+    if (rc == FACET_OK) {
+        db->last_commit++;
+        before = db_publish(db, catalog);
+    }
+    lock_release(&db->commit_lock);
+
+    db_release_moment(db, before);
+    catalog_release(db, changed);
+    return rc;
+}
+
 static enum facet_code commit(const struct redefinition *change, const struct profile_table *table,
                               struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
     struct profile_db *db = change->view->db;
     struct meta_writes writes = {.meta = db->meta.stored};
     struct arena *arena = &writes.arena;
-    uint64_t next_space = htobe64(db->next_space_id);
+    uint64_t next_space = 0;
     if (table != change->table) {
         stage_document(&writes, arena_join(arena, SLICE(META_TABLE_PREFIX), change->name),
                        change->document);
-        *ARENA_PUSH(arena, writes.items, writes.count) = (struct engine_write){
-            ENGINE_PUT,
-            writes.meta,
-            {.row = SLICE(META_NEXT_SPACE), .value = slice_make(&next_space, sizeof(next_space))}};
+        *ARENA_PUSH(arena, writes.items, writes.count) = next_space_write(db, &next_space);
     }
-    if (table == NULL && db->engine->sharing == NULL) {
+    if (table == NULL && engine_has(db->engine, ENGINE_OWN_FILES)) {
         stage_document(&writes, arena_join(arena, SLICE(META_DROPPED_PREFIX), change->name),
                        json_true());
     }
@@ -145,11 +127,7 @@ static enum facet_code commit(const struct redefinition *change, const struct pr
     if (change->checkpoint != NULL) {
         stage_document(&writes, checkpoint_key(change->job, arena), change->checkpoint);
     }
-    if (writes.count > 0) {
-        rc = db->engine->sharing != NULL
-                 ? commit_shared(db, writes.items, writes.count, err)
-                 : commit_alone(change, table, writes.items, writes.count, err);
-    }
+    enum facet_code rc = writes.count > 0 ? publish(change, table, &writes, err) : FACET_OK;
     arena_fini(arena);
     return rc == FACET_OK ? profile_sync_always(db, err) : rc;
 }
@@ -176,11 +154,15 @@ static enum facet_code redefine(struct profile_db *db, struct facet_slice name, 
         rc = commit(&change, change.table, err);
         goto out;
     }
-    if (view.shared && db->next_space_id > first_new_space) {
-        TRY(use_up_ids(db, err));
+    /* Without files of its own, the engine removes what a failed change leaves only later, so its
+     * ids must stay used. */
+    if (!engine_has(db->engine, ENGINE_OWN_FILES) && db->next_space_id > first_new_space) {
+        uint64_t bytes = 0;
+        struct engine_write write = next_space_write(db, &bytes);
+        TRY(db->engine->ops->commit(db->engine, &write, 1, err));
     }
     if (change.document != NULL) {
-        TRY(catalog_build_table(db, name, change.document, first_new_space, &next, err));
+        TRY(catalog_build_table(db, name, change.document, 0, first_new_space, &next, err));
     }
     /* Until the sync, either definition may be the one that a restart finds, so the spaces of both
      * are kept. That restart destroys the others. */
@@ -194,28 +176,23 @@ out:
     return rc;
 }
 
-/* The first wait is for a change whose server died before it had spread. */
-static enum facet_code redefine_shared(struct profile_db *db, struct facet_slice name, bool create,
-                                       redefine_edit edit, void *context, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    const struct engine_sharing *sharing = db->engine->sharing;
-    CHECK(sharing->lock(db->engine, ENGINE_SCHEMA_LOCK, true, err));
-    TRY(cluster_catch_up(db, name, err));
-    db->next_space_id = db->stored_next_space_id;
-    TRY(redefine(db, name, create, edit, context, err));
-out:
-    sharing->unlock(db->engine, ENGINE_SCHEMA_LOCK);
-    return rc == FACET_OK ? cluster_await_table(db, name, err) : rc;
-}
-
 enum facet_code redefine_table(struct profile_db *db, struct facet_slice name, bool create,
                                redefine_edit edit, void *context, struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
+    const struct engine_coordination *coordination = db->engine->coordination;
+    enum facet_code rc = FACET_OK;
     lock_take(&db->schema_lock);
-    enum facet_code rc = (db->engine->sharing != NULL ? redefine_shared : redefine)(
-        db, name, create, edit, context, err);
+    TRY(coordination->lock(db->engine, ENGINE_SCHEMA_LOCK, err));
+    /* This wait is for a change whose server died before it had spread. */
+    rc = db_catch_up(db, name, err);
+    if (db->next_space_id < db->stored_next_space_id) {
+        db->next_space_id = db->stored_next_space_id;
+    }
+    rc = rc == FACET_OK ? redefine(db, name, create, edit, context, err) : rc;
+    coordination->unlock(db->engine, ENGINE_SCHEMA_LOCK);
+    rc = rc == FACET_OK ? db_await_table(db, name, err) : rc;
+out:
     lock_release(&db->schema_lock);
     return rc;
 }

@@ -164,12 +164,3 @@ enum facet_code profile_update_attachment(struct profile_db *db, struct facet_sl
     return redefine_table(db, table, false, update_attachment,
                           &(struct attachment_change){kind, name, update, context}, err);
 }
-
-bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed)
-{
-    struct facet_slice suffix = SLICE(PROFILE_INDEX_SUFFIX);
-    bool reverse =
-        name.size > suffix.size && slice_equal(slice_after(name, name.size - suffix.size), suffix);
-    *indexed = slice_make(name.data, name.size - (reverse ? suffix.size : 0));
-    return reverse;
-}

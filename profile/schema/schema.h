@@ -5,12 +5,6 @@
 
 #include "profile/view.h"
 
-/* A table's indexes are read under its name and this, so no table may end in it. */
-#define PROFILE_INDEX_SUFFIX "_index"
-
-/* Whether `name` is such a name. Sets *indexed to the table that it stands for, either way. */
-bool profile_indexed_table(struct facet_slice name, struct facet_slice *indexed);
-
 struct profile_setting {
     bool given;
     int64_t value;

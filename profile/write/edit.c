@@ -1,6 +1,6 @@
 /* The life of a row's edit: loading, observing, and staging the result. */
 #include "base/error.h"
-#include "profile/cluster/cluster.h"
+#include "profile/db_private.h"
 #include "profile/limits.h"
 #include "profile/read/read.h"
 #include "profile/write/column.h"
@@ -157,10 +157,11 @@ static enum facet_code stage_record(struct profile_edit *edit, uint64_t column_c
     }
     if (number == 0) {
         struct engine *engine = txn->view.db->engine;
-        if (txn->view.shared) {
-            CHECK(engine->sharing->next_number(engine, edit->table->numbers->stored, &number, err));
-        } else {
+        if (engine_has(engine, ENGINE_ORDERED_COMMITS)) {
             number = ++edit->table->numbers->counter;
+        } else {
+            CHECK(engine->coordination->next_number(engine, edit->table->numbers->stored, &number,
+                                                    err));
         }
         CHECK(limit_check("the count of rows ever made in this table", number, "max_row_numbers",
                           UINT32_MAX, err));

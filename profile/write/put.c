@@ -16,7 +16,7 @@ struct run {
     struct arena *arena;
     struct profile_result *results;
     bool table_usable;
-    bool *committed; /* For each mutation, since a shared engine may commit some rows only. */
+    bool *committed;        /* For each mutation, since an engine may commit some rows only. */
     size_t *appended_bytes; /* Of the values in a batch's results so far; NULL for a mutate. */
 };
 
@@ -93,7 +93,7 @@ static void note_committed(struct profile_txn *txn, uint64_t commit, void *commi
     *(bool *)committed = true;
 }
 
-static void prepare_shared(struct profile_txn *txn, const struct profile_table *table,
+static void prepare_by_row(struct profile_txn *txn, const struct profile_table *table,
                            const struct run *run)
 {
     profile_txn_allow_parts(txn);
@@ -117,8 +117,8 @@ static enum facet_code apply_run(struct profile_txn *txn, void *context, struct 
     run->table_usable = false;
     CHECK(profile_view_table(profile_txn_view(txn), run->table, &table, err));
     run->table_usable = true;
-    if (profile_txn_view(txn)->shared) {
-        prepare_shared(txn, table, run);
+    if (!profile_view_has(profile_txn_view(txn), ENGINE_MULTI_ROW_COMMITS)) {
+        prepare_by_row(txn, table, run);
     }
     size_t own = 0, *appended_bytes = run->appended_bytes != NULL ? run->appended_bytes : &own;
     for (size_t i = 0; i < run->count; i++) {

@@ -1,16 +1,30 @@
 #include "profile/write/row_locks.h"
 
+#include "base/memory.h"
 #include "profile/locks.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
 
-void row_locks_init(struct row_locks *locks)
+enum {
+    ROW_LOCK_STRIPES = 1 << 16,
+    ROW_LOCK_QUEUES = 64
+};
+
+struct row_locks {
+    pthread_mutex_t mutex; /* Guards `held`. */
+    bool held[ROW_LOCK_STRIPES];
+    pthread_cond_t freed[ROW_LOCK_QUEUES];
+};
+
+struct row_locks *row_locks_new(void)
 {
+    struct row_locks *locks = memory_zeroed(1, sizeof(*locks));
     pthread_mutex_init(&locks->mutex, NULL);
     for (size_t i = 0; i < ROW_LOCK_QUEUES; i++) {
         pthread_cond_init(&locks->freed[i], NULL);
     }
+    return locks;
 }
 
 static int compare_stripes(const void *a, const void *b)

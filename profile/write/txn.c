@@ -1,14 +1,18 @@
 #include "base/error.h"
-#include "profile/cluster/cluster.h"
+#include "profile/db_private.h"
 #include "profile/locks.h"
 #include "profile/write/txn_private.h"
 
 #include <assert.h>
+#include <sodium.h>
+#include <unistd.h>
 
 enum {
     /* A slow write might never fit between two schema changes, if they keep coming.
      * After this many attempts it holds them back. */
-    POLITE_ATTEMPTS = 2
+    POLITE_ATTEMPTS = 2,
+    FIRST_PAUSE_US = 500,
+    MAX_DOUBLINGS = 6,
 };
 
 struct deferred {
@@ -33,8 +37,8 @@ void txn_stage(struct profile_txn *txn, enum engine_action action,
 {
     assert(!txn->committed);
     struct engine_write write = {action, space->stored, entry};
-    if (txn->shared != NULL) {
-        txn_stage_shared(txn, space, &write);
+    if (txn_commits_by_row(txn)) {
+        txn_stage_by_row(txn, space, &write);
     } else {
         *ARENA_PUSH(&txn->arena, txn->writes, txn->write_count) = write;
     }
@@ -92,28 +96,42 @@ void txn_run_deferred(struct profile_txn *txn, enum profile_phase phase, uint64_
     for (size_t i = 0; i < txn->deferred_count; i++) {
         size_t owner = txn->deferred[i].owner;
         if (txn->deferred[i].phase == phase &&
-            (txn->shared == NULL || (owner > 0 && txn->shared->commits[owner - 1].landed))) {
+            (!txn_commits_by_row(txn) || (owner > 0 && txn->rows.commits[owner - 1].landed))) {
             txn->deferred[i].callback(txn, commit, txn->deferred[i].context);
         }
     }
 }
 
-/* Sets *stale, and commits nothing, if the edits were made under a schema that has gone. */
-static enum facet_code commit(struct profile_txn *txn, uint64_t *number, bool *stale,
-                              struct facet_error *err)
+enum facet_code txn_prepare(struct profile_txn *txn, const struct txn_attempt *attempt,
+                            struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
+    CHECK(attempt->body(txn, attempt->context, err));
+    for (size_t i = 0; i < txn->edit_count; i++) {
+        CHECK(edit_finish(txn->edits[i], err));
+    }
+    return txn_check_size(txn, err);
+}
+
+/* Commits nothing if the edits were made under a schema that has gone. */
+static enum facet_code run_whole(struct profile_txn *txn, struct txn_attempt *attempt,
+                                 struct facet_error *err)
+{
+    enum facet_code rc = txn_prepare(txn, attempt, err);
+    if (rc != FACET_OK || txn->write_count + txn->deferred_count == 0) {
+        return rc;
+    }
     struct profile_db *db = txn->view.db;
     struct profile_moment *before = NULL;
     lock_take(&db->commit_lock);
-    *stale = db->moment->catalog != txn->view.moment->catalog;
-    if (*stale) {
+    attempt->again = db->moment->catalog != txn->view.moment->catalog;
+    if (attempt->again) {
+        assert(!lock_is_held(LOCK_SCHEMA));
         goto out;
     }
     uint64_t next = db->last_commit + 1;
     txn_run_deferred(txn, PROFILE_ORDERED, next);
     TRY(db->engine->ops->commit(db->engine, txn->writes, txn->write_count, err));
-    db->last_commit = *number = next;
+    db->last_commit = attempt->commit = next;
     txn_run_deferred(txn, PROFILE_COMMITTED, next);
     before = db_publish(db, db->moment->catalog);
 out:
@@ -122,50 +140,32 @@ out:
     return rc;
 }
 
-enum facet_code txn_prepare(struct profile_txn *txn, profile_txn_body body, void *context,
-                            struct facet_error *err)
-{
-    CHECK(body(txn, context, err));
-    for (size_t i = 0; i < txn->edit_count; i++) {
-        CHECK(edit_finish(txn->edits[i], err));
-    }
-    return txn_check_size(txn, err);
-}
-
-void txn_end(struct profile_txn *txn)
-{
-    profile_view_close(&txn->view);
-    buffer_fini(&txn->key);
-    buffer_fini(&txn->value);
-    txn_free_memory(txn);
-}
-
-static enum facet_code attempt(struct profile_db *db, const struct profile_row_name *rows,
-                               size_t count, profile_txn_body body, void *context, bool insisting,
-                               bool *stale, struct facet_error *err)
+static enum facet_code try_once(struct profile_db *db, struct txn_attempt *attempt, bool insisting,
+                                struct facet_error *err)
 {
     struct profile_txn txn = {0};
-    uint64_t number = 0;
+    attempt->commit = 0;
+    attempt->again = false;
     if (insisting) {
         lock_take(&db->schema_lock);
     }
     /* Lock before reading: two writers that saw one old value would strand an index entry. */
-    txn.locks = row_locks_acquire(&db->row_locks, rows, count, &txn.arena);
+    txn.locks = row_locks_acquire(db->row_locks, attempt->rows, attempt->count, &txn.arena);
     db_open_view(db, true, &txn.view);
-    enum facet_code rc = txn_prepare(&txn, body, context, err);
-    *stale = false;
-    if (rc == FACET_OK && txn.write_count + txn.deferred_count > 0) {
-        rc = commit(&txn, &number, stale, err);
-    }
-    row_locks_release(&db->row_locks, txn.locks);
+    enum facet_code rc =
+        (txn_commits_by_row(&txn) ? txn_run_by_row : run_whole)(&txn, attempt, err);
+    row_locks_release(db->row_locks, txn.locks);
     if (insisting) {
-        assert(!*stale);
         lock_release(&db->schema_lock);
     }
-    if (number != 0) {
-        txn_run_deferred(&txn, PROFILE_RELEASED, number);
+    if (attempt->commit != 0) {
+        txn_run_deferred(&txn, PROFILE_RELEASED, attempt->commit);
     }
-    txn_end(&txn);
+    profile_view_close(&txn.view);
+    buffer_fini(&txn.key);
+    buffer_fini(&txn.value);
+    buffer_fini(&txn.rows.name);
+    txn_free_memory(&txn);
     return rc;
 }
 
@@ -174,14 +174,43 @@ enum facet_code profile_transact(struct profile_db *db, const struct profile_row
                                  struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
-    if (db->engine->sharing != NULL) {
-        return txn_transact_shared(db, rows, count, body, context, err);
+    /* An attempt is spoilt by a schema change or else, with no such order, by another server. */
+    bool ordered = engine_has(db->engine, ENGINE_ORDERED_COMMITS);
+    struct txn_attempt attempt = {rows, count, body, .context = context};
+    int64_t deadline_us = 0;
+    for (unsigned tried = 0;; tried++) {
+        enum facet_code rc = try_once(db, &attempt, ordered && tried >= POLITE_ATTEMPTS, err);
+        if (!attempt.again) {
+            return rc;
+        }
+        if (ordered) {
+            continue;
+        }
+        if (tried == 0) {
+            deadline_us = clock_steady_us() + db->engine->patience_us;
+        } else if (clock_steady_us() > deadline_us) {
+            return error_set(err, FACET_CONFLICT, "other servers keep changing the row");
+        }
+        usleep(
+            randombytes_uniform(FIRST_PAUSE_US << (tried < MAX_DOUBLINGS ? tried : MAX_DOUBLINGS)));
     }
-    bool stale = true;
-    for (unsigned attempts = 0; stale; attempts++) {
-        CHECK(attempt(db, rows, count, body, context, attempts >= POLITE_ATTEMPTS, &stale, err));
-    }
-    return FACET_OK;
+}
+
+enum facet_code profile_transact_exclusively(struct profile_db *db,
+                                             const struct profile_row_name *rows, size_t count,
+                                             profile_txn_body body, void *context,
+                                             struct facet_error *err)
+{
+    const struct engine_coordination *coordination = db->engine->coordination;
+    enum facet_code rc = FACET_OK;
+    lock_take(&db->exclusive_lock);
+    TRY(coordination->lock(db->engine, ENGINE_EXCLUSIVE_LOCK, err));
+    rc = db_load_schema(db, err);
+    rc = rc == FACET_OK ? profile_transact(db, rows, count, body, context, err) : rc;
+    coordination->unlock(db->engine, ENGINE_EXCLUSIVE_LOCK);
+out:
+    lock_release(&db->exclusive_lock);
+    return rc;
 }
 
 enum facet_code profile_ingest(const struct profile_view *view, const struct profile_space *space,
@@ -190,12 +219,12 @@ enum facet_code profile_ingest(const struct profile_view *view, const struct pro
 {
     struct profile_db *db = view->db;
     CHECK(db_check_writable(db, err));
-    if (view->shared) {
-        return db->engine->sharing->load(view->snapshot, space->stored, entries, count, err);
+    if (!profile_view_has(view, ENGINE_OWN_FILES)) {
+        return db->engine->coordination->load(view->snapshot, space->stored, entries, count, err);
     }
     /* Entries are durable at once, and must not outlive the rows that they came from. */
     CHECK(profile_sync_always(db, err));
     CHECK(db->engine->ops->ingest(db->engine, space->stored, entries, count, err));
-    db_republish(db);
+    db_republish(db, NULL);
     return FACET_OK;
 }

@@ -17,11 +17,18 @@ typedef enum facet_code (*profile_txn_body)(struct profile_txn *txn, void *conte
  * body runs again if the schema changed meanwhile, so it must have no effect outside the
  * transaction, and it must not start another. After a failure nothing was written.
  *
- * On a shared engine it also runs again if another server changed a row, and may change only one.
- */
+ * Without ENGINE_MULTI_ROW_COMMITS it may change only one row, and also runs again if another
+ * server changed that. */
 enum facet_code profile_transact(struct profile_db *db, const struct profile_row_name *rows,
                                  size_t count, profile_txn_body body, void *context,
                                  struct facet_error *err);
+
+/* The same, while no server runs another exclusive transaction: row locks keep out only this
+ * server's. FACET_BUSY once another server has taken too long. */
+enum facet_code profile_transact_exclusively(struct profile_db *db,
+                                             const struct profile_row_name *rows, size_t count,
+                                             profile_txn_body body, void *context,
+                                             struct facet_error *err);
 
 /* The store as it was when the locks were taken, without this transaction's changes. */
 const struct profile_view *profile_txn_view(const struct profile_txn *txn);
@@ -33,8 +40,8 @@ struct arena *profile_txn_arena(struct profile_txn *txn);
  * once this one holds more than a commit may. */
 enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err);
 
-/* Lets a shared engine commit several rows of one table, each by itself. Some may then have been
- * committed when the body runs again, or when the transaction fails. */
+/* Lets an engine commit several rows of one table each by itself, if it must. Some may then have
+ * been committed when the body runs again, or when the transaction fails. */
 void profile_txn_allow_parts(struct profile_txn *txn);
 
 /* Names the row that the next staged writes and callbacks belong to. For observers it is set. */
@@ -50,8 +57,8 @@ void profile_txn_delete_range(struct profile_txn *txn, const struct profile_spac
                               struct facet_slice start, struct facet_slice stop);
 
 enum profile_phase {
-    /* These two run one commit at a time, in commit order, and must be quick. A shared engine has
-     * no such order, and leaves out the first. */
+    /* These two run one commit at a time, in commit order, and must be quick. Without
+     * ENGINE_ORDERED_COMMITS there is no such order, and the first is left out. */
     PROFILE_ORDERED,   /* Just before the commit, which may still fail. May stage writes. */
     PROFILE_COMMITTED, /* It succeeded; no view sees it yet. */
     PROFILE_RELEASED,  /* Views see it and the row locks are free. */

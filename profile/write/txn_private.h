@@ -5,7 +5,7 @@
 #include "profile/write/edit.h"
 #include "profile/write/row_locks.h"
 
-/* On a shared engine: the writes, by row. */
+/* Without ENGINE_MULTI_ROW_COMMITS: the writes, by row. */
 struct txn_rows {
     struct engine_row_commit *commits;
     size_t count;
@@ -31,22 +31,35 @@ struct profile_txn {
     struct deferred *deferred;
     size_t deferred_count;
 
-    struct txn_rows *shared;
+    struct txn_rows rows;
     size_t owner; /* Which of those rows is being staged, from 1. */
 };
 
+/* What profile_transact was given, and what became of the last attempt. */
+struct txn_attempt {
+    const struct profile_row_name *rows;
+    size_t count;
+    profile_txn_body body;
+    void *context;
+    uint64_t commit; /* Its number, or 0 if it made none. */
+    bool again;
+};
+
 /* Runs the body and finishes its edits. */
-enum facet_code txn_prepare(struct profile_txn *txn, profile_txn_body body, void *context,
+enum facet_code txn_prepare(struct profile_txn *txn, const struct txn_attempt *attempt,
                             struct facet_error *err);
 void txn_run_deferred(struct profile_txn *txn, enum profile_phase phase, uint64_t commit);
-void txn_end(struct profile_txn *txn);
 
-/* txn_shared.c */
-enum facet_code txn_transact_shared(struct profile_db *db, const struct profile_row_name *rows,
-                                    size_t count, profile_txn_body body, void *context,
-                                    struct facet_error *err);
-void txn_stage_shared(struct profile_txn *txn, const struct profile_space *space,
+static inline bool txn_commits_by_row(const struct profile_txn *txn)
+{
+    return !profile_view_has(&txn->view, ENGINE_MULTI_ROW_COMMITS);
+}
+
+/* commit_rows.c */
+void txn_stage_by_row(struct profile_txn *txn, const struct profile_space *space,
                       const struct engine_write *write);
+enum facet_code txn_run_by_row(struct profile_txn *txn, struct txn_attempt *attempt,
+                               struct facet_error *err);
 
 /* Stages a write without copying it: its bytes must last as long as the transaction. */
 void txn_stage(struct profile_txn *txn, enum engine_action action,

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "index/bitmaps.h"
-#include "profile/engine/sharing.h"
+#include "profile/engine/coordination.h"
 #include "profile/maintenance/clock_guard.h"
 
 #include <inttypes.h>
@@ -14,13 +14,14 @@
 static const char *ailment(const struct rpc_service *service)
 {
     struct engine *engine = profile_engine(service->store->db);
-    const struct engine_sharing *sharing = engine->sharing;
-    if (sharing == NULL) {
+    const struct engine_coordination *coordination = engine->coordination;
+    if (!engine_has(engine, ENGINE_FAILOVER)) {
         return service->metrics->writes_failing ? "storage failed the last write" : NULL;
     }
     bool held = false;
     struct facet_error unshown; /* It names the gateways, and this page needs no token. */
-    if (sharing->lease_is_held(engine, sharing->lease(engine), &held, &unshown) != FACET_OK) {
+    if (coordination->lease_is_held(engine, coordination->lease(engine), &held, &unshown) !=
+        FACET_OK) {
         return "HBase does not answer";
     }
     return held ? NULL : "this server has lost its lease";
@@ -131,12 +132,12 @@ static void write_storage(struct buffer *out, const struct store *store)
 {
     struct engine *engine = profile_engine(store->db);
     struct engine_stats stats = {0};
-    if (engine->sharing != NULL) {
-        single(out, "hbase_round_trips_total", engine->sharing->round_trips(engine),
+    engine->ops->stats(engine, &stats);
+    if (!engine_has(engine, ENGINE_OWN_FILES)) {
+        single(out, "hbase_round_trips_total", stats.round_trips,
                "Calls to the gateways, without those for leases, the schema and sweeps.");
         return;
     }
-    engine->ops->stats(engine, &stats);
     single(out, "cache_bytes", stats.cache_bytes, "Memory in use by the block cache.");
     single(out, "cache_capacity_bytes", stats.cache_capacity_bytes, "The block cache's budget.");
     single(out, "memtable_bytes", stats.memtable_bytes, "Recent writes held in memory.");

@@ -49,7 +49,8 @@ enum facet_code rpc_paging_open(const struct rpc_call *call, struct facet_slice 
     struct cursor cursor = cursor_of(call);
     if (cursor.held == 0 || !profile_view_resume(call->store->db, cursor.held, view)) {
         profile_view_open(call->store->db, view);
-        if (cursor.own.size > 0 && !view->shared && wire_get_bool(call->params, "snapshot")) {
+        if (cursor.own.size > 0 && profile_view_has(view, ENGINE_SNAPSHOTS) &&
+            wire_get_bool(call->params, "snapshot")) {
             return error_set(err, FACET_GONE,
                              "the snapshot was ended by an erasure, a restart, %d idle minutes or "
                              "%d later snapshots; read again from the start",

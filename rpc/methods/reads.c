@@ -87,7 +87,7 @@ static enum facet_code read_slots(struct reading *reading, struct facet_error *e
             return error_set(err, FACET_INVALID, "the cursor is not one that this read gave");
         }
     }
-    if (reading->view.shared && count > 1) {
+    if (!profile_view_has(&reading->view, ENGINE_LOCAL_READS) && count > 1) {
         struct facet_slice *rows = ARENA_NEW(page->arena, struct facet_slice, count - slot);
         for (size_t i = slot; i < count; i++) {
             rows[i - slot] = wire_as_bytes(&keys[i]);

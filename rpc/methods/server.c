@@ -28,7 +28,7 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
     wire_text(wire_key(result, "version"), FACET_VERSION);
     const struct engine *engine = profile_engine(call->store->db);
     wire_text(wire_key(result, "store"), engine->id.text);
-    wire_bool(wire_key(result, "failover"), engine->sharing != NULL);
+    wire_bool(wire_key(result, "failover"), engine_has(engine, ENGINE_FAILOVER));
     wire_int(wire_key(result, "uptime_ms"), (clock_steady_us() - service->started_us) / 1000);
     wire_bool(wire_key(result, "read_only"), service->config->read_only);
     wire_text(wire_key(result, "durability"), service->config->skip_sync ? "os" : "sync");

@@ -29,7 +29,7 @@ static void write_family(struct buffer *out, const struct profile_view *view,
     struct engine_space_stats mob = profile_space_stats(view, family->mob);
     struct wire_list map = wire_open_map(out);
     wire_string(wire_key(&map, "name"), family->name);
-    if (view->shared) {
+    if (!profile_view_has(view, ENGINE_OWN_FILES)) {
         return;
     }
     wire_int(wire_key(&map, "inline_bytes"),
@@ -46,7 +46,7 @@ static void write_table(struct buffer *out, const struct profile_view *view,
     const struct profile_space **spaces = NULL;
     size_t count = profile_table_spaces(table, arena, &spaces);
     int64_t bytes = 0;
-    for (size_t i = 0; i < count && !view->shared; i++) {
+    for (size_t i = 0; i < count && profile_view_has(view, ENGINE_OWN_FILES); i++) {
         bytes += total_bytes(profile_space_stats(view, spaces[i]));
     }
     struct wire_list map = wire_open_map(out);
@@ -54,7 +54,7 @@ static void write_table(struct buffer *out, const struct profile_view *view,
     /* A number is written once for each row, so this estimate does not grow with updates. */
     wire_int(wire_key(&map, "rows"),
              (int64_t)profile_space_stats(view, table->numbers).estimated_entries);
-    if (!view->shared) {
+    if (profile_view_has(view, ENGINE_OWN_FILES)) {
         wire_int(wire_key(&map, "bytes"), bytes);
     }
     struct wire_list families = wire_open_array(wire_key(&map, "families"));

@@ -40,7 +40,7 @@ static enum facet_code create_table(struct rpc_call *call, struct facet_error *e
     struct profile_family_spec *families = NULL;
     size_t count = read_families(call, &families);
     msgpack_object_array given = wire_get_array(call->params, "splits");
-    if (given.size > 0 && profile_engine(call->store->db)->sharing != NULL) {
+    if (given.size > 0 && engine_has(profile_engine(call->store->db), ENGINE_REGIONS)) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
     return profile_create_split_table(call->store->db, call->table, families, count,

@@ -134,7 +134,7 @@ static enum facet_code add_listener(struct net *net, const struct net_protocol *
 static enum facet_code start_threads(struct net *net, struct facet_error *err)
 {
     const struct rpc_service *service = net->loop.service;
-    bool calls_wait = profile_engine(service->store->db)->sharing != NULL;
+    bool calls_wait = !engine_has(profile_engine(service->store->db), ENGINE_LOCAL_READS);
     size_t threads = 2 * rpc_processor_count();
     threads = threads < MAX_INLINE_THREADS ? threads : MAX_INLINE_THREADS;
     if (calls_wait && service->config->workers > 0) {

@@ -30,7 +30,7 @@ static void expect_refusal(json_t *document)
 {
     const struct profile_table *built = NULL;
     ck_assert_ptr_nonnull(document);
-    ck_fails(catalog_build_table(fx.db, SLICE("t"), document, UINT64_MAX, &built, &err),
+    ck_fails(catalog_build_table(fx.db, SLICE("t"), document, 0, UINT64_MAX, &built, &err),
              FACET_CORRUPT, "stored definition is damaged");
     json_decref(document);
 }

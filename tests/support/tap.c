@@ -207,6 +207,7 @@ struct engine *tap_wrap(struct tap *tap, struct engine *real)
                                   .capabilities = real->capabilities,
                                   .id = real->id,
                                   .ops = &operations,
+                                  .coordination = real->coordination,
                                   .read_only = real->read_only};
     tap->inner = real;
     return &tap->engine;

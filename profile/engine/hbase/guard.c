@@ -136,7 +136,7 @@ static enum facet_code send_until_known(struct hbase *hbase, const struct guard_
                                         uint64_t mark, int64_t revision, enum fate *fate,
                                         struct facet_error *err)
 {
-    int64_t deadline_us = clock_steady_us() + hbase->patience_us;
+    int64_t deadline_us = clock_steady_us() + hbase->engine.patience_us;
     struct gateway_cell expected = guard_cell(swap->base.bytes, 0);
     for (bool may_send = true;;
          may_send = lease_check(hbase->lease, swap->lease, err) == FACET_OK) {

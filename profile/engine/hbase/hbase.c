@@ -40,10 +40,12 @@ static enum facet_code get(struct engine *engine, struct engine_snapshot *sessio
                            struct engine_space *space, struct engine_key key, struct arena *arena,
                            struct facet_slice *value, struct facet_error *err)
 {
-    (void)engine;
     *value = slice_make(NULL, 0);
     if (scope_is_overdue()) {
         return scope_overdue_error(err);
+    }
+    if (space->kind == SPACE_META) {
+        return schema_get(hbase_of(engine), key.row, arena, value, err);
     }
     if (space->kind == SPACE_ENTRIES) {
         return entries_get(session, space, key.row, arena, value, err);
@@ -69,8 +71,8 @@ static void space_stats(struct engine *engine, struct engine_space *space,
 
 static void stats(struct engine *engine, struct engine_stats *stats)
 {
-    (void)engine;
-    *stats = (struct engine_stats){0};
+    *stats =
+        (struct engine_stats){.round_trips = gateway_stats(hbase_of(engine)->gateway).round_trips};
 }
 
 static const struct engine_ops ops = {
@@ -97,22 +99,12 @@ static bool session_is_stale(const struct engine_snapshot *session)
     return session->stale;
 }
 
-static int64_t patience_us(struct engine *engine)
-{
-    return hbase_of(engine)->patience_us;
-}
-
 static int64_t now_ms(struct engine *engine)
 {
     return hbase_of(engine)->clock_offset + clock_uptime_ms((struct clock){0});
 }
 
-static uint64_t round_trips(struct engine *engine)
-{
-    return gateway_stats(hbase_of(engine)->gateway).round_trips;
-}
-
-static const struct engine_sharing sharing = {
+static const struct engine_coordination coordination = {
     .space_place = spaces_place,
     .next_number = spaces_next_number,
     .session_open = session_open,
@@ -132,10 +124,8 @@ static const struct engine_sharing sharing = {
     .lease = lease_id,
     .lease_is_held = lease_is_held,
     .leads = lease_leads,
-    .patience_us = patience_us,
     .lease_ms = lease_length_ms,
     .now_ms = now_ms,
-    .round_trips = round_trips,
 };
 
 static enum facet_code check_namespace(const char *name, struct facet_error *err)
@@ -191,19 +181,21 @@ static enum facet_code connect_engine(struct hbase *hbase, const struct hbase_op
     CHECK(hbase_outcome(gateway_ping(hbase->gateway, err), err));
     CHECK(schema_prepare(hbase, err));
     CHECK(read_clock(hbase, err));
-    return lease_open(options, hbase->meta.text, hbase->patience_us, &hbase->lease, err);
+    return lease_open(options, hbase->meta.text, hbase->engine.patience_us, &hbase->lease, err);
 }
 
 enum facet_code hbase_open(const struct hbase_options *options, struct engine **engine,
                            struct facet_error *err)
 {
     struct hbase *hbase = memory_zeroed(1, sizeof(*hbase));
-    hbase->engine.name = "HBase";
-    hbase->engine.ops = &ops;
-    hbase->engine.sharing = &sharing;
-    hbase->engine.read_only = options->read_only;
     int64_t timeout_ms = options->gateway.timeout_ms;
-    hbase->patience_us = (timeout_ms > 0 ? timeout_ms : DEFAULT_TIMEOUT_MS) * 1000;
+    hbase->engine =
+        (struct engine){.name = "HBase",
+                        .capabilities = ENGINE_REGIONS | ENGINE_FAILOVER,
+                        .ops = &ops,
+                        .coordination = &coordination,
+                        .patience_us = (timeout_ms > 0 ? timeout_ms : DEFAULT_TIMEOUT_MS) * 1000,
+                        .read_only = options->read_only};
     pthread_mutex_init(&hbase->spaces_lock, NULL);
     pthread_mutex_init(&hbase->garbage_lock, NULL);
     enum facet_code rc = connect_engine(hbase, options, err);

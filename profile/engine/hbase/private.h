@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/codec.h"
 #include "base/error.h"
+#include "profile/engine/coordination.h"
 #include "profile/engine/hbase/hbase.h"
-#include "profile/engine/sharing.h"
 
 #include <endian.h>
 #include <stdatomic.h>
@@ -65,7 +65,6 @@ struct hbase {
     struct gateway *background; /* For the schema and sweeps, whose round trips are not counted. */
     char name_space[NAMESPACE_BYTES + 1];
     struct table_name meta;
-    int64_t patience_us;
     struct lease *lease;
     int64_t clock_offset; /* HBase's time minus this machine's uptime. */
 

@@ -22,7 +22,7 @@ static const struct {
     const char *row, *work;
 } locks[ENGINE_LOCKS] = {
     [ENGINE_SCHEMA_LOCK] = {"schema", "changing the schema"},
-    [ENGINE_ALTER_LOCK] = {"alter", "changing a catalogue"},
+    [ENGINE_EXCLUSIVE_LOCK] = {"alter", "changing a catalogue"},
 };
 
 static enum facet_code check_format(struct hbase *hbase, struct arena *arena,
@@ -101,10 +101,11 @@ enum facet_code schema_read_state(struct gateway *gateway, const char *table,
     return rc;
 }
 
-enum facet_code schema_read(struct engine *engine, struct arena *arena,
+enum facet_code schema_read(struct engine *engine, struct engine_space *meta, struct arena *arena,
                             struct engine_entry **entries, size_t *count, uint64_t *version,
                             struct facet_error *err)
 {
+    (void)meta;
     struct hbase *hbase = hbase_of(engine);
     struct gateway_get get = {.row = slice_of(locks[ENGINE_SCHEMA_LOCK].row)};
     struct gateway_row row;
@@ -121,6 +122,19 @@ enum facet_code schema_read(struct engine *engine, struct arena *arena,
                 (struct engine_entry){.row = row.cells[i].qualifier, .value = row.cells[i].value};
         }
     }
+    return FACET_OK;
+}
+
+enum facet_code schema_get(struct hbase *hbase, struct facet_slice key, struct arena *arena,
+                           struct facet_slice *value, struct facet_error *err)
+{
+    struct gateway_column column = {SLICE(META_FAMILY), key};
+    struct gateway_get get = {
+        slice_of(locks[ENGINE_SCHEMA_LOCK].row), {.columns = &column, .column_count = 1}, 0};
+    struct gateway_row row;
+    CHECK(hbase_outcome(gateway_get(hbase->background, hbase->meta.text, &get, arena, &row, err),
+                        err));
+    *value = row.count > 0 ? row.cells[0].value : *value;
     return FACET_OK;
 }
 
@@ -225,14 +239,13 @@ static enum facet_code try_lock(struct lock_update *update, enum engine_lock loc
     return rc == FACET_CONFLICT ? FACET_OK : rc;
 }
 
-enum facet_code schema_lock(struct engine *engine, enum engine_lock lock, bool patient,
-                            struct facet_error *err)
+enum facet_code schema_lock(struct engine *engine, enum engine_lock lock, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct lock_update update = {.hbase = hbase_of(engine)};
-    int64_t deadline_us = clock_steady_us() + update.hbase->patience_us;
+    int64_t deadline_us = clock_steady_us() + update.hbase->engine.patience_us;
     while ((rc = try_lock(&update, lock, err)) == FACET_OK && update.swap.revision == 0) {
-        if (!patient || clock_steady_us() > deadline_us) {
+        if (clock_steady_us() > deadline_us) {
             TRY(error_set(err, FACET_BUSY, "another server is %s", locks[lock].work));
         }
         usleep(LOCK_POLL_US);

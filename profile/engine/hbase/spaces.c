@@ -158,7 +158,7 @@ static enum facet_code take_block(struct hbase *hbase, struct engine_space *spac
     size = size < LARGEST_BLOCK ? size : LARGEST_BLOCK;
     uint64_t id = htobe64(space->home);
     struct gateway_column column = {SLICE(META_FAMILY), slice_make(&id, sizeof(id))};
-    int64_t sum = 0, deadline_us = clock_steady_us() + hbase->patience_us;
+    int64_t sum = 0, deadline_us = clock_steady_us() + hbase->engine.patience_us;
     enum facet_code rc = FACET_OK;
     while ((rc = gateway_increment(hbase->gateway, hbase->meta.text, NUMBERS_ROW, column,
                                    (int64_t)size, &sum, err)) != FACET_OK) {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "profile/engine/coordination.h"
 #include "profile/engine/rocks/directory.h"
 #include "profile/engine/rocks/private.h"
 
@@ -285,8 +286,9 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
     *rocks = (struct rocks){
         .engine = {.name = "RocksDB",
                    .capabilities = ENGINE_SNAPSHOTS | ENGINE_MULTI_ROW_COMMITS |
-                                   ENGINE_ORDERED_COMMITS | ENGINE_OWN_FILES,
+                                   ENGINE_ORDERED_COMMITS | ENGINE_OWN_FILES | ENGINE_LOCAL_READS,
                    .ops = &operations,
+                   .coordination = &engine_standalone,
                    .read_only = options->read_only},
         .unsynced = rocksdb_writeoptions_create(),
         .directory = memory_copy_text(options->directory),

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "coproc/hooks/hook_call.h"
 #include "index/definition.h"
-#include "profile/engine/sharing.h"
+#include "profile/engine/coordination.h"
 #include "profile/jobs/job.h"
 #include "profile/maintenance/alter.h"
 #include "profile/write/txn.h"
@@ -18,7 +18,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-static struct engine_sharing real, own, other; /* The last two may be changed. */
+static struct engine_coordination real, own, other; /* The last two may be changed. */
 static struct engine_ops real_ops, own_ops;
 static _Atomic bool struck;
 
@@ -26,11 +26,11 @@ static void open_stores(void)
 {
     fixture_open();
     struct engine *engine = profile_engine(fx.db);
-    real = own = other = *engine->sharing;
+    real = own = other = *engine->coordination;
     real_ops = own_ops = *engine->ops;
-    engine->sharing = &own;
+    engine->coordination = &own;
     engine->ops = &own_ops;
-    profile_engine(fx.twin->db)->sharing = &other;
+    profile_engine(fx.twin->db)->coordination = &other;
 }
 
 static bool first_time(void)
@@ -205,7 +205,7 @@ static enum facet_code fail_to_write(struct engine_snapshot *session,
 }
 
 static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_lock lock,
-                                            bool patient, struct facet_error *failure)
+                                            struct facet_error *failure)
 {
     static int changes;
     if (lock == ENGINE_SCHEMA_LOCK && ++changes == 2) {
@@ -219,7 +219,7 @@ static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_l
         ck_fails(profile_alter_table(fx.twin->jobs, SLICE("t"), &drop, 1, &removed, &err), FACET_IO,
                  "twin");
     }
-    return real.lock(engine, lock, patient, failure);
+    return real.lock(engine, lock, failure);
 }
 
 START_TEST(an_alter_does_not_declare_a_later_one_finished)

@@ -1,6 +1,6 @@
 /* Alters and sweeps, as two servers see them. */
 #include "base/error.h"
-#include "profile/engine/sharing.h"
+#include "profile/engine/coordination.h"
 #include "profile/maintenance/family_pass.h"
 #include "tests/support/cells.h"
 #include "tests/support/cluster.h"
@@ -17,14 +17,14 @@ enum {
 };
 
 static struct facet_error err;
-static struct engine_sharing real, own, other; /* The last two may be changed. */
+static struct engine_coordination real, own, other; /* The last two may be changed. */
 
 static void open_stores(void)
 {
     fixture_open();
-    real = own = other = *profile_engine(fx.db)->sharing;
-    profile_engine(fx.db)->sharing = &own;
-    profile_engine(fx.twin->db)->sharing = &other;
+    real = own = other = *profile_engine(fx.db)->coordination;
+    profile_engine(fx.db)->coordination = &own;
+    profile_engine(fx.twin->db)->coordination = &other;
 }
 
 static const char *twin_answers(void)

@@ -1,18 +1,26 @@
-/* The rest of the seam, for an engine that several servers use at once.
+/* The rest of the seam: how the servers of one store agree on its schema, its jobs and its rows.
  *
- * Such an engine has no snapshots, and commits one row at a time. A table's rows space and its
- * wide spaces make up its rows. Each *entry* of its other flat spaces belongs to one row for good,
- * and follows from that row's cells. The meta space is the schema, which has a version. */
-#ifndef PROFILE_ENGINE_SHARING_H
-#define PROFILE_ENGINE_SHARING_H
+ * An engine that several servers use has no snapshots, and commits one row at a time. A table's
+ * rows space and its wide spaces make up its rows. Each *entry* of its other flat spaces belongs to
+ * one row for good, and follows from that row's cells. */
+#ifndef PROFILE_ENGINE_COORDINATION_H
+#define PROFILE_ENGINE_COORDINATION_H
 
 #include "profile/engine/engine.h"
+
+/* Keys of the meta space that start with this sort last, and are no part of the schema. */
+#define ENGINE_META_BULK "~"
 
 /* An entry that a write may or may not have changed. */
 struct engine_doubt {
     uint64_t space;
     struct facet_slice key, row;
 };
+
+/* Derives the entry's value from its row, as `session` shows it; a NULL pointer for none. */
+typedef enum facet_code (*engine_resolver)(void *context, struct engine_snapshot *session,
+                                           const struct engine_doubt *doubt, struct arena *arena,
+                                           struct facet_slice *value, struct facet_error *err);
 
 /* A session stands in for a snapshot, and serves one thread at a time. It shows each row as of one
  * commit, or else turns stale and fails with FACET_CONFLICT, after which a new one may succeed.
@@ -21,11 +29,7 @@ struct engine_session_options {
     uint64_t schema; /* The version that its user follows. */
     bool writing;
     bool sweeping; /* Left out of `round_trips`. */
-
-    /* Derives the entry's value from its row, as `session` shows it; a NULL pointer for none. */
-    enum facet_code (*resolve)(void *context, struct engine_snapshot *session,
-                               const struct engine_doubt *doubt, struct arena *arena,
-                               struct facet_slice *value, struct facet_error *err);
+    engine_resolver resolve;
     void *context;
 };
 
@@ -42,12 +46,46 @@ struct engine_row_commit {
 typedef enum facet_code (*engine_check)(void *context, struct facet_error *err);
 
 enum engine_lock {
-    ENGINE_SCHEMA_LOCK, /* Held for every commit to the meta space. */
-    ENGINE_ALTER_LOCK,
+    ENGINE_SCHEMA_LOCK,    /* Held for every commit to the meta space. */
+    ENGINE_EXCLUSIVE_LOCK, /* For transactions that must not run beside each other. */
     ENGINE_LOCKS,
 };
 
-struct engine_sharing {
+struct engine_coordination {
+    /* The meta space, in `arena`, and its version. If that is still *version, the entries may be
+     * left out. */
+    enum facet_code (*schema_read)(struct engine *engine, struct engine_space *meta,
+                                   struct arena *arena, struct engine_entry **entries,
+                                   size_t *count, uint64_t *version, struct facet_error *err);
+    /* Promises that no session will be opened with an earlier version. */
+    void (*schema_adopt)(struct engine *engine, uint64_t version);
+    /* Returns once every server has adopted the version, and ended its writes under earlier ones.
+     */
+    enum facet_code (*schema_await)(struct engine *engine, uint64_t version,
+                                    struct facet_error *err);
+
+    /* Among servers; the caller keeps its own threads apart. A server's locks end with its lease.
+     * FACET_BUSY if it is still taken after a wait. */
+    enum facet_code (*lock)(struct engine *engine, enum engine_lock lock, struct facet_error *err);
+    void (*unlock)(struct engine *engine, enum engine_lock lock);
+
+    /* Names this server's lease, or is 0. A server that loses it goes on under another. */
+    int64_t (*lease)(struct engine *engine);
+    enum facet_code (*lease_is_held)(struct engine *engine, int64_t lease, bool *held,
+                                     struct facet_error *err);
+    /* True on about one server at a time: for work that need not be done twice. */
+    bool (*leads)(struct engine *engine);
+
+    /* The rest only an engine with ENGINE_FAILOVER has. */
+
+    /* Waits briefly for a version that is not adopted yet. */
+    bool (*schema_changed)(struct engine *engine);
+
+    /* So long after a schema change, a server has learnt of it or has stopped serving. */
+    int64_t (*lease_ms)(struct engine *engine);
+    /* By the storage's own clock. */
+    int64_t (*now_ms)(struct engine *engine);
+
     /* Follows `space_open`, and names the rows space of the space's table. A new table's rows
      * start out divided at `splits`. New spaces come to be with the next commit of the schema. */
     void (*space_place)(struct engine *engine, struct engine_space *space,
@@ -90,41 +128,9 @@ struct engine_sharing {
     /* Removes a share of the keys that a table's deleted rows have left. For one thread. */
     enum facet_code (*sweep)(struct engine_snapshot *session, struct engine_space *rows,
                              int64_t now, struct facet_error *err);
-
-    /* The whole meta space, in `arena`. */
-    enum facet_code (*schema_read)(struct engine *engine, struct arena *arena,
-                                   struct engine_entry **entries, size_t *count, uint64_t *version,
-                                   struct facet_error *err);
-    /* Promises that no session will be opened with an earlier version. */
-    void (*schema_adopt)(struct engine *engine, uint64_t version);
-    /* Waits a moment for a version that is not adopted yet. */
-    bool (*schema_changed)(struct engine *engine);
-    /* Returns once every server has adopted the version, and ended its writes under earlier ones.
-     */
-    enum facet_code (*schema_await)(struct engine *engine, uint64_t version,
-                                    struct facet_error *err);
-
-    /* Among servers; the caller keeps its own threads apart. A server's locks end with its lease.
-     * FACET_BUSY if it is taken: at once, or if `patient` after a wait. */
-    enum facet_code (*lock)(struct engine *engine, enum engine_lock lock, bool patient,
-                            struct facet_error *err);
-    void (*unlock)(struct engine *engine, enum engine_lock lock);
-
-    /* Names this server's lease. A server that loses it goes on under another. */
-    int64_t (*lease)(struct engine *engine);
-    enum facet_code (*lease_is_held)(struct engine *engine, int64_t lease, bool *held,
-                                     struct facet_error *err);
-    /* True on about one server at a time: for work that need not be done twice. */
-    bool (*leads)(struct engine *engine);
-
-    /* So long after a schema change, a server has learnt of it or has stopped serving. */
-    int64_t (*lease_ms)(struct engine *engine);
-    /* By the storage's own clock. */
-    int64_t (*now_ms)(struct engine *engine);
-
-    /* How long a call may keep trying. */
-    int64_t (*patience_us)(struct engine *engine);
-    uint64_t (*round_trips)(struct engine *engine);
 };
+
+/* For an engine that one server has to itself. */
+extern const struct engine_coordination engine_standalone;
 
 #endif
