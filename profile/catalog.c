@@ -45,7 +45,7 @@ static enum facet_code damaged(const char *cause, struct facet_error *err)
 }
 
 /* A table's first space is its rows space. */
-static void place_space(const struct builder *builder, struct open_space *open)
+static void assign_space(const struct builder *builder, struct open_space *open)
 {
     struct built_table *built = builder->built;
     struct engine *engine = builder->db->engine;
@@ -64,7 +64,7 @@ static void place_space(const struct builder *builder, struct open_space *open)
         splits[i] = arena_copy(&built->arena, buffer_slice(&key));
     }
     buffer_fini(&key);
-    engine->coordination->space_place(engine, open->space.stored, rows->stored, splits, count);
+    engine->coordination->space_assign(engine, open->space.stored, rows->stored, splits, count);
 }
 
 static enum facet_code use_space(const struct builder *builder, json_int_t id,
@@ -95,7 +95,7 @@ static enum facet_code use_space(const struct builder *builder, json_int_t id,
         open->layout = layout;
         open->references = 1;
         open->kept = !create;
-        place_space(builder, open);
+        assign_space(builder, open);
         pthread_mutex_lock(&db->spaces_lock);
         open->next = db->spaces;
         db->spaces = open;

@@ -65,10 +65,10 @@ enum facet_code db_load_schema(struct profile_db *db, struct facet_error *err)
     struct profile_view view;
     lock_take(&db->adopt_lock);
     profile_view_open(db, &view);
-    uint64_t version = view.moment->catalog->version;
+    uint64_t version = view.snapshot->catalog->version;
     TRY(engine->coordination->schema_read(engine, db->meta.stored, &arena, &entries, &count,
                                           &version, err));
-    if (version <= view.moment->catalog->version) {
+    if (version <= view.snapshot->catalog->version) {
         goto out;
     }
     for (const struct engine_entry *entry = entries; entry < entries + count; entry++) {
@@ -118,7 +118,7 @@ enum facet_code db_await_table(struct profile_db *db, struct facet_slice name,
     profile_view_open(db, &view);
     uint64_t version = profile_view_definition(&view, name, &table, err) == FACET_OK
                            ? table->version
-                           : view.moment->catalog->version;
+                           : view.snapshot->catalog->version;
     profile_view_close(&view);
     return db->engine->coordination->schema_await(db->engine, version, err);
 }

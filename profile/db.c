@@ -6,68 +6,69 @@
 #include <assert.h>
 #include <unistd.h>
 
-struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog)
+struct profile_snapshot *db_publish(struct profile_db *db, struct catalog *catalog)
 {
     assert(lock_is_held(LOCK_COMMIT));
-    struct profile_moment *moment = memory_zeroed(1, sizeof(*moment));
-    moment->references = 1;
-    moment->db = db;
-    moment->snapshot = db->engine->ops->snapshot_take(db->engine);
-    moment->catalog = catalog;
-    moment->commit = db->last_commit;
+    struct profile_snapshot *snapshot = memory_zeroed(1, sizeof(*snapshot));
+    snapshot->references = 1;
+    snapshot->db = db;
+    snapshot->stored = db->engine->ops->snapshot_take(db->engine);
+    snapshot->catalog = catalog;
+    snapshot->commit = db->last_commit;
     catalog->references++;
 
-    lock_take(&db->moment_lock);
-    struct profile_moment *before = db->moment;
+    lock_take(&db->snapshot_lock);
+    struct profile_snapshot *before = db->latest;
     if (before != NULL) {
-        moment->serial = before->serial + 1;
-        moment->older = before;
-        before->newer = moment;
+        snapshot->serial = before->serial + 1;
+        snapshot->older = before;
+        before->newer = snapshot;
     }
-    db->moment = moment;
-    if (before != NULL && before->commit < moment->commit) {
+    db->latest = snapshot;
+    if (before != NULL && before->commit < snapshot->commit) {
         before = db_hide_commit(db, before);
     }
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
     return before;
 }
 
-void db_release_moment(struct profile_db *db, struct profile_moment *moment)
+void db_release_snapshot(struct profile_db *db, struct profile_snapshot *snapshot)
 {
-    if (moment != NULL && --moment->references == 0) {
-        db->engine->ops->snapshot_release(db->engine, moment->snapshot);
-        catalog_release(db, moment->catalog);
-        lock_take(&db->moment_lock);
-        if (moment->older != NULL) {
-            moment->older->newer = moment->newer;
+    if (snapshot != NULL && --snapshot->references == 0) {
+        db->engine->ops->snapshot_release(db->engine, snapshot->stored);
+        catalog_release(db, snapshot->catalog);
+        lock_take(&db->snapshot_lock);
+        if (snapshot->older != NULL) {
+            snapshot->older->newer = snapshot->newer;
         }
-        if (moment->newer != NULL) {
-            moment->newer->older = moment->older;
+        if (snapshot->newer != NULL) {
+            snapshot->newer->older = snapshot->older;
         }
-        lock_release(&db->moment_lock);
-        free(moment);
+        lock_release(&db->snapshot_lock);
+        free(snapshot);
     }
 }
 
 uint64_t db_republish(struct profile_db *db, struct catalog *catalog)
 {
     lock_take(&db->commit_lock);
-    struct profile_moment *before = db_publish(db, catalog != NULL ? catalog : db->moment->catalog);
-    uint64_t serial = db->moment->serial;
+    struct profile_snapshot *before =
+        db_publish(db, catalog != NULL ? catalog : db->latest->catalog);
+    uint64_t serial = db->latest->serial;
     lock_release(&db->commit_lock);
-    db_release_moment(db, before);
+    db_release_snapshot(db, before);
     return serial;
 }
 
 static uint64_t oldest_serial(struct profile_db *db)
 {
-    lock_take(&db->moment_lock);
-    const struct profile_moment *oldest = db->moment;
+    lock_take(&db->snapshot_lock);
+    const struct profile_snapshot *oldest = db->latest;
     while (oldest->older != NULL) {
         oldest = oldest->older;
     }
     uint64_t serial = oldest->serial;
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
     return serial;
 }
 

@@ -17,15 +17,15 @@
 #define META_DROPPED_PREFIX "dropped/"              /* The names of dropped tables, for erasure. */
 #define META_MERGE_PREFIX ENGINE_META_BULK "merge/" /* A start need not read these many keys. */
 
-/* What views share. Every commit publishes a new one. */
-struct profile_moment {
+/* The data and the schema as of one commit, which views share. Every commit publishes a new one. */
+struct profile_snapshot {
     _Atomic size_t references;
     struct profile_db *db;
-    struct engine_snapshot *snapshot;
+    struct engine_snapshot *stored;
     struct catalog *catalog;
     uint64_t commit;
     uint64_t serial;
-    struct profile_moment *older, *newer; /* Those still in use, under the moment lock. */
+    struct profile_snapshot *older, *newer; /* Those still in use, under the snapshot lock. */
 };
 
 struct held_view {
@@ -56,14 +56,14 @@ struct profile_db {
     struct open_space *spaces;
     struct row_locks *row_locks;
 
-    struct lock commit_lock; /* Orders commits. With it, `moment` can be read too. */
+    struct lock commit_lock; /* Orders commits. With it, `latest` can be read too. */
     _Atomic uint64_t last_commit;
-    struct lock moment_lock;
-    struct profile_moment *moment;
-    /* The last that is on disk, if clients must read it instead. NULL if that is `moment`. */
-    struct profile_moment *synced;
+    struct lock snapshot_lock;
+    struct profile_snapshot *latest;
+    /* The last that is on disk, if clients must read it instead. NULL if that is `latest`. */
+    struct profile_snapshot *synced;
     uint64_t hidden_commit;                /* The last that they must not see before its sync. */
-    struct held_view held[MAX_HELD_VIEWS]; /* Under the moment lock. */
+    struct held_view held[MAX_HELD_VIEWS]; /* Under the snapshot lock. */
 
     pthread_mutex_t sync_lock; /* Guards the next two. */
     bool syncing;
@@ -71,7 +71,8 @@ struct profile_db {
     pthread_cond_t sync_ended;
 
     struct ticker sweeper;
-    pthread_rwlock_t tidy_lock; /* Shared by flushes and compactions, which hold spaces open. */
+    pthread_rwlock_t
+        compaction_lock; /* Shared by flushes and compactions, which hold spaces open. */
 
     struct lock adopt_lock; /* One db_load_schema at a time. */
     _Atomic uint64_t stored_next_space_id;
@@ -79,21 +80,21 @@ struct profile_db {
 };
 
 /* With the commit lock held: lets views see all that is committed, under `catalog`. Returns the
- * moment before, to be released once the lock is, since that may destroy spaces. */
-struct profile_moment *db_publish(struct profile_db *db, struct catalog *catalog);
-void db_release_moment(struct profile_db *db, struct profile_moment *moment);
+ * snapshot before, to be released once the lock is, since that may destroy spaces. */
+struct profile_snapshot *db_publish(struct profile_db *db, struct catalog *catalog);
+void db_release_snapshot(struct profile_db *db, struct profile_snapshot *snapshot);
 
-/* With the moment lock held, for a commit just published: has clients go on reading `before`,
+/* With the snapshot lock held, for a commit just published: has clients go on reading `before`,
  * unless they read an older one already. Returns it if it is not needed. */
-struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_moment *before);
+struct profile_snapshot *db_hide_commit(struct profile_db *db, struct profile_snapshot *before);
 
-/* With the moment lock held: the one that this thread's reads see. */
-struct profile_moment *db_moment_to_read(const struct profile_db *db);
+/* With the snapshot lock held: the one that this thread's reads see. */
+struct profile_snapshot *db_snapshot_to_read(const struct profile_db *db);
 
 /* As profile_view_open. Other servers' schema changes wait for a view that is `writing`. */
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view);
 
-/* Publishes a moment without a commit, and returns its serial. A NULL catalog stays as it is. */
+/* Publishes a snapshot without a commit, and returns its serial. A NULL catalog stays as it is. */
 uint64_t db_republish(struct profile_db *db, struct catalog *catalog);
 
 /* Ends the held views that are idle, or from before that serial. */

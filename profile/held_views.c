@@ -24,7 +24,7 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
     /* Random, so that a cursor from another server or from before a restart finds nothing. */
     randombytes_buf(&held.id, sizeof(held.id));
     held.id |= 1;
-    lock_take(&db->moment_lock);
+    lock_take(&db->snapshot_lock);
     struct held_view *slot = db->held;
     for (struct held_view *other = db->held; other < db->held + MAX_HELD_VIEWS && slot->id != 0;
          other++) {
@@ -34,16 +34,16 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
     if (slot->precious && !precious) {
         held.id = 0;
     } else {
-        view->moment->references++;
+        view->snapshot->references++;
         ended = *slot;
         *slot = held;
     }
-    lock_release(&db->moment_lock);
-    db_release_moment(db, ended.view.moment);
+    lock_release(&db->snapshot_lock);
+    db_release_snapshot(db, ended.view.snapshot);
     return held.id;
 }
 
-/* With the moment lock held. */
+/* With the snapshot lock held. */
 static struct held_view *find(struct profile_db *db, uint64_t id)
 {
     for (size_t i = 0; id != 0 && i < MAX_HELD_VIEWS; i++) {
@@ -57,45 +57,45 @@ static struct held_view *find(struct profile_db *db, uint64_t id)
 bool profile_view_resume(struct profile_db *db, uint64_t id, struct profile_view *view)
 {
     int64_t now = clock_now_ms(db->clock);
-    lock_take(&db->moment_lock);
+    lock_take(&db->snapshot_lock);
     struct held_view *held = find(db, id);
     if (held != NULL) {
         held->used_ms = now;
-        held->view.moment->references++;
+        held->view.snapshot->references++;
         *view = held->view;
     }
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
     return held != NULL;
 }
 
 void profile_view_let_go(struct profile_db *db, uint64_t id)
 {
-    struct profile_moment *moment = NULL;
-    lock_take(&db->moment_lock);
+    struct profile_snapshot *snapshot = NULL;
+    lock_take(&db->snapshot_lock);
     struct held_view *held = find(db, id);
     if (held != NULL) {
-        moment = held->view.moment;
+        snapshot = held->view.snapshot;
         *held = (struct held_view){0};
     }
-    lock_release(&db->moment_lock);
-    db_release_moment(db, moment);
+    lock_release(&db->snapshot_lock);
+    db_release_snapshot(db, snapshot);
 }
 
 void db_end_held_views(struct profile_db *db, uint64_t before_serial)
 {
-    struct profile_moment *ended[MAX_HELD_VIEWS];
+    struct profile_snapshot *ended[MAX_HELD_VIEWS];
     size_t count = 0;
     int64_t now = clock_now_ms(db->clock);
-    lock_take(&db->moment_lock);
+    lock_take(&db->snapshot_lock);
     for (struct held_view *held = db->held; held < db->held + MAX_HELD_VIEWS; held++) {
-        if (held->id != 0 && (held->view.moment->serial < before_serial ||
+        if (held->id != 0 && (held->view.snapshot->serial < before_serial ||
                               llabs(now - held->used_ms) > HELD_VIEW_IDLE_MS)) {
-            ended[count++] = held->view.moment;
+            ended[count++] = held->view.snapshot;
             *held = (struct held_view){0};
         }
     }
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
     for (size_t i = 0; i < count; i++) {
-        db_release_moment(db, ended[i]);
+        db_release_snapshot(db, ended[i]);
     }
 }

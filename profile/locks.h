@@ -12,7 +12,7 @@ enum lock_rank {
     LOCK_ROWS, /* One set of them, which is why a transaction cannot start another. */
     LOCK_LARGE_WRITE,
     LOCK_COMMIT,
-    LOCK_MOMENT,
+    LOCK_SNAPSHOT,
 };
 
 struct lock {

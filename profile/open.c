@@ -25,11 +25,11 @@ static struct profile_db *new_db(struct engine *engine, const struct profile_opt
     db->schema_lock = (struct lock)LOCK_OF(LOCK_SCHEMA);
     db->adopt_lock = (struct lock)LOCK_OF(LOCK_ADOPT);
     db->commit_lock = (struct lock)LOCK_OF(LOCK_COMMIT);
-    db->moment_lock = (struct lock)LOCK_OF(LOCK_MOMENT);
+    db->snapshot_lock = (struct lock)LOCK_OF(LOCK_SNAPSHOT);
     pthread_mutex_init(&db->spaces_lock, NULL);
     pthread_mutex_init(&db->sync_lock, NULL);
     pthread_cond_init(&db->sync_ended, NULL);
-    pthread_rwlock_init(&db->tidy_lock, NULL);
+    pthread_rwlock_init(&db->compaction_lock, NULL);
     db->row_locks = row_locks_new();
 
     struct catalog *empty = catalog_with(NULL, SLICE_EMPTY, NULL);
@@ -67,8 +67,8 @@ void profile_close(struct profile_db *db)
     ticker_stop(&db->sweeper);
     ticker_stop(&db->follower);
     db_end_held_views(db, UINT64_MAX);
-    db_release_moment(db, db->synced);
-    db_release_moment(db, db->moment);
+    db_release_snapshot(db, db->synced);
+    db_release_snapshot(db, db->latest);
     if (db->meta.stored != NULL) {
         db->engine->ops->space_close(db->engine, db->meta.stored, false);
     }

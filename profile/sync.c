@@ -14,12 +14,12 @@ void profile_show_commits_at_once(void)
     shown_at_once = true;
 }
 
-struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_moment *before)
+struct profile_snapshot *db_hide_commit(struct profile_db *db, struct profile_snapshot *before)
 {
     if (shown_at_once || db->skip_sync || !engine_has(db->engine, ENGINE_SNAPSHOTS)) {
         return before;
     }
-    db->hidden_commit = db->moment->commit;
+    db->hidden_commit = db->latest->commit;
     if (db->synced != NULL) {
         return before;
     }
@@ -27,32 +27,32 @@ struct profile_moment *db_hide_commit(struct profile_db *db, struct profile_mome
     return NULL;
 }
 
-struct profile_moment *db_moment_to_read(const struct profile_db *db)
+struct profile_snapshot *db_snapshot_to_read(const struct profile_db *db)
 {
-    return only_synced && db->synced != NULL ? db->synced : db->moment;
+    return only_synced && db->synced != NULL ? db->synced : db->latest;
 }
 
 /* Syncs, and shows readers what that covered. */
 static enum facet_code sync_latest(struct profile_db *db, uint64_t *covered,
                                    struct facet_error *err)
 {
-    lock_take(&db->moment_lock);
-    struct profile_moment *latest = db->moment, *replaced = NULL;
+    lock_take(&db->snapshot_lock);
+    struct profile_snapshot *latest = db->latest, *replaced = NULL;
     latest->references++;
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
 
     enum facet_code rc = db->engine->ops->sync(db->engine, err);
     *covered = latest->commit;
 
-    lock_take(&db->moment_lock);
+    lock_take(&db->snapshot_lock);
     if (rc == FACET_OK && db->synced != NULL && db->synced->commit < latest->commit) {
         replaced = db->synced;
         db->synced = db->hidden_commit > latest->commit ? latest : NULL;
         latest = db->synced == NULL ? latest : NULL;
     }
-    lock_release(&db->moment_lock);
-    db_release_moment(db, replaced);
-    db_release_moment(db, latest);
+    lock_release(&db->snapshot_lock);
+    db_release_snapshot(db, replaced);
+    db_release_snapshot(db, latest);
     return rc;
 }
 
@@ -80,9 +80,9 @@ static enum facet_code sync_up_to(struct profile_db *db, uint64_t commit, struct
 
 enum facet_code profile_sync_always(struct profile_db *db, struct facet_error *err)
 {
-    lock_take(&db->moment_lock);
-    uint64_t visible = db_moment_to_read(db)->commit;
-    lock_release(&db->moment_lock);
+    lock_take(&db->snapshot_lock);
+    uint64_t visible = db_snapshot_to_read(db)->commit;
+    lock_release(&db->snapshot_lock);
     return sync_up_to(db, visible, err);
 }
 

@@ -13,24 +13,24 @@ void db_leave_uncounted(void)
 void db_open_view(struct profile_db *db, bool writing, struct profile_view *view)
 {
     struct engine *engine = db->engine;
-    lock_take(&db->moment_lock);
-    struct profile_moment *moment = writing ? db->moment : db_moment_to_read(db);
-    moment->references++;
-    struct engine_snapshot *snapshot = moment->snapshot;
+    lock_take(&db->snapshot_lock);
+    struct profile_snapshot *snapshot = writing ? db->latest : db_snapshot_to_read(db);
+    snapshot->references++;
+    struct engine_snapshot *stored = snapshot->stored;
     if (!engine_has(engine, ENGINE_SNAPSHOTS)) {
         /* Under the lock, so that no later schema is adopted in between. */
-        snapshot = engine->coordination->session_open(
-            engine, &(struct engine_session_options){moment->catalog->version, writing, uncounted,
-                                                     db->resolve_doubt, moment});
+        stored = engine->coordination->session_open(
+            engine, &(struct engine_session_options){snapshot->catalog->version, writing, uncounted,
+                                                     db->resolve_doubt, snapshot});
     }
-    lock_release(&db->moment_lock);
+    lock_release(&db->snapshot_lock);
     *view = (struct profile_view){.db = db,
                                   .now = clock_now_ms(db->clock),
-                                  .commit = moment->commit,
-                                  .tables = moment->catalog->tables,
-                                  .table_count = moment->catalog->count,
-                                  .moment = moment,
+                                  .commit = snapshot->commit,
+                                  .tables = snapshot->catalog->tables,
+                                  .table_count = snapshot->catalog->count,
                                   .snapshot = snapshot,
+                                  .stored = stored,
                                   .capabilities = engine->capabilities};
     view->sure_now = db->sure_time == NULL ? view->now : db->sure_time(db->clock_guard, view->now);
 }
@@ -42,10 +42,10 @@ void profile_view_open(struct profile_db *db, struct profile_view *view)
 
 void profile_view_close(struct profile_view *view)
 {
-    if (view->moment != NULL && view->snapshot != view->moment->snapshot) {
-        view->db->engine->ops->snapshot_release(view->db->engine, view->snapshot);
+    if (view->snapshot != NULL && view->stored != view->snapshot->stored) {
+        view->db->engine->ops->snapshot_release(view->db->engine, view->stored);
     }
-    db_release_moment(view->db, view->moment);
+    db_release_snapshot(view->db, view->snapshot);
     *view = (struct profile_view){0};
 }
 
@@ -88,14 +88,14 @@ enum facet_code profile_view_get(const struct profile_view *view, const struct p
                                  struct facet_slice *value, struct facet_error *err)
 {
     struct engine *engine = view->db->engine;
-    return engine->ops->get(engine, view->snapshot, space->stored, key, arena, value, err);
+    return engine->ops->get(engine, view->stored, space->stored, key, arena, value, err);
 }
 
 void profile_view_want(const struct profile_view *view, const struct profile_space *space,
                        struct facet_slice key)
 {
     if (!profile_view_has(view, ENGINE_LOCAL_READS)) {
-        view->db->engine->coordination->want(view->snapshot, space->stored, key);
+        view->db->engine->coordination->want(view->stored, space->stored, key);
     }
 }
 
@@ -103,7 +103,7 @@ void profile_view_expect(const struct profile_view *view, const struct profile_s
                          const struct facet_slice *rows, size_t count)
 {
     if (!profile_view_has(view, ENGINE_LOCAL_READS)) {
-        view->db->engine->coordination->expect(view->snapshot, space->stored, rows, count);
+        view->db->engine->coordination->expect(view->stored, space->stored, rows, count);
     }
 }
 
@@ -113,7 +113,7 @@ struct profile_cursor profile_cursor_open(const struct profile_view *view,
 {
     struct engine *engine = view->db->engine;
     return (struct profile_cursor){
-        engine->ops, engine->ops->cursor_open(engine, view->snapshot, space->stored, range)};
+        engine->ops, engine->ops->cursor_open(engine, view->stored, space->stored, range)};
 }
 
 enum facet_code profile_cursor_close(struct profile_cursor *cursor, enum facet_code rc,

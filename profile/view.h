@@ -1,5 +1,5 @@
-/* One moment of the store: its data, its schema and one reading of the clock. Opening a view never
- * waits for a writer. Close it soon, since it holds back the release of deleted data. */
+/* What one call reads: a snapshot of the data and the schema, and one reading of the clock. Opening
+ * it never waits for a writer. Close it soon, since it holds back the release of deleted data. */
 #ifndef PROFILE_VIEW_H
 #define PROFILE_VIEW_H
 
@@ -14,9 +14,9 @@ struct profile_view {
     uint64_t commit; /* It sees the commits up to this one, counted since the store opened. */
     const struct profile_table *const *tables; /* By name. */
     size_t table_count;
-    struct profile_moment *moment;
-    struct engine_snapshot *snapshot;
-    unsigned capabilities; /* The engine's. */
+    struct profile_snapshot *snapshot;
+    struct engine_snapshot *stored; /* The snapshot's own, or else a session. */
+    unsigned capabilities;          /* The engine's. */
 };
 
 /* Without ENGINE_SNAPSHOTS, a view shows each row as of one commit instead of the whole store. It

@@ -334,7 +334,7 @@ static enum facet_code delete_source(struct profile_edit *source, struct facet_e
     CHECK(profile_edit_apply(source, &whole_row, NULL, err));
     size_t steps = source->step_count;
     CHECK(steps > 0 ? profile_edit_observe(source, err) : FACET_OK);
-    source->upkeep = true;
+    source->maintenance = true;
     return source->step_count > steps ? profile_edit_apply(source, &whole_row, NULL, err)
                                       : FACET_OK;
 }

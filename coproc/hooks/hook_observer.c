@@ -55,7 +55,7 @@ static enum facet_code run_before(void *hooks, const struct profile_attachment *
                                   struct profile_edit *edit, struct facet_error *err)
 {
     (void)hooks;
-    if (edit->upkeep) {
+    if (edit->maintenance) {
         return FACET_OK;
     }
     const struct hook *hook = attachment->state;

@@ -88,9 +88,9 @@ struct engine_coordination {
 
     /* Follows `space_open`, and names the rows space of the space's table. A new table's rows
      * start out divided at `splits`. New spaces come to be with the next commit of the schema. */
-    void (*space_place)(struct engine *engine, struct engine_space *space,
-                        const struct engine_space *rows, const struct facet_slice *splits,
-                        size_t split_count);
+    void (*space_assign)(struct engine *engine, struct engine_space *space,
+                         const struct engine_space *rows, const struct facet_slice *splits,
+                         size_t split_count);
 
     /* From 1, never the same twice, and with few gaps. */
     enum facet_code (*next_number)(struct engine *engine, struct engine_space *space,

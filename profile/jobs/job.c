@@ -365,8 +365,8 @@ static enum facet_code fence_table(struct job *job, struct facet_error *err)
     struct job_view view;
     enum facet_code rc = job_view_open(job, &view, err);
     if (rc == FACET_OK) {
-        rc = engine->coordination->fence(view.view.snapshot, view.table->numbers->stored,
-                                         check_fence, job, err);
+        rc = engine->coordination->fence(view.view.stored, view.table->numbers->stored, check_fence,
+                                         job, err);
     }
     profile_view_close(&view.view);
     return rc;

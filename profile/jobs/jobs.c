@@ -105,7 +105,7 @@ static enum facet_code find_job(struct jobs *jobs, int64_t id, struct job **job,
 }
 
 /* Forgets the oldest of the ended jobs, and returns how many are running. */
-static size_t tidy(struct jobs *jobs)
+static size_t forget_old(struct jobs *jobs)
 {
     size_t running = 0, ended = 0;
     for (struct job *job = jobs->oldest; job != NULL; job = job->next) {
@@ -136,7 +136,7 @@ static enum facet_code enlist(struct job *job, struct facet_error *err)
     struct jobs *jobs = job->jobs;
     enum facet_code rc = FACET_OK;
     pthread_mutex_lock(&jobs->lock);
-    size_t running = tidy(jobs);
+    size_t running = forget_old(jobs);
     if (!job->request.type->must_finish) {
         TRY(limit_check("the number of running jobs", running + 1, "max_running_jobs",
                         MAX_RUNNING_JOBS, err));

@@ -184,7 +184,7 @@ bool jobs_visit_foreign(struct jobs *jobs, int64_t id, job_visitor visit, void *
     return showing.found;
 }
 
-struct errand {
+struct action {
     int64_t id;
     struct facet_slice table;
     enum facet_code rc;
@@ -194,38 +194,38 @@ struct errand {
 /* A server that runs it stops when it sees the hold gone. */
 static void cancel(struct job **job, void *context)
 {
-    struct errand *errand = context;
-    if (errand->id == (*job)->id) {
-        errand->rc = job_save(*job, NULL, (*job)->request.type->after_cancel, errand->err);
+    struct action *action = context;
+    if (action->id == (*job)->id) {
+        action->rc = job_save(*job, NULL, (*job)->request.type->after_cancel, action->err);
     }
 }
 
 enum facet_code jobs_cancel_absent(struct jobs *jobs, int64_t id, struct facet_error *err)
 {
-    struct errand errand = {.id = id, .rc = FACET_NOT_FOUND, .err = err};
-    each_absent(jobs, cancel, &errand);
-    return errand.rc == FACET_CANCELLED
+    struct action action = {.id = id, .rc = FACET_NOT_FOUND, .err = err};
+    each_absent(jobs, cancel, &action);
+    return action.rc == FACET_CANCELLED
                ? error_set(err, FACET_CONFLICT, "job %" PRId64 " has ended or moved meanwhile", id)
-               : errand.rc;
+               : action.rc;
 }
 
 /* A job that must finish will start again from its first row. Any other has failed. */
 static void blank(struct job **job, void *context)
 {
-    struct errand *errand = context;
+    struct action *action = context;
     const struct job_type *type = (*job)->request.type;
-    if (errand->rc == FACET_OK && slice_equal((*job)->request.table, errand->table)) {
-        errand->rc = type->must_finish
-                         ? job_save(*job, &(struct job_checkpoint){0}, NULL, errand->err)
-                         : job_save(*job, NULL, type->after_failure, errand->err);
-        errand->rc = errand->rc == FACET_CANCELLED ? FACET_OK : errand->rc;
+    if (action->rc == FACET_OK && slice_equal((*job)->request.table, action->table)) {
+        action->rc = type->must_finish
+                         ? job_save(*job, &(struct job_checkpoint){0}, NULL, action->err)
+                         : job_save(*job, NULL, type->after_failure, action->err);
+        action->rc = action->rc == FACET_CANCELLED ? FACET_OK : action->rc;
     }
 }
 
 enum facet_code jobs_blank_checkpoints(struct jobs *jobs, struct facet_slice table,
                                        struct facet_error *err)
 {
-    struct errand errand = {.table = table, .err = err};
-    each_absent(jobs, blank, &errand);
-    return errand.rc;
+    struct action action = {.table = table, .err = err};
+    each_absent(jobs, blank, &action);
+    return action.rc;
 }

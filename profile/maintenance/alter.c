@@ -18,12 +18,12 @@ struct alter {
     uint64_t rows_left; /* As a dry run counts them. */
 };
 
-static enum facet_code take_stretch(struct alter *alter, struct upkeep_pass *pass,
+static enum facet_code take_stretch(struct alter *alter, struct family_pass *pass,
                                     struct facet_error *err)
 {
     struct job_checkpoint *checkpoint = &alter->checkpoint;
     pass->rows = pass->removed = 0;
-    enum facet_code rc = upkeep_stretch(job_db(alter->job), pass, err);
+    enum facet_code rc = family_pass_step(job_db(alter->job), pass, err);
     if (pass->dry_run) {
         alter->rows_left += pass->rows;
         return rc == FACET_OK ? job_check(alter->job, err) : rc;
@@ -45,7 +45,7 @@ static enum facet_code take_stretch(struct alter *alter, struct upkeep_pass *pas
 }
 
 /* Runs a copy of the pass, from the cursor on. */
-static enum facet_code pass_over(struct alter *alter, struct upkeep_pass pass,
+static enum facet_code pass_over(struct alter *alter, struct family_pass pass,
                                  struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
@@ -58,22 +58,22 @@ static enum facet_code pass_over(struct alter *alter, struct upkeep_pass pass,
     while (order >= 0 && rc == FACET_OK && !pass.ended) {
         rc = take_stretch(alter, &pass, err);
     }
-    upkeep_pass_fini(&pass);
+    family_pass_fini(&pass);
     return rc;
 }
 
 /* The marks stay as they are while the job has its hold. */
 static size_t list_passes(const struct job_view *view, struct arena *arena,
-                          struct upkeep_pass **passes)
+                          struct family_pass **passes)
 {
     size_t count = 0;
     struct facet_slice table = arena_copy(arena, view->table->name);
     for (size_t i = 0; i < view->table->family_count; i++) {
         const struct profile_family *family = &view->table->families[i];
         if (profile_family_is_marked(family)) {
-            *ARENA_PUSH(arena, *passes, count) = (struct upkeep_pass){
+            *ARENA_PUSH(arena, *passes, count) = (struct family_pass){
                 table, arena_copy(arena, family->name),
-                family->rewriting || family->dropping ? UPKEEP_EVERY_COLUMN : UPKEEP_DUE,
+                family->rewriting || family->dropping ? FAMILY_PASS_EVERY_COLUMN : FAMILY_PASS_DUE,
                 .started = view->view.now, .dry_run = true};
         }
     }
@@ -103,7 +103,7 @@ static enum facet_code run_alter(struct job *job, void *context, struct facet_er
     enum facet_code rc = FACET_OK;
     struct alter alter = {.job = job};
     struct arena arena = {0};
-    struct upkeep_pass *passes = NULL;
+    struct family_pass *passes = NULL;
     struct job_view view;
     TRY(job_view_open(job, &view, err));
     TRY(job_checkpoint_read(&view, &alter.checkpoint, err));

@@ -61,7 +61,7 @@ static enum facet_code delete_stretch(struct profile_txn *txn, void *context,
     for (stretch->finished = 0; stretch->finished < stretch->count; stretch->finished++) {
         struct profile_edit *edit = NULL;
         CHECK(profile_edit_open(txn, table, stretch->rows[stretch->finished].row, &edit, err));
-        edit->upkeep = edit->erasing = true;
+        edit->maintenance = edit->erasing = true;
         struct deletion deletion = {edit, &stretch->versions[stretch->finished]};
         for (size_t i = 0; edit->stored.column_count > 0 && i < table->family_count; i++) {
             CHECK(column_walk_family(&txn->view, &table->families[i], edit->row, delete_column,
@@ -241,8 +241,8 @@ static enum facet_code remove_bytes(struct job *job, struct reach *reach, struct
     CHECK(engine->ops->compact(engine, db->meta.stored, err));
     /* A cursor keeps the files that it began with, and a compaction the spaces dropped since. */
     CHECK(outwait_views(db, err));
-    pthread_rwlock_wrlock(&db->tidy_lock);
-    pthread_rwlock_unlock(&db->tidy_lock);
+    pthread_rwlock_wrlock(&db->compaction_lock);
+    pthread_rwlock_unlock(&db->compaction_lock);
     return engine->ops->scrub(engine, err);
 }
 

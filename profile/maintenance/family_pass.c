@@ -16,7 +16,7 @@ enum {
 };
 
 struct stretch {
-    struct upkeep_pass *pass;
+    struct family_pass *pass;
     struct arena arena;
     struct profile_row_name rows[COLUMNS_A_COMMIT];
     struct facet_slice qualifiers[COLUMNS_A_COMMIT];
@@ -25,7 +25,7 @@ struct stretch {
 
 /* NULL if the table or the family has gone, which leaves nothing to do. */
 static const struct profile_family *find_family(const struct profile_view *view,
-                                                const struct upkeep_pass *pass,
+                                                const struct family_pass *pass,
                                                 const struct profile_table **table)
 {
     struct facet_error gone;
@@ -45,8 +45,8 @@ static enum facet_code list_columns(const struct profile_view *view,
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct upkeep_pass *pass = stretch->pass;
-    bool due_only = pass->scope == UPKEEP_DUE;
+    struct family_pass *pass = stretch->pass;
+    bool due_only = pass->scope == FAMILY_PASS_DUE;
     struct buffer stop = {0};
     if (due_only) {
         codec_put_i64(&stop, profile_family_live_from(family, pass->started));
@@ -80,16 +80,17 @@ static enum facet_code list_stretch(struct profile_db *db, struct stretch *stret
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    const struct upkeep_pass *pass = stretch->pass;
+    const struct family_pass *pass = stretch->pass;
     struct profile_view view;
     profile_view_open(db, &view);
     const struct profile_table *table = NULL;
     const struct profile_family *family = find_family(&view, pass, &table);
-    if (family == NULL || (pass->scope == UPKEEP_DUE && family->expiry == NULL)) {
+    if (family == NULL || (pass->scope == FAMILY_PASS_DUE && family->expiry == NULL)) {
         goto out;
     }
     TRY(list_columns(&view, family, stretch, err));
-    if (pass->scope == UPKEEP_DUE && !pass->dry_run && profile_view_has(&view, ENGINE_OWN_FILES) &&
+    if (pass->scope == FAMILY_PASS_DUE && !pass->dry_run &&
+        profile_view_has(&view, ENGINE_OWN_FILES) &&
         atomic_fetch_add(&family->expiry->counter, stretch->count) + stretch->count >=
             SWEPT_A_FLUSH) {
         family->expiry->counter = 0;
@@ -101,7 +102,7 @@ out:
 }
 
 struct removal {
-    struct upkeep_pass *pass;
+    struct family_pass *pass;
     uint64_t versions;
 };
 
@@ -118,7 +119,7 @@ static enum facet_code touch_columns(struct profile_txn *txn, void *context,
                                      struct facet_error *err)
 {
     struct stretch *stretch = context;
-    struct upkeep_pass *pass = stretch->pass;
+    struct family_pass *pass = stretch->pass;
     const struct profile_table *table = NULL;
     const struct profile_family *family = find_family(&txn->view, pass, &table);
     stretch->handled = family == NULL ? stretch->count : stretch->done;
@@ -131,13 +132,13 @@ static enum facet_code touch_columns(struct profile_txn *txn, void *context,
         struct profile_column *column = NULL;
         bool unfinished = false, removed = false;
         CHECK(profile_edit_open(txn, table, stretch->rows[stretch->handled].row, &edit, err));
-        edit->upkeep = true;
+        edit->maintenance = true;
         CHECK(edit_load_column(edit, family, stretch->qualifiers[stretch->handled], NULL, &column,
                                err));
         if (family->dropping) {
             CHECK(column_delete(edit, column, &(struct profile_change){.action = PROFILE_DELETE},
                                 &removed, err));
-        } else if (pass->scope == UPKEEP_EVERY_COLUMN) {
+        } else if (pass->scope == FAMILY_PASS_EVERY_COLUMN) {
             CHECK(column_retier(edit, column, &unfinished, err));
         }
         if (column->head.count < column->stored.count) {
@@ -152,8 +153,8 @@ static enum facet_code touch_columns(struct profile_txn *txn, void *context,
     return FACET_OK;
 }
 
-enum facet_code upkeep_stretch(struct profile_db *db, struct upkeep_pass *pass,
-                               struct facet_error *err)
+enum facet_code family_pass_step(struct profile_db *db, struct family_pass *pass,
+                                 struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct stretch stretch = {.pass = pass};
@@ -168,22 +169,22 @@ out:
     return rc;
 }
 
-void upkeep_pass_fini(struct upkeep_pass *pass)
+void family_pass_fini(struct family_pass *pass)
 {
     buffer_fini(&pass->from_row);
     buffer_fini(&pass->from_key);
 }
 
-enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
-                              struct facet_slice family, enum upkeep_scope scope,
-                              struct facet_error *err)
+enum facet_code family_pass_run(struct profile_db *db, struct facet_slice table,
+                                struct facet_slice family, enum family_pass_scope scope,
+                                struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct upkeep_pass pass = {table, family, scope, .started = clock_now_ms(db->clock)};
+    struct family_pass pass = {table, family, scope, .started = clock_now_ms(db->clock)};
     while (rc == FACET_OK && !pass.ended) {
         rc = db->sweeper.stopping ? error_set(err, FACET_CANCELLED, "the store is closing")
-                                  : upkeep_stretch(db, &pass, err);
+                                  : family_pass_step(db, &pass, err);
     }
-    upkeep_pass_fini(&pass);
+    family_pass_fini(&pass);
     return rc;
 }

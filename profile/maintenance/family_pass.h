@@ -6,15 +6,16 @@
 #include "base/buffer.h"
 #include "profile/db.h"
 
-enum upkeep_scope {
-    UPKEEP_DUE,          /* The columns that hold an expired version. */
-    UPKEEP_EVERY_COLUMN, /* Also moves values between tiers, or empties a family being dropped. */
+enum family_pass_scope {
+    FAMILY_PASS_DUE,          /* The columns that hold an expired version. */
+    FAMILY_PASS_EVERY_COLUMN, /* Also moves values between tiers, or empties a family being dropped.
+                               */
 };
 
 /* Brings a family's stored columns in line with its settings, a stretch at a time. */
-struct upkeep_pass {
+struct family_pass {
     struct facet_slice table, family;
-    enum upkeep_scope scope;
+    enum family_pass_scope scope;
     int64_t started;
     bool dry_run;                     /* Only counts the rows. */
     struct buffer from_row, from_key; /* Where the next stretch begins. */
@@ -23,13 +24,13 @@ struct upkeep_pass {
 };
 
 /* After a failure only `removed` still holds. */
-enum facet_code upkeep_stretch(struct profile_db *db, struct upkeep_pass *pass,
-                               struct facet_error *err);
-void upkeep_pass_fini(struct upkeep_pass *pass);
+enum facet_code family_pass_step(struct profile_db *db, struct family_pass *pass,
+                                 struct facet_error *err);
+void family_pass_fini(struct family_pass *pass);
 
 /* A whole pass. */
-enum facet_code upkeep_family(struct profile_db *db, struct facet_slice table,
-                              struct facet_slice family, enum upkeep_scope scope,
-                              struct facet_error *err);
+enum facet_code family_pass_run(struct profile_db *db, struct facet_slice table,
+                                struct facet_slice family, enum family_pass_scope scope,
+                                struct facet_error *err);
 
 #endif

@@ -6,15 +6,15 @@
 #include "profile/maintenance/clock_guard.h"
 #include "profile/maintenance/family_pass.h"
 
-static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool compact,
-                            struct facet_error *err)
+static enum facet_code flush_or_compact(struct profile_db *db, struct facet_slice name,
+                                        bool compact, struct facet_error *err)
 {
     CHECK(db_check_writable(db, err));
     /* An open view would keep alive the very garbage that is to go, so only the table is held. */
     const struct profile_table *table = NULL;
     struct arena arena = {0};
     struct profile_view view;
-    pthread_rwlock_rdlock(&db->tidy_lock);
+    pthread_rwlock_rdlock(&db->compaction_lock);
     profile_view_open(db, &view);
     enum facet_code rc = profile_view_definition(&view, name, &table, err);
     struct catalog *held = rc == FACET_OK ? catalog_with(NULL, name, table) : NULL;
@@ -23,7 +23,7 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
 
     bool sweep = compact && clock_guard_warning(db) == NULL;
     for (size_t i = 0; sweep && i < table->family_count; i++) {
-        TRY(upkeep_family(db, name, table->families[i].name, UPKEEP_DUE, err));
+        TRY(family_pass_run(db, name, table->families[i].name, FAMILY_PASS_DUE, err));
     }
     TRY(profile_sync(db, err)); /* Until then a snapshot keeps what was just removed. */
     const struct engine_ops *ops = db->engine->ops;
@@ -37,20 +37,20 @@ static enum facet_code tidy(struct profile_db *db, struct facet_slice name, bool
 out:
     arena_fini(&arena);
     catalog_release(db, held);
-    pthread_rwlock_unlock(&db->tidy_lock);
+    pthread_rwlock_unlock(&db->compaction_lock);
     return rc;
 }
 
 enum facet_code profile_flush_table(struct profile_db *db, struct facet_slice table,
                                     struct facet_error *err)
 {
-    return tidy(db, table, false, err);
+    return flush_or_compact(db, table, false, err);
 }
 
 enum facet_code profile_compact_table(struct profile_db *db, struct facet_slice table,
                                       struct facet_error *err)
 {
-    return tidy(db, table, true, err);
+    return flush_or_compact(db, table, true, err);
 }
 
 enum facet_code profile_snapshot(struct profile_db *db, const char *directory,

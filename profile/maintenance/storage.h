@@ -1,4 +1,4 @@
-/* The store's files: making them tidy, copying them, and measuring them. */
+/* The store's files: flushing, compacting, copying and measuring them. */
 #ifndef PROFILE_MAINTENANCE_STORAGE_H
 #define PROFILE_MAINTENANCE_STORAGE_H
 
@@ -12,7 +12,7 @@ enum facet_code profile_compact_table(struct profile_db *db, struct facet_slice 
                                       struct facet_error *err);
 
 /* Makes `directory`, which must be missing or empty, a data directory with the whole store as it is
- * at one moment of the call. Writes go on; schema changes wait. */
+ * at one point of the call. Writes go on; schema changes wait. */
 enum facet_code profile_snapshot(struct profile_db *db, const char *directory,
                                  struct facet_error *err);
 

@@ -15,7 +15,7 @@ static enum facet_code sweep_keys(struct profile_db *db, struct facet_slice name
     profile_view_open(db, &view);
     enum facet_code rc =
         profile_view_definition(&view, name, &table, err) == FACET_OK
-            ? db->engine->coordination->sweep(view.snapshot, table->rows->stored, view.now, err)
+            ? db->engine->coordination->sweep(view.stored, table->rows->stored, view.now, err)
             : FACET_OK;
     profile_view_close(&view);
     return rc;
@@ -66,9 +66,9 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
         const struct profile_observer *observer = targets[i].observer;
         enum facet_code rc =
             observer != NULL ? observer->sweep(observer->context, db, targets[i].table, &failure)
-            : targets[i].family.size == 0
-                ? sweep_keys(db, targets[i].table, &failure)
-                : upkeep_family(db, targets[i].table, targets[i].family, UPKEEP_DUE, &failure);
+            : targets[i].family.size == 0 ? sweep_keys(db, targets[i].table, &failure)
+                                          : family_pass_run(db, targets[i].table, targets[i].family,
+                                                            FAMILY_PASS_DUE, &failure);
         if (rc != FACET_OK && first == FACET_OK) {
             first = error_set(err, rc, "sweep of table '%s': %s", targets[i].table.data,
                               failure.message);

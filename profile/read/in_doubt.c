@@ -67,14 +67,14 @@ enum facet_code in_doubt_resolve(void *context, struct engine_snapshot *session,
                                  const struct engine_doubt *doubt, struct arena *arena,
                                  struct facet_slice *value, struct facet_error *err)
 {
-    struct profile_moment *moment = context;
-    const struct profile_view view = {.db = moment->db,
-                                      .moment = moment,
-                                      .snapshot = session,
-                                      .capabilities = moment->db->engine->capabilities};
-    for (size_t i = 0; i < moment->catalog->count; i++) {
+    struct profile_snapshot *snapshot = context;
+    const struct profile_view view = {.db = snapshot->db,
+                                      .snapshot = snapshot,
+                                      .stored = session,
+                                      .capabilities = snapshot->db->engine->capabilities};
+    for (size_t i = 0; i < snapshot->catalog->count; i++) {
         enum facet_code rc =
-            resolve_in(&view, moment->catalog->tables[i], doubt, arena, value, err);
+            resolve_in(&view, snapshot->catalog->tables[i], doubt, arena, value, err);
         if (rc != FACET_NOT_FOUND) {
             return rc;
         }

@@ -4,7 +4,7 @@
 
 #include "profile/engine/coordination.h"
 
-/* An engine_resolver, whose context is the moment that the session was opened with. */
+/* An engine_resolver, whose context is the snapshot that the session was opened with. */
 enum facet_code in_doubt_resolve(void *context, struct engine_snapshot *session,
                                  const struct engine_doubt *doubt, struct arena *arena,
                                  struct facet_slice *value, struct facet_error *err);

@@ -83,11 +83,11 @@ static enum facet_code publish(const struct redefinition *change, const struct p
         CHECK(db->engine->ops->commit(db->engine, writes->items, writes->count, err));
         return db_load_schema(db, err);
     }
-    struct catalog *catalog = change->view->moment->catalog, *changed = NULL;
+    struct catalog *catalog = change->view->snapshot->catalog, *changed = NULL;
     if (table != change->table) {
         catalog = changed = catalog_with(catalog, change->name, table);
     }
-    struct profile_moment *before = NULL;
+    struct profile_snapshot *before = NULL;
 
     lock_take(&db->commit_lock);
     enum facet_code rc = db->engine->ops->commit(db->engine, writes->items, writes->count, err);
@@ -97,7 +97,7 @@ static enum facet_code publish(const struct redefinition *change, const struct p
     }
     lock_release(&db->commit_lock);
 
-    db_release_moment(db, before);
+    db_release_snapshot(db, before);
     catalog_release(db, changed);
     return rc;
 }

@@ -87,12 +87,12 @@ static enum facet_code commit(struct profile_txn *txn, struct txn_attempt *attem
     CHECK(await_rows(&txn->view, attempt->rows, attempt->count, &txn->arena, err));
     enum facet_code rc = txn_prepare(txn, attempt, err);
     /* Whatever the body concluded, it may have been from a failed read. */
-    attempt->again = coordination->session_is_stale(txn->view.snapshot);
+    attempt->again = coordination->session_is_stale(txn->view.stored);
     if (attempt->again || rc != FACET_OK) {
         return rc;
     }
     CHECK(check_divisible(txn, err));
-    rc = coordination->commit_rows(txn->view.snapshot, staged->commits, staged->count, err);
+    rc = coordination->commit_rows(txn->view.stored, staged->commits, staged->count, err);
     for (size_t i = 0; i < staged->count; i++) {
         attempt->again |= !staged->commits[i].landed && (rc == FACET_OK || rc == FACET_CONFLICT);
     }

@@ -36,9 +36,9 @@ struct profile_edit {
     struct profile_txn *txn;
     const struct profile_table *table;
     struct facet_slice row;
-    bool upkeep; /* The store's own doing (expiry, alter), which a hook cannot veto. */
-    /* Upkeep too. The row is being erased: changes that observers apply are ignored, and what they
-     * stage must not mention it, except to delete. */
+    bool maintenance; /* The store's own doing (expiry, alter), which a hook cannot veto. */
+    /* Maintenance too. The row is being erased: changes that observers apply are ignored, and what
+     * they stage must not mention it, except to delete. */
     bool erasing;
 
     struct profile_row stored; /* Zeroed if the row is new. */

@@ -121,9 +121,9 @@ static enum facet_code run_whole(struct profile_txn *txn, struct txn_attempt *at
         return rc;
     }
     struct profile_db *db = txn->view.db;
-    struct profile_moment *before = NULL;
+    struct profile_snapshot *before = NULL;
     lock_take(&db->commit_lock);
-    attempt->again = db->moment->catalog != txn->view.moment->catalog;
+    attempt->again = db->latest->catalog != txn->view.snapshot->catalog;
     if (attempt->again) {
         assert(!lock_is_held(LOCK_SCHEMA));
         goto out;
@@ -133,10 +133,10 @@ static enum facet_code run_whole(struct profile_txn *txn, struct txn_attempt *at
     TRY(db->engine->ops->commit(db->engine, txn->writes, txn->write_count, err));
     db->last_commit = attempt->commit = next;
     txn_run_deferred(txn, PROFILE_COMMITTED, next);
-    before = db_publish(db, db->moment->catalog);
+    before = db_publish(db, db->latest->catalog);
 out:
     lock_release(&db->commit_lock);
-    db_release_moment(db, before);
+    db_release_snapshot(db, before);
     return rc;
 }
 
@@ -220,7 +220,7 @@ enum facet_code profile_ingest(const struct profile_view *view, const struct pro
     struct profile_db *db = view->db;
     CHECK(db_check_writable(db, err));
     if (!profile_view_has(view, ENGINE_OWN_FILES)) {
-        return db->engine->coordination->load(view->snapshot, space->stored, entries, count, err);
+        return db->engine->coordination->load(view->stored, space->stored, entries, count, err);
     }
     /* Entries are durable at once, and must not outlive the rows that they came from. */
     CHECK(profile_sync_always(db, err));

@@ -60,7 +60,7 @@ void fixture_open(void)
     fx.bitmap_bytes = 16 << 20;
     open_store();
     if (cluster_is_given()) {
-        fx.twin = fx.store;
+        fx.other = fx.store;
         open_store();
     }
 }
@@ -69,8 +69,8 @@ void fixture_close(void)
 {
     fx.tap.before = NULL;
     store_close(fx.store);
-    store_close(fx.twin);
-    fx.store = fx.twin = NULL;
+    store_close(fx.other);
+    fx.store = fx.other = NULL;
     arena_fini(&fx.arena);
 }
 
@@ -91,9 +91,9 @@ void fixture_boot(void)
 
 void fixture_switch(void)
 {
-    if (fx.twin != NULL) {
-        struct store *other = fx.twin;
-        fx.twin = fx.store;
+    if (fx.other != NULL) {
+        struct store *other = fx.other;
+        fx.other = fx.store;
         fx.store = other;
         fx.db = other->db;
     }

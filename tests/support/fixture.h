@@ -14,7 +14,7 @@
 struct fixture {
     struct store *store;
     struct profile_db *db;
-    struct store *twin;  /* On HBase: another server's, with the same tables. */
+    struct store *other; /* On HBase: another server's, with the same tables. */
     struct tap tap;      /* Stands between the store and RocksDB. */
     _Atomic int64_t now; /* Frozen until the test moves it. No sweeper runs by itself. */
     /* Once the machine has been booted, its wall clock reads `now` plus this, and so can leap. */
@@ -34,7 +34,7 @@ void fixture_reopen(void);
 /* Reopens the store as after a boot of the machine, which has a steady clock from then on. */
 void fixture_boot(void);
 
-/* Swaps the store and its twin, if it has one. */
+/* Swaps the store and the other, if there is one. */
 void fixture_switch(void);
 
 /* Compacts every space of every table. */

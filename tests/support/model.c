@@ -78,7 +78,7 @@ static void add_within(struct model_cells *cells, struct model_cell cell, int64_
     }
 }
 
-void model_settle(struct model *model)
+void model_prune(struct model *model)
 {
     struct model_cells *cells = &model->cells;
     sort(cells, in_row_order);
@@ -146,7 +146,7 @@ static bool store(struct model *model, struct model_cell cell, struct profile_ou
     } else {
         model_add(&model->cells, cell);
     }
-    model_settle(model);
+    model_prune(model);
     if (rival_of(model, &cell, false) == NULL) {
         outcome->effect = PROFILE_TOO_OLD;
         return true;

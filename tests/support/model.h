@@ -39,7 +39,7 @@ struct model {
 };
 
 /* Forgets what has expired or is past VERSIONS. Call it after changing `now` or a family. */
-void model_settle(struct model *model);
+void model_prune(struct model *model);
 
 /* False, changing nothing, if the store must refuse the mutation. */
 bool model_mutate(struct model *model, const struct profile_mutation *mutation,

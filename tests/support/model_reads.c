@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-char model_moment[64];
+char model_step_name[64];
 
 struct read {
     enum read_kind {

@@ -8,12 +8,12 @@
 #define MODEL_TABLE "t"
 
 /* Names the seed and the step in failures. */
-extern char model_moment[64];
+extern char model_step_name[64];
 
 #define MODEL_EXPECT(condition, format, ...)                                                       \
     do {                                                                                           \
         if (!(condition)) {                                                                        \
-            ck_abort_msg("%s: " format, model_moment, __VA_ARGS__);                                \
+            ck_abort_msg("%s: " format, model_step_name, __VA_ARGS__);                             \
         }                                                                                          \
     } while (0)
 

@@ -17,7 +17,7 @@ enum {
     POLL_US = 5000,
 };
 
-struct test_server server, twin;
+struct test_server server, other_server;
 
 /* The child dies with the test, so that a failed one leaves no server behind. */
 static pid_t spawn(const char *const *argv, const char *in, const char *out, const char *err)
@@ -28,7 +28,7 @@ static pid_t spawn(const char *const *argv, const char *in, const char *out, con
         open(err, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
     };
     static _Atomic unsigned turn;
-    const char *url = twin.pid != 0 && turn++ % 2 == 1 ? twin.url : NULL;
+    const char *url = other_server.pid != 0 && turn++ % 2 == 1 ? other_server.url : NULL;
     pid_t pid = fork();
     if (pid == 0) {
         if (url != NULL) {
@@ -126,7 +126,7 @@ static void launch_on_cluster(const char *const *flags)
     }
     others[1] = cluster_config(cluster_gateways(), settings);
     server_launch(&server, others);
-    cluster_launch(&twin, cluster_gateways(), settings);
+    cluster_launch(&other_server, cluster_gateways(), settings);
 }
 
 void server_start_with(const char *const *flags)
@@ -167,8 +167,8 @@ void server_stop_by(int signal)
     if (server.pid != 0) {
         server_end(&server, signal);
     }
-    if (twin.pid != 0) {
-        server_end(&twin, signal);
+    if (other_server.pid != 0) {
+        server_end(&other_server, signal);
     }
 }
 

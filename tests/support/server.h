@@ -15,7 +15,7 @@ struct test_server {
 extern struct test_server server;
 
 /* On HBase, a second one starts and stops with `server`, and commands go to each in turn. */
-extern struct test_server twin;
+extern struct test_server other_server;
 
 /* For tcase_add_checked_fixture. Starting again reuses the data; stopping expects a clean exit. */
 void server_start(void);

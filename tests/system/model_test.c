@@ -94,7 +94,7 @@ static void pass_time(void)
 {
     static const int64_t jumps[] = {1, 1, 2, 999, 1000, 1000, 2000, 7000};
     fx.now = model.now += RANDOM_OF(jumps);
-    model_settle(&model);
+    model_prune(&model);
 }
 
 static void sweep(void)
@@ -122,7 +122,7 @@ static void alter(void)
         spec = test_format("%s is_mob=%d", spec, random_one_in(2));
     }
     MODEL_OK(fixture_alter(MODEL_TABLE, spec, &err));
-    model_settle(&model);
+    model_prune(&model);
 }
 
 static void read_beside_writes(void)
@@ -163,7 +163,7 @@ START_TEST(the_store_agrees_with_the_model)
     model_create_indexes(&model);
     for (int step = 0; step < STEPS; step++) {
         const struct action *action = random_action();
-        snprintf(model_moment, sizeof(model_moment), "seed %d, step %d (%s)", _i, step,
+        snprintf(model_step_name, sizeof(model_step_name), "seed %d, step %d (%s)", _i, step,
                  action->name);
         action->run();
         /* Three times in four, the other server reads what this one wrote, and writes next. */

@@ -105,7 +105,7 @@ static int64_t now_ms(struct engine *engine)
 }
 
 static const struct engine_coordination coordination = {
-    .space_place = spaces_place,
+    .space_assign = spaces_assign,
     .next_number = spaces_next_number,
     .session_open = session_open,
     .session_is_stale = session_is_stale,

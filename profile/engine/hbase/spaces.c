@@ -35,9 +35,9 @@ enum facet_code spaces_open(struct engine *engine, uint64_t id, enum engine_layo
     return FACET_OK;
 }
 
-void spaces_place(struct engine *engine, struct engine_space *space,
-                  const struct engine_space *rows, const struct facet_slice *splits,
-                  size_t split_count)
+void spaces_assign(struct engine *engine, struct engine_space *space,
+                   const struct engine_space *rows, const struct facet_slice *splits,
+                   size_t split_count)
 {
     struct hbase *hbase = hbase_of(engine);
     space->home = rows->id;

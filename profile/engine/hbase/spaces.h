@@ -22,9 +22,9 @@ bool spaces_is_open(struct hbase *hbase, uint64_t id);
 /* The engine's operations. */
 enum facet_code spaces_open(struct engine *engine, uint64_t id, enum engine_layout layout,
                             bool create, struct engine_space **space, struct facet_error *err);
-void spaces_place(struct engine *engine, struct engine_space *space,
-                  const struct engine_space *rows, const struct facet_slice *splits,
-                  size_t split_count);
+void spaces_assign(struct engine *engine, struct engine_space *space,
+                   const struct engine_space *rows, const struct facet_slice *splits,
+                   size_t split_count);
 void spaces_close(struct engine *engine, struct engine_space *space, bool destroy);
 enum facet_code spaces_next_number(struct engine *engine, struct engine_space *space,
                                    uint64_t *number, struct facet_error *err);

@@ -1,7 +1,6 @@
 /* What holds between the pages of one read. */
 #include "profile/held_views.h"
 #include "profile/limits.h"
-#include "profile/maintenance/family_pass.h"
 #include "rpc/wire/wire.h"
 #include "tests/support/doors.h"
 #include "tests/support/outcome.h"

@@ -23,13 +23,14 @@ START_TEST(a_client_fails_over_within_its_namespace_only)
     server_launch(&local, (const char *[]){NULL});
     FACET("shell", "--url", local.url, "-c", "create 'roaming', 'f'");
     SHELL("create 'roaming', 'f'");
-    ck_assert_str_eq(store_of(first.url), store_of(twin.url));
+    ck_assert_str_eq(store_of(first.url), store_of(other_server.url));
     ck_assert_str_ne(store_of(first.url), store_of(local.url));
     struct facet_client *astray = cluster_connect(test_format("%s,%s", first.url, local.url));
     ck_ok(facet_put(astray, "roaming", SLICE("a"), SLICE("f:q"), SLICE("v"), &err));
     server_end(&first, SIGTERM);
 
-    FACET("put", "roaming", "b", "f:q", "v", "--url", test_format("%s,%s", first.url, twin.url));
+    FACET("put", "roaming", "b", "f:q", "v", "--url",
+          test_format("%s,%s", first.url, other_server.url));
     ck_assert_str_eq(FACET("count", "roaming"), "2\n");
     ck_assert_ptr_null(cluster_try(astray, "count", "{'table': 'roaming'}", &err));
     ck_contains(err.message, "was passed over, since it holds the store");
@@ -54,7 +55,7 @@ START_TEST(an_export_reads_a_row_at_one_revision_or_fails)
         const char *script = test_format(
             "\"$0\" export paged | { dd bs=1 count=1 status=none; \"$0\" %s --url $1 >&2; cat; }",
             changes[i][0]);
-        ck_contains(RUN_IN_SH(script, twin.url).err, changes[i][1]);
+        ck_contains(RUN_IN_SH(script, other_server.url).err, changes[i][1]);
     }
 }
 END_TEST

@@ -30,7 +30,7 @@ static void open_stores(void)
     real_ops = own_ops = *engine->ops;
     engine->coordination = &own;
     engine->ops = &own_ops;
-    profile_engine(fx.twin->db)->coordination = &other;
+    profile_engine(fx.other->db)->coordination = &other;
 }
 
 static bool first_time(void)
@@ -38,13 +38,13 @@ static bool first_time(void)
     return !atomic_exchange(&struck, true);
 }
 
-static void twin_changes(const char *row, struct profile_change change)
+static void other_changes(const char *row, struct profile_change change)
 {
     struct facet_error err;
     struct arena arena = {0};
     struct profile_result result;
     struct profile_mutation mutation = {slice_of(row), &change, .change_count = 1};
-    ck_ok(profile_mutate(fx.twin->db, SLICE("t"), &mutation, &arena, &result, &err));
+    ck_ok(profile_mutate(fx.other->db, SLICE("t"), &mutation, &arena, &result, &err));
     arena_fini(&arena);
 }
 
@@ -75,7 +75,7 @@ static enum facet_code delay_first_load(struct engine_snapshot *session, struct 
         *ARENA_PUSH(&arena, delayed, delayed_count) = (struct engine_entry){
             arena_copy(&arena, entries[i].row), .value = arena_copy(&arena, entries[i].value)};
     }
-    twin_changes("r0001", (struct profile_change){.column = SLICE("f:v"), .value = SLICE("2")});
+    other_changes("r0001", (struct profile_change){.column = SLICE("f:v"), .value = SLICE("2")});
     return error_set(err, FACET_IO, "no answer in time");
 }
 
@@ -102,7 +102,7 @@ START_TEST(a_load_that_arrives_after_its_build_changes_nothing)
 }
 END_TEST
 
-/* A write of the twin's that outlasts the wait for a new schema */
+/* A write of the other server's that outlasts the wait for a new schema */
 
 static struct {
     const char *column;
@@ -124,8 +124,8 @@ static enum facet_code commit_late(struct engine_snapshot *session,
 
 static void *write_late(void *unused)
 {
-    twin_changes("late",
-                 (struct profile_change){.column = slice_of(laggard.column), .value = SLICE("7")});
+    other_changes("late",
+                  (struct profile_change){.column = slice_of(laggard.column), .value = SLICE("7")});
     return unused;
 }
 
@@ -200,7 +200,7 @@ static enum facet_code fail_to_write(struct engine_snapshot *session,
                                      struct facet_error *err)
 {
     return count > 0 && commits[0].write_count > 0
-               ? error_set(err, FACET_CORRUPT, "the twin broke off")
+               ? error_set(err, FACET_CORRUPT, "the other server broke off")
                : real.commit_rows(session, commits, count, err);
 }
 
@@ -213,11 +213,11 @@ static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_l
         struct profile_family_spec drop = {SLICE("g"), .drop = true};
         int64_t job = 0;
         uint64_t removed = 0;
-        ck_ok(jobs_visit(fx.twin->jobs, 0, copy_id, &job, &err));
-        ck_ok(jobs_cancel(fx.twin->jobs, job, &err));
+        ck_ok(jobs_visit(fx.other->jobs, 0, copy_id, &job, &err));
+        ck_ok(jobs_cancel(fx.other->jobs, job, &err));
         other.commit_rows = fail_to_write;
-        ck_fails(profile_alter_table(fx.twin->jobs, SLICE("t"), &drop, 1, &removed, &err), FACET_IO,
-                 "twin");
+        ck_fails(profile_alter_table(fx.other->jobs, SLICE("t"), &drop, 1, &removed, &err),
+                 FACET_IO, "other server");
     }
     return real.lock(engine, lock, failure);
 }
@@ -292,7 +292,7 @@ static struct engine_cursor *delete_before_counting(struct engine *engine,
                                                     const struct engine_range *range)
 {
     if (space == watched && first_time()) {
-        twin_changes("r0000", (struct profile_change){.action = PROFILE_DELETE});
+        other_changes("r0000", (struct profile_change){.action = PROFILE_DELETE});
     }
     return real_ops.cursor_open(engine, session, space, range);
 }
@@ -346,7 +346,8 @@ static bool change_row_once(void *context, const struct facet_cell *cell)
 {
     (void)context, (void)cell;
     if (first_time()) {
-        twin_changes("r0000", (struct profile_change){.column = SLICE("f:w"), .value = SLICE("1")});
+        other_changes("r0000",
+                      (struct profile_change){.column = SLICE("f:w"), .value = SLICE("1")});
     }
     return true;
 }
@@ -399,7 +400,7 @@ static enum facet_code add_point_after_get(struct engine *engine, struct engine_
 {
     CHECK(real_ops.get(engine, session, space, key, arena, value, err));
     if (key.row.size > strlen("host") && first_time()) {
-        put_points(fx.twin->db, 3000, 1);
+        put_points(fx.other->db, 3000, 1);
     }
     return FACET_OK;
 }

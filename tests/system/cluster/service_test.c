@@ -64,7 +64,7 @@ START_TEST(export_piped_to_import_moves_a_table_there_and_back)
     pipe_table(local.url, "first", server.url, "moved");
     ck_assert_str_eq(FACET("find", "moved", "n = 2"), "a\n");
     ck_assert_str_eq(FACET("count", "moved", "n = 1"), "0\n");
-    pipe_table(twin.url, "moved", local.url, "back");
+    pipe_table(other_server.url, "moved", local.url, "back");
     ck_assert(strcmp(FACET("export", "moved"), original) == 0);
     ck_assert(strcmp(FACET("export", "back", "--url", local.url), original) == 0);
     server_end(&local, SIGTERM);
@@ -217,7 +217,8 @@ START_TEST(a_build_sees_every_server_and_outlives_its_own)
     struct test_server builder;
     cluster_launch(&builder, cluster_gateways(), "hbase_lease = 3s\n");
     struct facet_client *own = cluster_connect(builder.url);
-    struct facet_client *others[] = {cluster_connect(server.url), cluster_connect(twin.url)};
+    struct facet_client *others[] = {cluster_connect(server.url),
+                                     cluster_connect(other_server.url)};
     const char *job = cluster_call(
         own, "create_index", "{'table': 'built', 'index': 'n', 'column': 'f:n', 'rate': 100}");
     int changed = 0;

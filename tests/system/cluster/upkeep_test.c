@@ -24,10 +24,10 @@ static void open_stores(void)
     fixture_open();
     real = own = other = *profile_engine(fx.db)->coordination;
     profile_engine(fx.db)->coordination = &own;
-    profile_engine(fx.twin->db)->coordination = &other;
+    profile_engine(fx.other->db)->coordination = &other;
 }
 
-static const char *twin_answers(void)
+static const char *other_answers(void)
 {
     fixture_switch();
     struct cells_read read = cells_read_of("t", NULL);
@@ -63,10 +63,10 @@ START_TEST(the_other_server_follows_an_alter_before_the_cells_are_rewritten)
     fixture_put("t", "other", "d:v", "x");
     own.commit_rows = refuse_commits;
     ck_fails(fixture_alter("t", alters[_i][0], &err), FACET_IO, "settings are in force");
-    ck_assert_str_eq(twin_answers(), alters[_i][1]);
+    ck_assert_str_eq(other_answers(), alters[_i][1]);
     own.commit_rows = real.commit_rows;
     ck_ok(fixture_alter("t", "f", &err));
-    ck_assert_str_eq(twin_answers(), alters[_i][1]);
+    ck_assert_str_eq(other_answers(), alters[_i][1]);
 }
 END_TEST
 
@@ -109,7 +109,7 @@ START_TEST(a_longer_ttl_revives_nothing_that_expired_while_it_spread)
     ck_ok(fixture_alter("t", _i == 0 ? "f ttl=900" : "f ttl=0", &err));
     ck_assert(other.schema_changed != lag);
     fx.now += 60000;
-    ck_assert_str_eq(twin_answers(), "1 versions, 1 rows, found 'new'");
+    ck_assert_str_eq(other_answers(), "1 versions, 1 rows, found 'new'");
 }
 END_TEST
 
@@ -181,7 +181,7 @@ START_TEST(a_deleted_rows_key_leaves_hbase_after_a_day)
     FACET("put", "t", "gone", "f:v", "x", "--url", server.url);
     server_await_line(&server, "stay in doubt");
     server_end(&server, SIGKILL);
-    ck_assert_str_eq(twin_answers(), "2 versions, 2 rows, found 'gone kept'");
+    ck_assert_str_eq(other_answers(), "2 versions, 2 rows, found 'gone kept'");
 }
 END_TEST
 

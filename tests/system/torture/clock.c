@@ -59,7 +59,7 @@ static void work(void)
         struct profile_mutation mutation = random_mutation();
         mutate(&mutation);
         fx.now = model.now += RANDOM_OF(pauses_ms);
-        model_settle(&model);
+        model_prune(&model);
         if (random_one_in(3)) {
             MODEL_OK(profile_sweep(fx.db, &err));
         }
@@ -107,7 +107,8 @@ void clock_endure_leaps(int64_t leaps, uint64_t seed)
     fixture_boot();
     create_table(seed);
     for (int64_t leap = 0; leap < leaps; leap++) {
-        snprintf(model_moment, sizeof(model_moment), "seed %" PRIu64 ", leap %" PRId64, seed, leap);
+        snprintf(model_step_name, sizeof(model_step_name), "seed %" PRIu64 ", leap %" PRId64, seed,
+                 leap);
         endure_leap(&random);
     }
     fixture_close();
