@@ -2,6 +2,7 @@
 
 #include "profile/db_private.h"
 
+#include <assert.h>
 #include <sodium.h>
 #include <stdlib.h>
 
@@ -43,9 +44,9 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
     return held.id;
 }
 
-/* With the snapshot lock held. */
 static struct held_view *find(struct profile_db *db, uint64_t id)
 {
+    assert(lock_is_held(LOCK_SNAPSHOT));
     for (size_t i = 0; id != 0 && i < MAX_HELD_VIEWS; i++) {
         if (db->held[i].id == id) {
             return &db->held[i];

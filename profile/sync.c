@@ -2,6 +2,8 @@
 
 #include "profile/db_private.h"
 
+#include <assert.h>
+
 static _Thread_local bool only_synced, shown_at_once;
 
 void profile_see_only_synced(bool on)
@@ -16,6 +18,7 @@ void profile_show_commits_at_once(void)
 
 struct profile_snapshot *db_hide_commit(struct profile_db *db, struct profile_snapshot *before)
 {
+    assert(lock_is_held(LOCK_SNAPSHOT));
     if (shown_at_once || db->skip_sync || !engine_has(db->engine, ENGINE_SNAPSHOTS)) {
         return before;
     }
@@ -29,6 +32,7 @@ struct profile_snapshot *db_hide_commit(struct profile_db *db, struct profile_sn
 
 struct profile_snapshot *db_snapshot_to_read(const struct profile_db *db)
 {
+    assert(lock_is_held(LOCK_SNAPSHOT));
     return only_synced && db->synced != NULL ? db->synced : db->latest;
 }
 

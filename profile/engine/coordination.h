@@ -109,8 +109,8 @@ struct engine_coordination {
     void (*expect)(struct engine_snapshot *session, struct engine_space *space,
                    const struct facet_slice *rows, size_t count);
 
-    /* Commits each row by itself, durably and at most once. After FACET_IO, one that has not
-     * `landed` may have all the same. */
+    /* Commits rows of one table, each by itself, durably and at most once. After FACET_IO, one that
+     * has not `landed` may have all the same. */
     enum facet_code (*commit_rows)(struct engine_snapshot *session,
                                    struct engine_row_commit *commits, size_t count,
                                    struct facet_error *err);

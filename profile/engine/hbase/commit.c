@@ -2,6 +2,8 @@
 #include "base/log.h"
 #include "profile/engine/hbase/entries.h"
 
+#include <assert.h>
+
 enum {
     /* Thrift has no call for many conditional writes, so a batch keeps several under way. */
     MAX_SENDERS = 8,
@@ -183,7 +185,6 @@ static enum facet_code swap_rows(struct plan *plan, struct facet_error *err)
     return err->code;
 }
 
-/* All the rows are of one table. */
 enum facet_code commit_rows(struct engine_snapshot *session, struct engine_row_commit *commits,
                             size_t count, struct facet_error *err)
 {
@@ -192,7 +193,9 @@ enum facet_code commit_rows(struct engine_snapshot *session, struct engine_row_c
     plan.rows = ARENA_NEW(&plan.arena, struct row_plan, count);
     for (size_t i = 0; i < count; i++) {
         if (commits[i].write_count > 0) {
-            plan.entries_table = commits[i].rows->entries_table.text;
+            const char *table = commits[i].rows->entries_table.text;
+            assert(plan.entries_table == NULL || plan.entries_table == table);
+            plan.entries_table = table;
             TRY(plan_row(&plan, &commits[i], &plan.rows[i], err));
         }
     }
