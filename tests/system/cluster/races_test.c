@@ -204,20 +204,29 @@ static enum facet_code fail_to_write(struct engine_snapshot *session,
                : real.commit_rows(session, commits, count, err);
 }
 
+static void *begin_another_alter(void *unused)
+{
+    struct facet_error err;
+    struct profile_family_spec drop = {SLICE("g"), .drop = true};
+    int64_t job = 0;
+    uint64_t removed = 0;
+    ck_ok(jobs_visit(fx.other->jobs, 0, copy_id, &job, &err));
+    ck_ok(jobs_cancel(fx.other->jobs, job, &err));
+    other.commit_rows = fail_to_write;
+    ck_fails(profile_alter_table(fx.other->jobs, SLICE("t"), &drop, 1, &removed, &err), FACET_IO,
+             "other server");
+    return unused;
+}
+
 static enum facet_code lose_hold_after_pass(struct engine *engine, enum engine_lock lock,
                                             struct facet_error *failure)
 {
     static int changes;
     if (lock == ENGINE_SCHEMA_LOCK && ++changes == 2) {
-        struct facet_error err;
-        struct profile_family_spec drop = {SLICE("g"), .drop = true};
-        int64_t job = 0;
-        uint64_t removed = 0;
-        ck_ok(jobs_visit(fx.other->jobs, 0, copy_id, &job, &err));
-        ck_ok(jobs_cancel(fx.other->jobs, job, &err));
-        other.commit_rows = fail_to_write;
-        ck_fails(profile_alter_table(fx.other->jobs, SLICE("t"), &drop, 1, &removed, &err),
-                 FACET_IO, "other server");
+        /* This thread holds its own server's locks, so the other server needs one of its own. */
+        pthread_t thread;
+        ck_assert_int_eq(pthread_create(&thread, NULL, begin_another_alter, NULL), 0);
+        pthread_join(thread, NULL);
     }
     return real.lock(engine, lock, failure);
 }
