@@ -37,10 +37,10 @@ class ClusterFacet(Facet):
         self.hbase.compact("facet:t.*")
 
     def round_trips(self) -> int:
-        door = re.search(r"HTTP on (http://[\d.:]+)", self.log.read_text())
-        assert door is not None
+        listening = re.search(r"HTTP on (http://[\d.:]+)", self.log.read_text())
+        assert listening is not None
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{door[1]}/metrics") as page:
+        with direct.open(f"{listening[1]}/metrics") as page:
             found = re.search(rb"\nfacet_hbase_round_trips_total (\d+)", page.read())
         assert found is not None
         return int(found[1])

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-/* Each is a file in cli/commands/, and ends with a zeroed row. */
+/* Each is a file in cli/commands/ or cli/serve/, and ends with a zeroed row. */
 extern const struct cli_command cli_serve_commands[];
 extern const struct cli_command cli_shell_commands[];
 extern const struct cli_command cli_import_commands[];

@@ -44,6 +44,7 @@ void index_spec_save(const struct index_spec *spec, json_t *config)
     }
 }
 
+/* "settling" is the name that stored definitions have for it. */
 void index_set_catching_up(json_t *config, bool catching_up)
 {
     json_object_set_new(config, "settling", json_boolean(catching_up));

@@ -226,7 +226,7 @@ static enum facet_code scan_hours(struct gathering *gathering, struct series_id 
     return finish_row(gathering, err);
 }
 
-/* A series that reports at other moments than the rest would drop out of a sum at both ends of the
+/* A series that reports at other times than the rest would drop out of a sum at both ends of the
  * range, so whole buckets are read for an hour, and at least one bucket, around it. A rate needs
  * them for its first time, and a part of a bucket would distort it. */
 static void set_range(struct gathering *gathering, const struct series_query *query)

@@ -17,7 +17,7 @@
 #define TAG_STATE SLICE("info:state")
 #define TAG_INTO SLICE("info:into")
 
-/* The catalogue at one moment. */
+/* The catalogue in one snapshot. */
 struct catalogue_view {
     const struct profile_view *view;
     const struct profile_table *table;

@@ -159,7 +159,7 @@ enum facet_code tokens_identify(struct tokens *tokens, const struct rpc_caller *
                          : find_by_secret(list, caller->token);
     if (hold->token == NULL) {
         return error_set(err, FACET_DENIED, "the token %sis unknown, or has been revoked",
-                         thrift ? "of the Thrift door " : "");
+                         thrift ? "of the Thrift listener " : "");
     }
     return FACET_OK;
 }

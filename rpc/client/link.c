@@ -196,7 +196,7 @@ static const char *connect_advice(int failure)
         return "; is `facet serve` running there?";
     }
     bool no_greeting = failure == EPROTO || failure == ETIMEDOUT || failure == ECONNRESET;
-    return no_greeting ? "; is that the address of Facet's RPC door? One with TLS takes "
+    return no_greeting ? "; is that the address of Facet's RPC listener? One with TLS takes "
                          "tls+tcp://, and one without tcp://"
                        : "";
 }

@@ -88,7 +88,7 @@ static void write_latency(struct buffer *out, const struct rpc_counters *counter
 static void write_calls(struct buffer *out, const struct rpc_metrics *metrics)
 {
     const struct rpc_counters *first = metrics->counters, *last = first + metrics->method_count;
-    declare(out, "calls_total", "Calls through any door, by method and outcome.");
+    declare(out, "calls_total", "Calls over any protocol, by method and outcome.");
     for (const struct rpc_counters *counters = first; counters <= last; counters++) {
         for (int code = 0; code < RPC_COUNTED_CODES; code++) {
             if (counters->by_code[code] > 0 || (code == FACET_OK && counters->method != NULL)) {

@@ -1,5 +1,5 @@
 /* split_keys: ranges of equal size, whatever the keys look like. */
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 static const char *split(const char *params)
 {
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     const char *reply = peer_call(peer, "split_keys", params);
     close(peer);
     return reply;
@@ -76,7 +76,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("split");
     TCase *keys = test_case(suite, "keys");
-    tcase_add_checked_fixture(keys, doors_open, doors_close);
+    tcase_add_checked_fixture(keys, listeners_open, listeners_close);
     tcase_add_test(keys, a_small_table_is_cut_exactly);
     tcase_add_test(keys, too_few_rows_need_no_cut);
     tcase_add_test(keys, crowded_keys_are_cut_by_count);

@@ -1,4 +1,5 @@
-/* Tokens for the doors of tests/support/doors.h. Here a token's secret is its name and a "!". */
+/* Tokens for the listeners of tests/support/listeners.h. Here a token's secret is its name and a
+ * "!". */
 #ifndef TESTS_SUPPORT_ACCESS_H
 #define TESTS_SUPPORT_ACCESS_H
 

@@ -23,7 +23,7 @@ size_t peer_wait_for_end(int peer);
 const char *json_shorthand(struct facet_slice json);
 const char *json_longhand(const char *shorthand);
 
-/* The RPC door. */
+/* The RPC listener. */
 
 /* Connects and exchanges greetings. */
 int peer_open(const char *url);
@@ -37,7 +37,7 @@ void peer_send_frame(int peer, struct facet_slice body); /* With the id 0. */
 const char *peer_reply(int peer, uint32_t id);
 const char *peer_call(int peer, const char *method, const char *params);
 
-/* The HTTP door. */
+/* The HTTP listener. */
 
 struct peer_response {
     int status;

@@ -7,7 +7,7 @@
 #include "rpc/method.h"
 #include "rpc/wire/framing.h"
 #include "tests/support/cells.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
 
@@ -134,19 +134,19 @@ static void open_store(struct engine *engine)
 static void replay_on(const char *data)
 {
     open_store(open_engine(data));
-    rpc_config_init(&doors.config);
-    DOORS_REOPEN("data", data, "listen", "tcp://127.0.0.1:0", "http", "127.0.0.1:0", "tokens",
-                 test_path("tokens"));
+    rpc_config_init(&listeners.config);
+    LISTENERS_REOPEN("data", data, "listen", "tcp://127.0.0.1:0", "http", "127.0.0.1:0", "tokens",
+                     test_path("tokens"));
     ck_assert_int_eq(chdir(test_path("")), 0); /* The snapshot and the backup go there. */
 
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     msgpack_object_array calls = wire_get_array(&recording.data, "calls");
     ck_assert_uint_gt(calls.size, 0);
     for (uint32_t i = 0; i < calls.size; i++) {
         replay_call(peer, &calls.ptr[i]);
     }
     close(peer);
-    doors_close();
+    listeners_close();
 }
 
 START_TEST(the_data_directory_answers_as_recorded)
@@ -242,7 +242,7 @@ static void expect_report(int64_t job, const char *expected)
  */
 START_TEST(jobs_go_on_from_their_checkpoints)
 {
-    bool settling = _i == 1;
+    bool catching_up = _i == 1;
     struct engine *engine = open_engine(test_path("data"));
     amend(engine, "slow", "'type':'backfill','rate':1",
           "'rate':0,'cursor':'000001f400','done':500,"
@@ -250,15 +250,15 @@ START_TEST(jobs_go_on_from_their_checkpoints)
     amend(engine, "slow", "'type':'build_index','rate':1",
           "'rate':0,'cursor':'35','done':445,"
           "'report':{'rows':445,'entries':440,'unparsed':5,'examples':[]}");
-    if (settling) {
+    if (catching_up) {
         amend(engine, "slow", "'settling':false", "'settling':true");
     }
     open_store(engine);
     expect_report(1798314329230, "'rows':600,'changed':590,'refused':10");
     ck_assert_int_eq(cells_count("slow", "f:band EXISTS"), 1 + 100); /* One was done before. */
-    expect_report(1798314329231, settling ? "'rows':445,'entries':440,'unparsed':5"
-                                          : "'rows':600,'entries':595,'unparsed':5");
-    ck_assert_int_eq(cells_count("slow", "n = '5'"), settling ? 0 : 155);
+    expect_report(1798314329231, catching_up ? "'rows':445,'entries':440,'unparsed':5"
+                                             : "'rows':600,'entries':595,'unparsed':5");
+    ck_assert_int_eq(cells_count("slow", "n = '5'"), catching_up ? 0 : 155);
     fixture_close();
 }
 END_TEST

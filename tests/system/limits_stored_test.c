@@ -1,7 +1,7 @@
 /* The limits that it takes stored data, or a file, to reach. */
 #include "profile/limits.h"
 #include "rpc/access/token_file.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 #include "tests/support/peer.h"
 
@@ -12,10 +12,10 @@ static int peer;
 
 static void open_with_a_table(void)
 {
-    doors_open();
-    DOORS_REOPEN("durability", "os");
+    listeners_open();
+    LISTENERS_REOPEN("durability", "os");
     fixture_create("t", "f");
-    peer = peer_open(doors.url);
+    peer = peer_open(listeners.url);
 }
 
 static void expect_limit(const char *method, const char *params, const char *limit)
@@ -82,15 +82,16 @@ END_TEST
 START_TEST(the_command_line_refuses_what_is_too_much_for_it)
 {
     const char *file = test_write_file("big.csv", slice_of(test_format("v\n%0*d\n", 9000000, 0)));
-    ck_says(FACET_RUN("import", "t", file, "--url", doors.url, "--row", "r", "--cell", "f:a={v}",
-                      "--cell", "f:b={v}", "--cell", "f:c={v}", "--cell", "f:d={v}"),
+    ck_says(FACET_RUN("import", "t", file, "--url", listeners.url, "--row", "r", "--cell",
+                      "f:a={v}", "--cell", "f:b={v}", "--cell", "f:c={v}", "--cell", "f:d={v}"),
             1, "max_item_bytes is 33554432");
     const char *options = "LIMIT => 1";
     for (int i = 0; i < 100; i++) {
         options = test_format("%s, LIMIT => %d", options, i);
     }
-    ck_says(FACET_RUN("shell", "--url", doors.url, "-c", test_format("scan 't', {%s}", options)), 1,
-            "max_options is 100");
+    ck_says(
+        FACET_RUN("shell", "--url", listeners.url, "-c", test_format("scan 't', {%s}", options)), 1,
+        "max_options is 100");
 }
 END_TEST
 
@@ -151,7 +152,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("limits_stored");
     TCase *tests = test_case(suite, "store");
-    tcase_add_checked_fixture(tests, open_with_a_table, doors_close);
+    tcase_add_checked_fixture(tests, open_with_a_table, listeners_close);
     tcase_add_test(tests, row_numbers_end_and_old_rows_can_still_be_written);
     tcase_add_test(tests, answers_without_pages_are_refused_past_the_size_of_one);
     tcase_add_test(tests, a_pattern_may_not_remember_without_end);

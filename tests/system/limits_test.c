@@ -110,7 +110,7 @@ static const char *spell(const struct excess *excess, struct buffer *text)
     return buffer_text(text);
 }
 
-START_TEST(each_refusal_quotes_its_limit_on_both_doors)
+START_TEST(each_refusal_quotes_its_limit_on_both_listeners)
 {
     cap_memory(SPARE_BYTES);
     const char *http = server_logged("HTTP on ");
@@ -279,7 +279,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("limits");
     TCase *tests = test_case(suite, "limits");
     tcase_add_checked_fixture(tests, start, stop);
-    tcase_add_test(tests, each_refusal_quotes_its_limit_on_both_doors);
+    tcase_add_test(tests, each_refusal_quotes_its_limit_on_both_listeners);
     tcase_add_test(tests, what_would_take_gigabytes_takes_next_to_nothing);
     tcase_add_test(tests, a_table_takes_only_so_many_hooks);
     if (getenv("FACET_TEST_LONG") != NULL) {

@@ -98,7 +98,7 @@ class Connection:
             self._socket = address.tls.wrap_socket(self._socket, server_hostname=address.host)
         self._socket.sendall(_OUR_GREETING)
         if self._receive(len(_SERVER_GREETING), deadline) != _SERVER_GREETING:
-            raise ConnectionError("what listens there is not Facet's RPC door")
+            raise ConnectionError("what listens there is not Facet's RPC listener")
 
     def close(self) -> None:
         self._socket.close()

@@ -1,6 +1,6 @@
 /* Time series through OpenTSDB's HTTP interface, and how they lie in their tables. */
 #include "apps/series/names.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <pthread.h>
@@ -9,12 +9,12 @@
 
 static struct peer_response post(const char *target, const char *json)
 {
-    return peer_http(doors.http_url, "POST", target, json);
+    return peer_http(listeners.http_url, "POST", target, json);
 }
 
 static struct peer_response get(const char *target)
 {
-    return peer_http(doors.http_url, "GET", target, NULL);
+    return peer_http(listeners.http_url, "GET", target, NULL);
 }
 
 /* `points` is "TIME:VALUE TIME:VALUE", and `tags` the inside of a JSON object. */
@@ -479,7 +479,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("series");
     TCase *http = test_case(suite, "http");
-    tcase_add_checked_fixture(http, doors_open, doors_close);
+    tcase_add_checked_fixture(http, listeners_open, listeners_close);
     tcase_add_test(http, points_lie_as_in_opentsdb);
     tcase_add_test(http, the_last_value_for_a_time_stands_whatever_its_type);
     tcase_add_test(http, a_bad_point_spoils_no_other);

@@ -4,9 +4,9 @@
 #include "index/kinds/kinds.h"
 #include "profile/limits.h"
 #include "profile/maintenance/alter.h"
-#include "tests/support/doors.h"
 #include "tests/support/fixture.h"
 #include "tests/support/index.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 
 static struct catalogue catalogue;

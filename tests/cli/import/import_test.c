@@ -254,11 +254,11 @@ START_TEST(mistakes_are_named_before_anything_is_stored)
 }
 END_TEST
 
-START_TEST(likely_slips_are_noted_and_their_cures_are_not)
+START_TEST(likely_mistakes_are_noted_and_their_cures_are_not)
 {
     static const struct {
-        const char *text, *slip[2], *note, *cure[3];
-    } slips[] = {
+        const char *text, *flags[2], *note, *cure[3];
+    } mistakes[] = {
         {"7,a\n8,b\n",
          {"--row={1}", "--family=f"},
          "add --no-header",
@@ -269,10 +269,11 @@ START_TEST(likely_slips_are_noted_and_their_cures_are_not)
          {"--row={id}", "--cell=f:n={name}", "--cell=f:seen=yes"}},
     };
     start_with("create 't', 'f'");
-    for (size_t i = 0; i < COUNT_OF(slips); i++) {
-        const char *const *cure = slips[i].cure;
-        check_run(IMPORT(slips[i].text, slips[i].slip[0], slips[i].slip[1]), 0, slips[i].note);
-        struct test_run cured = IMPORT(slips[i].text, cure[0], cure[1], cure[2]);
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        const char *const *cure = mistakes[i].cure;
+        check_run(IMPORT(mistakes[i].text, mistakes[i].flags[0], mistakes[i].flags[1]), 0,
+                  mistakes[i].note);
+        struct test_run cured = IMPORT(mistakes[i].text, cure[0], cure[1], cure[2]);
         check_run(cured, 0, "0 rejected");
         ck_assert_ptr_null(strstr(cured.err, "note:"));
     }
@@ -390,7 +391,7 @@ Suite *test_suite(void)
     tcase_add_test(files, a_file_that_is_not_text_is_named_for_what_it_is);
     tcase_add_test(files, importtsv_column_lists_are_taken);
     tcase_add_test(files, mistakes_are_named_before_anything_is_stored);
-    tcase_add_test(files, likely_slips_are_noted_and_their_cures_are_not);
+    tcase_add_test(files, likely_mistakes_are_noted_and_their_cures_are_not);
     tcase_add_test(files, a_spelling_that_an_index_would_miss_is_refused);
     tcase_add_test(files, a_folder_is_a_row_and_a_file_a_column);
     test_add_with_data(files, csv_spectrum_gives_its_expected_values, "csv-spectrum");

@@ -1,7 +1,7 @@
 /* `facet serve` as a process: starting, refusing to, stopping and being killed. */
 #include "base/number.h"
 #include "facet.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
 
@@ -19,7 +19,7 @@ static const char *refusal(struct test_run run)
 
 #define REFUSAL(...) refusal(FACET_RUN("serve", "--data", test_path("other"), __VA_ARGS__))
 
-START_TEST(only_the_rpc_door_is_open_until_more_is_asked_for)
+START_TEST(only_the_rpc_listener_is_open_until_more_is_asked_for)
 {
     server_start();
     const char *log = test_read_file(server.log).data;
@@ -196,7 +196,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("serve");
     TCase *tests = test_case(suite, "serve");
     tcase_add_checked_fixture(tests, NULL, server_stop);
-    tcase_add_test(tests, only_the_rpc_door_is_open_until_more_is_asked_for);
+    tcase_add_test(tests, only_the_rpc_listener_is_open_until_more_is_asked_for);
     tcase_add_test(tests, a_server_that_cannot_start_says_why);
     tcase_add_test(tests, a_socket_file_left_by_a_crash_is_reused_and_a_live_one_is_not);
     tcase_add_test(tests, a_read_only_server_answers_and_changes_nothing);

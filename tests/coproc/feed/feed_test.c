@@ -1,7 +1,7 @@
 /* The change feed, through its methods, on a store whose clock and disk the test controls. */
 #include "coproc/feed/feed.h"
 #include "facet.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <sodium.h>
@@ -49,8 +49,8 @@ static const char *rows_of(const char *reply)
 
 static void set_up(void)
 {
-    doors_open();
-    peer = peer_open(doors.url);
+    listeners_open();
+    peer = peer_open(listeners.url);
     fixture_create("t", "f, e events=1, brief ttl=10");
     fixture_put("t", "before", "f:a", "1");
     peer_call(peer, "enable_feed", "{'table':'t','retention':100}");
@@ -60,7 +60,7 @@ static void set_up(void)
 static void tear_down(void)
 {
     close(peer);
-    doors_close();
+    listeners_close();
 }
 
 START_TEST(a_record_tells_what_one_commit_did_to_one_row)
@@ -216,9 +216,9 @@ START_TEST(order_survives_a_restart_with_the_clock_set_back)
     fixture_put("t", "a", "f:a", "1");
     const char *after_a = end_of_feed();
     close(peer);
-    doors_close();
-    doors_open();
-    peer = peer_open(doors.url);
+    listeners_close();
+    listeners_open();
+    peer = peer_open(listeners.url);
     fx.now -= 5000;
     fixture_put("t", "b", "f:a", "1");
     ck_assert_str_eq(rows_of(watch(after_a)), "b");
@@ -430,9 +430,9 @@ static struct copier start_copy(void)
     struct copier copier = {.after = start};
     fixture_create("copy", "f, e events=1");
     close(peer);
-    DOORS_REOPEN("durability", "os");
-    peer = peer_open(doors.url);
-    ck_ok(facet_open(&(struct facet_options){.url = doors.url}, &copier.client, &err));
+    LISTENERS_REOPEN("durability", "os");
+    peer = peer_open(listeners.url);
+    ck_ok(facet_open(&(struct facet_options){.url = listeners.url}, &copier.client, &err));
     return copier;
 }
 

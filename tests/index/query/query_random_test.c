@@ -411,7 +411,7 @@ static void pass_time(uint64_t *seed)
 }
 
 /* Two views are asked in either order, so each must use bitmaps that the other loaded. */
-START_TEST(an_old_view_and_a_new_one_each_see_their_own_moment)
+START_TEST(an_old_view_and_a_new_one_each_see_their_own_snapshot)
 {
     uint64_t seed = 1 + (uint64_t)_i;
     use_budget(_i % 3);
@@ -490,7 +490,7 @@ Suite *test_suite(void)
     int runs = asked != NULL ? (int)strtol(asked, NULL, 10) : 1;
     TCase *random = test_case(suite, "random");
     tcase_add_checked_fixture(random, set_up, fixture_close);
-    tcase_add_loop_test(random, an_old_view_and_a_new_one_each_see_their_own_moment, 0, 3 * runs);
+    tcase_add_loop_test(random, an_old_view_and_a_new_one_each_see_their_own_snapshot, 0, 3 * runs);
     tcase_add_loop_test(random, queries_are_exact_during_writes_expiry_and_rebuilds, 0, 2 * runs);
     return suite;
 }

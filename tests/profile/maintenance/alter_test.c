@@ -1,8 +1,8 @@
 /* An alter as a job: what reads see while it works, and how it ends. */
 #include "profile/maintenance/alter.h"
 #include "tests/support/cells.h"
-#include "tests/support/doors.h"
 #include "tests/support/index.h"
+#include "tests/support/listeners.h"
 #include "tests/support/query.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include "coproc/endpoints/merge.h"
 #include "profile/maintenance/storage.h"
 #include "tests/support/cells.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <inttypes.h>
@@ -14,27 +14,27 @@ static struct facet_error err;
 
 static const char *call(const char *method, const char *params)
 {
-    return peer_http(doors.http_url, "POST", test_format("/v1/%s", method), params).json;
+    return peer_http(listeners.http_url, "POST", test_format("/v1/%s", method), params).json;
 }
 
 static const char *health(void)
 {
-    struct peer_response response = peer_http(doors.http_url, "GET", "/health", NULL);
+    struct peer_response response = peer_http(listeners.http_url, "GET", "/health", NULL);
     ck_assert_int_eq(response.status, 200);
     return response.body.data;
 }
 
-/* The doors hold the store, so they close before it does. */
+/* The listeners hold the store, so they close before it does. */
 static void restart(void (*reopen)(void))
 {
-    doors_stop_serving();
+    listeners_stop_serving();
     reopen();
-    doors_reopen((const char *[]){NULL});
+    listeners_reopen((const char *[]){NULL});
 }
 
 static void set_up(void)
 {
-    doors_open();
+    listeners_open();
     restart(fixture_boot);
     fixture_create("t", "f ttl=86400");
     call("enable_feed", "{'table':'t','retention':86400}");
@@ -68,7 +68,7 @@ START_TEST(a_leap_ahead_that_is_mended_within_the_hour_changes_nothing)
 {
     fixture_put("t", "visitor", "f:y", "2");
     if (_i == RESTART_WITH_THE_LEAP) {
-        doors_stop_serving();
+        listeners_stop_serving();
         store_close(fx.store);
         fx.store = NULL;
     }
@@ -131,10 +131,10 @@ START_TEST(an_age_in_a_url_counts_from_the_stores_time)
 {
     const char *row = "/v1/tables/t/rows/a";
     fx.clock_error = FAR_MS;
-    ck_contains(peer_http(doors.http_url, "GET", test_format("%s?since=1h", row), NULL).json,
+    ck_contains(peer_http(listeners.http_url, "GET", test_format("%s?since=1h", row), NULL).json,
                 "'f:x'");
-    ck_assert_int_eq(peer_http(doors.http_url, "GET", test_format("%s?until=1h", row), NULL).status,
-                     404);
+    ck_assert_int_eq(
+        peer_http(listeners.http_url, "GET", test_format("%s?until=1h", row), NULL).status, 404);
 }
 END_TEST
 
@@ -212,7 +212,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("clock");
     TCase *leaps = test_case(suite, "leaps");
-    tcase_add_checked_fixture(leaps, set_up, doors_close);
+    tcase_add_checked_fixture(leaps, set_up, listeners_close);
     tcase_add_loop_test(leaps, a_leap_ahead_that_is_mended_within_the_hour_changes_nothing, 0,
                         INTERRUPTIONS);
     tcase_add_test(leaps, a_put_during_a_leap_back_does_not_expire_when_the_clock_returns);

@@ -2,7 +2,7 @@
  */
 #include "rpc/access/paths.h"
 #include "rpc/dispatch/dispatch.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ static enum facet_code call(const char *method, const char *name, bool loopback)
     msgpack_unpacked parsed;
     ck_ok(wire_parse(buffer_slice(&params), &parsed, &err));
     struct rpc_request request = {{.loopback = loopback}, slice_of(method), &parsed.data};
-    enum facet_code rc = rpc_dispatch(doors.service, &request, &fx.arena, &reply, &err);
+    enum facet_code rc = rpc_dispatch(listeners.service, &request, &fx.arena, &reply, &err);
     msgpack_unpacked_destroy(&parsed);
     buffer_fini(&params);
     buffer_fini(&reply);
@@ -59,7 +59,7 @@ START_TEST(a_remote_caller_stays_inside_the_output_folder)
     ck_assert_int_eq(symlink("allowed", test_path("entrance")), 0);
     ck_fails(call("snapshot", "allowed/x", false), FACET_DENIED, "no output_folder");
 
-    DOORS_REOPEN("output_folder", test_path("entrance/"));
+    LISTENERS_REOPEN("output_folder", test_path("entrance/"));
     const struct rpc_method *method = NULL;
     for (size_t i = 0; (method = rpc_method_at(i)) != NULL; i++) {
         if (method->role == RPC_LOCAL) {
@@ -96,7 +96,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("output_folder");
     TCase *tests = test_case(suite, "paths");
-    tcase_add_checked_fixture(tests, doors_open, doors_close);
+    tcase_add_checked_fixture(tests, listeners_open, listeners_close);
     tcase_add_test(tests, a_remote_caller_stays_inside_the_output_folder);
     tcase_add_test(test_case(suite, "mounts"),
                    a_services_own_temporary_folders_are_known_by_their_mounts);

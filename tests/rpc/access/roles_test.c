@@ -1,7 +1,7 @@
 /* Who may call what: every method against every role, and the methods that reach further tables. */
 #include "rpc/http/routes.h"
 #include "tests/support/access.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,16 +117,16 @@ static const char *succeed(const char *caller, const char *method, const char *p
 
 static void open_with_tokens(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
     fixture_create("other", "f");
     fixture_put("t", "r", "f:a", "1");
     fixture_put_at("other", "r", "f:a", "hidden", 3);
-    DOORS_REOPEN("durability", "os", "tokens",
-                 TOKEN_FILE("elsewhere admin:other", "read read:t read:tsdb",
-                            "write write:t write:tsdb", "admin admin:t admin:tsdb",
-                            "read_all read:*", "write_all write:*", "admin_all admin:*"));
-    peer = peer_open(doors.url);
+    LISTENERS_REOPEN("durability", "os", "tokens",
+                     TOKEN_FILE("elsewhere admin:other", "read read:t read:tsdb",
+                                "write write:t write:tsdb", "admin admin:t admin:tsdb",
+                                "read_all read:*", "write_all write:*", "admin_all admin:*"));
+    peer = peer_open(listeners.url);
     const char *started =
         succeed("admin", "create_index", "{'table':'t','index':'a','column':'f:a'}");
     snprintf(job_params, sizeof(job_params), "{'job':%lld}",
@@ -155,9 +155,9 @@ START_TEST(every_method_admits_just_its_roles)
         for (size_t i = 0; i < COUNT_OF(callers); i++) {
             const char *target = test_format("/v1/%s", row->method);
             const char *reply =
-                _i == 0
-                    ? call(callers[i], row->method, row->params)
-                    : peer_http_as(doors.http_url, callers[i], "POST", target, row->params).json;
+                _i == 0 ? call(callers[i], row->method, row->params)
+                        : peer_http_as(listeners.http_url, callers[i], "POST", target, row->params)
+                              .json;
             admitted[i] = strstr(reply, DENIED) != NULL ? '-' : 'y';
         }
         ck_assert_msg(strcmp(admitted, row->admitted) == 0, "%s %s admits %s, not %s", row->method,
@@ -195,7 +195,8 @@ START_TEST(lists_show_only_what_the_caller_may_read)
     ck_assert_ptr_null(strstr(succeed("read", "stats", "{}"), "other"));
     ck_contains(succeed("read_all", "stats", "{}"), "other");
 
-    const char *metrics = peer_http_as(doors.http_url, "elsewhere", "GET", "/metrics", NULL).json;
+    const char *metrics =
+        peer_http_as(listeners.http_url, "elsewhere", "GET", "/metrics", NULL).json;
     ck_contains(metrics, "table='other'");
     ck_assert_ptr_null(strstr(metrics, "table='t'"));
 }
@@ -208,14 +209,15 @@ START_TEST(only_pages_without_data_need_no_token)
         const char *path = route->path;
         bool open = strcmp(path, "/") == 0 || strcmp(path, "/health") == 0 ||
                     strstr(path, ".js") != NULL || strstr(path, ".css") != NULL;
-        struct peer_response response = peer_http_as(doors.http_url, NULL, route->verb, path, NULL);
+        struct peer_response response =
+            peer_http_as(listeners.http_url, NULL, route->verb, path, NULL);
         ck_assert_msg(response.status == (open ? 200 : 401), "%s: %d", path, response.status);
         ck_assert(open || strstr(response.head, "WWW-Authenticate: Bearer") != NULL);
     }
     const char *row = "/v1/tables/t/rows/r";
-    ck_assert_int_eq(peer_http_as(doors.http_url, "unknown", "GET", row, NULL).status, 401);
-    ck_assert_int_eq(peer_http_as(doors.http_url, "read", "GET", row, NULL).status, 200);
-    ck_assert_int_eq(peer_http_as(doors.http_url, "read", "DELETE", row, NULL).status, 403);
+    ck_assert_int_eq(peer_http_as(listeners.http_url, "unknown", "GET", row, NULL).status, 401);
+    ck_assert_int_eq(peer_http_as(listeners.http_url, "read", "GET", row, NULL).status, 200);
+    ck_assert_int_eq(peer_http_as(listeners.http_url, "read", "DELETE", row, NULL).status, 403);
 }
 END_TEST
 
@@ -266,8 +268,8 @@ END_TEST
 START_TEST(a_catalogue_does_not_count_in_tables_that_the_caller_may_not_read)
 {
     fixture_create("c", "info");
-    DOORS_REOPEN("tokens", TOKEN_FILE("editor write:c", "analyst read:c read:t"));
-    peer = peer_open(doors.url);
+    LISTENERS_REOPEN("tokens", TOKEN_FILE("editor write:c", "analyst read:c read:t"));
+    peer = peer_open(listeners.url);
     succeed("editor", "put", "{'table':'c','row':'_catalogue','column':'info:use/t','value':'a'}");
     succeed("editor", "create_tag", "{'table':'c','tag':'1'}");
     ck_contains(succeed("analyst", "describe_tag", "{'table':'c','tag':'1'}"), "'rows':1");
@@ -281,7 +283,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("roles");
     tcase_add_test(test_case(suite, "table"), every_method_has_a_row);
     TCase *tests = test_case(suite, "roles");
-    tcase_add_checked_fixture(tests, open_with_tokens, doors_close);
+    tcase_add_checked_fixture(tests, open_with_tokens, listeners_close);
     tcase_add_loop_test(tests, every_method_admits_just_its_roles, 0, 2);
     tcase_add_test(tests, a_refusal_changes_nothing_and_tells_nothing);
     tcase_add_test(tests, lists_show_only_what_the_caller_may_read);

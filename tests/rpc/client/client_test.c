@@ -1,8 +1,8 @@
-/* libfacet against the real door. */
+/* libfacet against the real listener. */
 #include "facet.h"
 #include "profile/limits.h"
 #include "rpc/client/client.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/server.h"
 
 #include <dlfcn.h>
@@ -19,15 +19,16 @@ struct seen {
 static void connect_client(void)
 {
     struct facet_error err;
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
-    ck_ok(facet_open(&(struct facet_options){.url = doors.url, .timeout_ms = -1}, &client, &err));
+    ck_ok(
+        facet_open(&(struct facet_options){.url = listeners.url, .timeout_ms = -1}, &client, &err));
 }
 
 static void disconnect_client(void)
 {
     facet_close(client);
-    doors_close();
+    listeners_close();
 }
 
 static bool note_cell(void *context, const struct facet_cell *cell)
@@ -151,7 +152,7 @@ static const char *fill_pages(bool one_row)
 
 static uint64_t calls_of(const char *method)
 {
-    return rpc_metrics_find(doors.service->metrics, slice_of(method))->by_code[FACET_OK];
+    return rpc_metrics_find(listeners.service->metrics, slice_of(method))->by_code[FACET_OK];
 }
 
 static void change_the_row(void)
@@ -198,23 +199,23 @@ START_TEST(a_large_reply_is_received_into_aligned_memory)
 END_TEST
 
 /* Longer than any idling: the server forgets all that it knew of the client. */
-static void restart_the_door(void)
+static void restart_the_listener(void)
 {
-    DOORS_REOPEN("listen", doors.config.listen);
+    LISTENERS_REOPEN("listen", listeners.config.listen);
 }
 
-static void close_the_door(void)
+static void close_the_listener(void)
 {
-    doors_stop_listening(NULL);
+    listeners_stop_listening(NULL);
 }
 
 /* A socket file, unlike a port, cannot be taken by another test while it is closed. */
 static void move_to_a_socket_file(void)
 {
     struct facet_error err;
-    DOORS_REOPEN("listen", test_format("ipc://%s", test_path("socket")));
+    LISTENERS_REOPEN("listen", test_format("ipc://%s", test_path("socket")));
     facet_close(client);
-    setenv("FACET_URL", doors.url, 1);
+    setenv("FACET_URL", listeners.url, 1);
     ck_ok(facet_open(&(struct facet_options){.timeout_ms = -1}, &client, &err));
 }
 
@@ -223,12 +224,12 @@ START_TEST(a_scan_that_idles_goes_on_or_fails_and_never_just_ends)
     struct facet_error err;
     const char *wanted = fill_pages(false);
     move_to_a_socket_file();
-    struct seen seen = {.midway = restart_the_door};
+    struct seen seen = {.midway = restart_the_listener};
     ck_ok(facet_scan(client, "t", NULL, NULL, note_cell, &seen, &err));
     ck_assert(strcmp(take(&seen), wanted) == 0);
     ck_assert_uint_eq(calls_of("scan"), 2);
 
-    seen.midway = close_the_door;
+    seen.midway = close_the_listener;
     ck_fails(facet_scan(client, "t", NULL, NULL, note_cell, &seen, &err), FACET_UNAVAILABLE,
              "is `facet serve` running there?");
     take(&seen);
@@ -261,8 +262,8 @@ START_TEST(a_write_that_times_out_is_not_repeated_nor_its_reply_mistaken)
     struct facet_error err;
     enum facet_code rc = FACET_OK;
     struct facet_client *hasty = NULL;
-    while (facet_open(&(struct facet_options){.url = doors.url, .timeout_ms = 50}, &hasty, &err) !=
-           FACET_OK) {
+    while (facet_open(&(struct facet_options){.url = listeners.url, .timeout_ms = 50}, &hasty,
+                      &err) != FACET_OK) {
     }
     storage_hold(TAP_SYNC);
     ck_fails(facet_increment(hasty, "t", SLICE("r"), SLICE("f:n"), 7, NULL, &err), FACET_TIMEOUT,
@@ -287,11 +288,11 @@ START_TEST(a_wrong_address_is_explained)
 {
     struct facet_error err;
     struct facet_client *none = NULL;
-    ck_fails(facet_open(&(struct facet_options){.url = doors.http_url}, &none, &err), FACET_INVALID,
-             "is not tcp://HOST:PORT");
-    const char *web = test_format("tcp%s", strchr(doors.http_url, ':'));
+    ck_fails(facet_open(&(struct facet_options){.url = listeners.http_url}, &none, &err),
+             FACET_INVALID, "is not tcp://HOST:PORT");
+    const char *web = test_format("tcp%s", strchr(listeners.http_url, ':'));
     ck_fails(facet_open(&(struct facet_options){.url = web, .timeout_ms = 100}, &none, &err),
-             FACET_UNAVAILABLE, "is that the address of Facet's RPC door?");
+             FACET_UNAVAILABLE, "is that the address of Facet's RPC listener?");
     ck_assert_ptr_null(none);
 }
 END_TEST

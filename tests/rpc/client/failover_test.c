@@ -2,7 +2,7 @@
 #include "facet.h"
 #include "rpc/client/servers.h"
 #include "rpc/method.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 #include "tests/support/relay.h"
 
@@ -12,11 +12,11 @@
 static struct facet_error err;
 static struct relay relay;
 
-static void open_doors(void)
+static void open_listeners(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
-    relay_start(&relay, RELAY_RPC, doors.url);
+    relay_start(&relay, RELAY_RPC, listeners.url);
 }
 
 static enum relay_verdict lose_reply(struct facet_slice request)
@@ -28,7 +28,7 @@ static enum relay_verdict lose_reply(struct facet_slice request)
 /* Nobody listens at the second, whose path holds a comma. */
 static const char *three_urls(void)
 {
-    return test_format("tcp://%s, ipc://%s,%s", relay.address, test_path("no,one"), doors.url);
+    return test_format("tcp://%s, ipc://%s,%s", relay.address, test_path("no,one"), listeners.url);
 }
 
 static struct facet_client *open_client(const char *urls)
@@ -64,7 +64,8 @@ END_TEST
 
 START_TEST(a_refusal_is_not_taken_to_the_next)
 {
-    struct facet_client *client = open_client(test_format("%s,tcp://%s", doors.url, relay.address));
+    struct facet_client *client =
+        open_client(test_format("%s,tcp://%s", listeners.url, relay.address));
     ck_fails(facet_count(client, "none", NULL, &(int64_t){0}, &err), FACET_NOT_FOUND, "none");
     ck_ok(facet_count(client, "t", NULL, &(int64_t){0}, &err));
     ck_assert_int_eq(relay.requests, 0);
@@ -78,13 +79,13 @@ static const char *start_another_store(void)
     server = (struct test_server){.data = test_path("other"), .log = test_path("log")};
     server_launch(&server, (const char *[]){NULL});
     FACET("shell", "-c", "create 't', 'f'", "--url", server.url);
-    return test_format("%s,%s", doors.url, server.url);
+    return test_format("%s,%s", listeners.url, server.url);
 }
 
 START_TEST(a_busy_server_passes_a_read_on_and_no_write_to_another_store)
 {
-    DOORS_REOPEN("max_connections", "1");
-    struct facet_client *holder = open_client(doors.url);
+    LISTENERS_REOPEN("max_connections", "1");
+    struct facet_client *holder = open_client(listeners.url);
     ck_ok(facet_count(holder, "t", NULL, &(int64_t){0}, &err));
     struct facet_client *client = open_client(start_another_store());
     ck_fails(facet_put(client, "t", SLICE("r"), SLICE("f:q"), SLICE("v"), &err), FACET_BUSY,
@@ -111,7 +112,7 @@ END_TEST
 START_TEST(a_client_keeps_to_the_store_that_it_met)
 {
     start_another_store();
-    struct facet_client *client = open_client(test_format("%s,%s", server.url, doors.url));
+    struct facet_client *client = open_client(test_format("%s,%s", server.url, listeners.url));
     ck_ok(facet_count(client, "t", NULL, &(int64_t){0}, &err));
     server_stop();
     ck_fails(facet_count(client, "t", NULL, &(int64_t){0}, &err), FACET_UNAVAILABLE,
@@ -126,7 +127,8 @@ START_TEST(a_server_that_never_greets_leaves_time_for_the_next)
     int silent = socket(AF_INET, SOCK_STREAM, 0);
     ck_assert(bind(silent, (struct sockaddr *)&own, sizeof(own)) == 0 && listen(silent, 1) == 0 &&
               getsockname(silent, (struct sockaddr *)&own, &(socklen_t){sizeof(own)}) == 0);
-    facet_close(open_client(test_format("tcp://127.0.0.1:%d,%s", ntohs(own.sin_port), doors.url)));
+    facet_close(
+        open_client(test_format("tcp://127.0.0.1:%d,%s", ntohs(own.sin_port), listeners.url)));
     close(silent);
 }
 END_TEST
@@ -134,9 +136,9 @@ END_TEST
 START_TEST(wrong_and_dead_addresses_are_named)
 {
     struct facet_client *none = NULL;
-    struct facet_options options = {.url = test_format("%s,http://x", doors.url)};
+    struct facet_options options = {.url = test_format("%s,http://x", listeners.url)};
     ck_fails(facet_open(&options, &none, &err), FACET_INVALID, "'http://x' is not tcp://");
-    options.url = test_format("%s,127.0.0.1:1", doors.url);
+    options.url = test_format("%s,127.0.0.1:1", listeners.url);
     ck_fails(facet_open(&options, &none, &err), FACET_INVALID, "is not HOST:PORT");
     options.url = test_format("ipc://%s,ipc://%s", test_path("a"), test_path("b"));
     ck_fails(facet_open(&options, &none, &err), FACET_UNAVAILABLE, "all 2 servers failed");
@@ -163,7 +165,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("failover");
     TCase *tests = test_case(suite, "calls");
-    tcase_add_checked_fixture(tests, open_doors, doors_close);
+    tcase_add_checked_fixture(tests, open_listeners, listeners_close);
     tcase_add_test(tests, a_write_whose_reply_is_lost_fails_and_the_next_goes_elsewhere);
     tcase_add_test(tests, a_read_whose_reply_is_lost_is_answered_by_the_next);
     tcase_add_test(tests, a_refusal_is_not_taken_to_the_next);

@@ -1,6 +1,6 @@
-/* What the HTTP door says about the server: OpenAPI, /health and /metrics. */
+/* What the HTTP listener says about the server: OpenAPI, /health and /metrics. */
 #include "rpc/http/routes.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
 
@@ -9,14 +9,14 @@
 
 static const char *page(const char *target)
 {
-    struct peer_response response = peer_http(doors.http_url, "GET", target, NULL);
+    struct peer_response response = peer_http(listeners.http_url, "GET", target, NULL);
     ck_assert_msg(response.status == 200, "%s: %s", target, response.json);
     return response.body.data;
 }
 
 static const char *call(const char *method, const char *params)
 {
-    return peer_http(doors.http_url, "POST", test_format("/v1/%s", method), params).json;
+    return peer_http(listeners.http_url, "POST", test_format("/v1/%s", method), params).json;
 }
 
 static void check_schema(json_t *schema, const struct rpc_param *params)
@@ -61,10 +61,10 @@ static double sample(const char *metrics, const char *start)
     return strtod(strchr(line, ' '), NULL);
 }
 
-START_TEST(metrics_count_calls_errors_and_latency_across_doors)
+START_TEST(metrics_count_calls_errors_and_latency_across_listeners)
 {
     fixture_create("t", "f");
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     peer_call(peer, "put", "{'table':'t','row':'a','column':'f:a','value':'1'}");
     call("put", "{'table':'t','row':'b','column':'f:a','value':'1'}");
     call("put", "{'table':'u','row':'b','column':'f:a','value':'1'}");
@@ -124,9 +124,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("http_pages");
     TCase *tests = test_case(suite, "pages");
-    tcase_add_checked_fixture(tests, doors_open, doors_close);
+    tcase_add_checked_fixture(tests, listeners_open, listeners_close);
     tcase_add_test(tests, openapi_describes_every_method_and_route);
-    tcase_add_test(tests, metrics_count_calls_errors_and_latency_across_doors);
+    tcase_add_test(tests, metrics_count_calls_errors_and_latency_across_listeners);
     tcase_add_test(tests, metrics_follow_a_job);
     return suite;
 }

@@ -1,6 +1,6 @@
-/* The HTTP door: methods, plain routes, and what keeps other sites out. */
+/* The HTTP listener: methods, plain routes, and what keeps other sites out. */
 #include "rpc/dispatch/dispatch.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <unistd.h>
@@ -11,13 +11,13 @@
 
 static void open_with_a_table(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
 }
 
 static const char *expect(int status, const char *verb, const char *target, const char *json)
 {
-    struct peer_response response = peer_http(doors.http_url, verb, target, json);
+    struct peer_response response = peer_http(listeners.http_url, verb, target, json);
     ck_assert_msg(response.status == status, "%s %.200s: %d %.500s", verb, target, response.status,
                   response.json);
     return response.json;
@@ -31,7 +31,7 @@ static const char *get(const char *target)
 static struct peer_response send_with(const char *verb, const char *target, const char *headers,
                                       struct facet_slice body)
 {
-    int peer = peer_connect(doors.http_url);
+    int peer = peer_connect(listeners.http_url);
     peer_send_http(peer, verb, target, headers, body);
     struct peer_response response = peer_response(peer);
     close(peer);
@@ -40,7 +40,7 @@ static struct peer_response send_with(const char *verb, const char *target, cons
 
 START_TEST(every_method_answers_as_it_does_over_rpc)
 {
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     const struct rpc_method *method = NULL;
     for (size_t i = 0; (method = rpc_method_at(i)) != NULL; i++) {
         const char *target = test_format("/v1/%s", method->name);
@@ -187,7 +187,7 @@ END_TEST
 
 START_TEST(a_connection_serves_one_request_after_another)
 {
-    int peer = peer_connect(doors.http_url);
+    int peer = peer_connect(listeners.http_url);
     peer_send_http(peer, "PUT", ROW "/cells/f:a", "Expect: 100-continue\r\ncontent-length: 2\r\n",
                    SLICE_EMPTY);
     ck_assert_int_eq(peer_response(peer).status, 100);
@@ -206,15 +206,15 @@ END_TEST
 
 START_TEST(a_body_that_is_refused_is_never_taken_for_a_request)
 {
-    DOORS_REOPEN("max_request_bytes", "1KB", "stall_timeout", "100ms");
+    LISTENERS_REOPEN("max_request_bytes", "1KB", "stall_timeout", "100ms");
     fixture_put("t", "r", "f:a", "kept");
     const char *inner = test_format("DELETE " ROW " HTTP/1.1\r\nHost: localhost\r\n\r\n%1024s", "");
-    int peer = peer_connect(doors.http_url);
+    int peer = peer_connect(listeners.http_url);
     peer_send_http(peer, "POST", "/v1/ping", JSON_TYPE, slice_of(inner));
     ck_contains(peer_response(peer).json, "max_request_bytes is 1024");
     ck_assert_uint_eq(peer_wait_for_end(peer), 0);
 
-    peer = peer_connect(doors.http_url);
+    peer = peer_connect(listeners.http_url);
     peer_send_http(peer, "PUT", ROW "/cells/f:a", "Content-Length: 9\r\n", SLICE("half"));
     ck_assert_uint_eq(peer_wait_for_end(peer), 0);
     ck_assert_str_eq(fixture_get("t", "r"), "f:a=kept");
@@ -272,7 +272,7 @@ START_TEST(the_console_and_its_own_names_are_let_in)
         "Host: [::1]:8\r\nSec-Fetch-Site: none\r\n",
         "Host: Facet.Example\r\nOrigin: https://facet.example\r\n",
     };
-    DOORS_REOPEN("http_hosts", "first.example, facet.example");
+    LISTENERS_REOPEN("http_hosts", "first.example, facet.example");
     for (size_t i = 0; i < COUNT_OF(own); i++) {
         const char *headers =
             test_format("content-type: application/json;charset=utf-8\r\n%s", own[i]);
@@ -290,7 +290,7 @@ START_TEST(a_method_that_names_a_path_is_for_this_machine_alone)
     struct facet_error err;
     struct buffer result = {0};
     struct rpc_request request = {.method = SLICE("snapshot")};
-    ck_fails(rpc_dispatch(doors.service, &request, &fx.arena, &result, &err), FACET_DENIED,
+    ck_fails(rpc_dispatch(listeners.service, &request, &fx.arena, &result, &err), FACET_DENIED,
              "only from its own machine");
     ck_contains(expect(400, "POST", "/v1/snapshot", "{}"), "is missing");
 }
@@ -300,7 +300,7 @@ START_TEST(the_client_of_a_proxy_is_not_on_this_machine)
 {
     static const char *const signs[] = {"Forwarded: for=192.0.2.1", "X-Forwarded-For: 192.0.2.1",
                                         "Host: facet.example"};
-    DOORS_REOPEN("http_hosts", "facet.example");
+    LISTENERS_REOPEN("http_hosts", "facet.example");
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         const char *headers = test_format(JSON_TYPE "%s\r\n", signs[i]);
         ck_contains(send_with("POST", "/v1/snapshot", headers, SLICE("{}")).json,
@@ -313,7 +313,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("http");
     TCase *tests = test_case(suite, "http");
-    tcase_add_checked_fixture(tests, open_with_a_table, doors_close);
+    tcase_add_checked_fixture(tests, open_with_a_table, listeners_close);
     tcase_add_test(tests, every_method_answers_as_it_does_over_rpc);
     tcase_add_test(tests, plain_routes_read_and_write);
     tcase_add_test(tests, any_bytes_pass_in_keys_and_values);

@@ -1,6 +1,7 @@
-/* The methods on rows and tables, as docs/reference/protocol.md describes them, over the RPC door.
+/* The methods on rows and tables, as docs/reference/protocol.md describes them, over the RPC
+ * listener.
  */
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <unistd.h>
@@ -26,15 +27,15 @@ static const char *call(const char *method, const char *params)
 
 static void open_with_a_table(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f versions=2, e events=1");
-    peer = peer_open(doors.url);
+    peer = peer_open(listeners.url);
 }
 
 static void close_all(void)
 {
     close(peer);
-    doors_close();
+    listeners_close();
 }
 
 /* Three rows of two columns, one of them with two versions. */

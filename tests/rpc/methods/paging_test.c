@@ -2,7 +2,7 @@
 #include "profile/held_views.h"
 #include "profile/limits.h"
 #include "rpc/wire/wire.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 
 #include <facet.h>
@@ -86,19 +86,19 @@ static void widen(const char *row, int cells)
 
 static void setup(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
     fixture_put("t", "a", "f:z", "old");
     fixture_put("t", "b", "f:z", "old");
     fixture_put("t", "c", "f:z", "zqxjkvbw");
-    setenv("FACET_URL", doors.url, 1);
+    setenv("FACET_URL", listeners.url, 1);
     ck_ok(facet_open(NULL, &client, &err));
 }
 
 static void teardown(void)
 {
     facet_close(client);
-    doors_close();
+    listeners_close();
 }
 
 static const char *const methods[] = {"get", "scan", "find"};

@@ -1,6 +1,6 @@
 /* A refusal means that nothing was applied. */
 #include "rpc/wire/wire.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <pthread.h>
@@ -8,7 +8,7 @@
 
 static void open_with_a_table(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
 }
 
@@ -23,7 +23,7 @@ START_TEST(a_reply_may_have_more_items_than_a_request)
         buffer_format(&body, "{\"op\":\"increment\",\"column\":\"f:n\"}%s",
                       i < CHANGES ? "," : "]}");
     }
-    int peer = peer_connect(doors.http_url);
+    int peer = peer_connect(listeners.http_url);
     peer_send_http(peer, "POST", "/v1/mutate", "Content-Type: application/json\r\n",
                    buffer_slice(&body));
     ck_assert_int_eq(peer_response(peer).status, 200);
@@ -94,7 +94,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("refusal");
     TCase *tests = test_case(suite, "refusal");
-    tcase_add_checked_fixture(tests, open_with_a_table, doors_close);
+    tcase_add_checked_fixture(tests, open_with_a_table, listeners_close);
     tcase_add_test(tests, a_reply_may_have_more_items_than_a_request);
     tcase_add_test(tests, a_reply_that_cannot_be_read_leaves_the_outcome_open);
     tcase_add_test(tests, a_batch_whose_table_is_disabled_halfway_says_which_rows_it_wrote);

@@ -1,6 +1,6 @@
 /* Under durability = sync, no client learns of a write that a power cut could take back. */
 #include "tests/support/cells.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
 
@@ -11,17 +11,17 @@ static int reader;
 
 static void setup(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
     cells_index("t", "n", INDEX_COLUMN, "f:n", INDEX_TEXT);
-    reader = peer_open(doors.url);
+    reader = peer_open(listeners.url);
     ck_contains(peer_call(reader, "enable_feed", "{'table':'t'}"), "'result'");
     ck_contains(peer_call(reader, "put", PUT_N("1")), "'result'");
 }
 
 static int begin(const char *method, const char *params)
 {
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     peer_send_frame(peer, peer_request(method, params));
     return peer;
 }
@@ -38,7 +38,7 @@ static const char *everything(void)
         {"find", "{'table':'t','query':'n = `fresh`'}"},
         {"watch", "{'table':'t','oldest':true}"},
     };
-    const char *all = peer_http(doors.http_url, "GET", "/v1/tables/t/rows/r", NULL).json;
+    const char *all = peer_http(listeners.http_url, "GET", "/v1/tables/t/rows/r", NULL).json;
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         const char *reply = peer_call(reader, calls[i][0], calls[i][1]);
         ck_contains(reply, "'result'");
@@ -76,7 +76,7 @@ START_TEST(a_write_that_changes_nothing_tells_nothing_before_the_sync)
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         ck_contains(peer_call(reader, calls[i][0], calls[i][1]), "'name':'io'");
         const char *target = test_format("/v1/%s", calls[i][0]);
-        ck_assert_int_eq(peer_http(doors.http_url, "POST", target, calls[i][1]).status, 500);
+        ck_assert_int_eq(peer_http(listeners.http_url, "POST", target, calls[i][1]).status, 500);
     }
     ck_assert_str_eq(everything(), before);
     storage_release();
@@ -118,7 +118,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("synced_read");
     TCase *reads = test_case(suite, "reads");
-    tcase_add_checked_fixture(reads, setup, doors_close);
+    tcase_add_checked_fixture(reads, setup, listeners_close);
     tcase_add_test(reads, reads_show_a_write_from_its_sync_on);
     tcase_add_test(reads, a_write_that_changes_nothing_tells_nothing_before_the_sync);
     tcase_add_test(reads, a_read_sent_behind_a_write_sees_it_and_shares_its_sync);

@@ -1,5 +1,5 @@
 /* Who waits for whom: for the disk, for a slow call, for a client that stalls, for the end. */
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <pthread.h>
@@ -16,24 +16,24 @@ enum {
 
 static void open_with_a_row(void)
 {
-    doors_open();
-    DOORS_REOPEN("workers", "2");
+    listeners_open();
+    LISTENERS_REOPEN("workers", "2");
     fixture_create("t", "f");
     fixture_put("t", "old", "f:a", "kept");
 }
 
 static int begin(struct facet_slice request)
 {
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     peer_send_frame(peer, request);
     return peer;
 }
 
 static void expect_reads_to_work(void)
 {
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     ck_contains(peer_call(peer, "get", "{'table':'t','row':'old'}"), "'kept'");
-    ck_contains(peer_http(doors.http_url, "GET", "/v1/tables/t/rows/old", NULL).json, "'kept'");
+    ck_contains(peer_http(listeners.http_url, "GET", "/v1/tables/t/rows/old", NULL).json, "'kept'");
     close(peer);
 }
 
@@ -43,7 +43,7 @@ START_TEST(an_acknowledgement_waits_for_the_sync_and_reads_do_not)
     int first = begin(PUT("first"));
     storage_wait_for_held(1);
     uint64_t commits = fx.tap.calls[TAP_COMMIT], syncs = fx.tap.calls[TAP_SYNC];
-    int crowd[CROWD], web = peer_connect(doors.http_url);
+    int crowd[CROWD], web = peer_connect(listeners.http_url);
     for (size_t i = 0; i < CROWD; i++) {
         crowd[i] = begin(PUT("crowd"));
     }
@@ -76,14 +76,14 @@ START_TEST(every_way_to_write_a_row_syncs)
         {"batch", "'mutations':[{'row':'r','changes':[{'column':'f:c','value':'1'}]}]"},
         {"delete", "'row':'r'"},
     };
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         uint64_t syncs = fx.tap.calls[TAP_SYNC];
         ck_contains(peer_call(peer, calls[i][0], test_format("{'table':'t',%s}", calls[i][1])),
                     "'result'");
         ck_assert_uint_eq(fx.tap.calls[TAP_SYNC], syncs + 1);
     }
-    DOORS_REOPEN("durability", "os");
+    LISTENERS_REOPEN("durability", "os");
     storage_hold(TAP_SYNC);
     ck_contains(peer_reply(begin(PUT("r")), 0), "'result'");
 }
@@ -96,22 +96,23 @@ START_TEST(failing_storage_acknowledges_nothing_and_shows_in_health)
     peer_add_frame(&frames, 2, peer_request("get", "{'table':'t','row':'old'}"));
     peer_add_frame(&frames, 3, PUT("b"));
     storage_break(TAP_SYNC);
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     peer_send(peer, buffer_slice(&frames));
     ck_contains(peer_reply(peer, 1), "{'error':{'code':11,'name':'io'");
     ck_contains(peer_reply(peer, 2), "{'error':{'code':11,'name':'io'"); /* It saw the first. */
     ck_contains(peer_reply(peer, 3), "{'error':{'code':11,'name':'io'");
     expect_reads_to_work();
-    ck_assert_int_eq(peer_http(doors.http_url, "DELETE", "/v1/tables/t/rows/a", NULL).status, 500);
-    ck_assert_int_eq(peer_http(doors.http_url, "GET", "/health", NULL).status, 503);
+    ck_assert_int_eq(peer_http(listeners.http_url, "DELETE", "/v1/tables/t/rows/a", NULL).status,
+                     500);
+    ck_assert_int_eq(peer_http(listeners.http_url, "GET", "/health", NULL).status, 503);
 
     storage_release();
     ck_contains(peer_reply(begin(PUT("c")), 0), "'result'");
-    ck_assert_int_eq(peer_http(doors.http_url, "GET", "/health", NULL).status, 200);
+    ck_assert_int_eq(peer_http(listeners.http_url, "GET", "/health", NULL).status, 200);
 
     storage_break(TAP_COMMIT);
     ck_contains(peer_reply(begin(PUT("d")), 0), "'name':'io'");
-    ck_assert_int_eq(peer_http(doors.http_url, "GET", "/health", NULL).status, 503);
+    ck_assert_int_eq(peer_http(listeners.http_url, "GET", "/health", NULL).status, 503);
     buffer_fini(&frames);
 }
 END_TEST
@@ -141,7 +142,7 @@ START_TEST(slow_scans_hold_up_no_point_read)
         crowd[i] = begin(peer_request("scan", "{'table':'t'}"));
     }
     storage_wait_for_held(8);
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     ck_contains(peer_call(peer, "get", "{'table':'t','row':'old','columns':['f:a']}"), "'kept'");
     storage_release();
     for (size_t i = 0; i < CROWD; i++) {
@@ -156,7 +157,7 @@ static int ask_without_reading(void)
     for (uint32_t i = 0; i < LARGE_REPLIES; i++) {
         peer_add_frame(&frames, i, GET_LARGE);
     }
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     peer_send(peer, buffer_slice(&frames));
     buffer_fini(&frames);
     WAIT_UNTIL(peer_has_input(peer));
@@ -178,7 +179,8 @@ START_TEST(clients_that_stop_reading_hold_up_no_other_and_lose_nothing)
     expect_reads_to_work();
     ck_contains(peer_reply(begin(PUT("r")), 0), "'result'");
     ck_assert_uint_gt(strlen(peer_reply(begin(GET_LARGE), 0)), LARGE_BYTES);
-    ck_assert_int_le(doors.service->metrics->transfer_bytes, COUNT_OF(stalled) * 4 * LARGE_BYTES);
+    ck_assert_int_le(listeners.service->metrics->transfer_bytes,
+                     COUNT_OF(stalled) * 4 * LARGE_BYTES);
 
     for (size_t i = 1; i < COUNT_OF(stalled); i++) {
         close(stalled[i]);
@@ -193,13 +195,13 @@ END_TEST
 START_TEST(a_stalled_client_is_dropped_and_an_idle_one_is_not)
 {
     put_large();
-    DOORS_REOPEN("stall_timeout", "100ms");
-    int idle = peer_open(doors.url);
+    LISTENERS_REOPEN("stall_timeout", "100ms");
+    int idle = peer_open(listeners.url);
     ck_contains(peer_call(idle, "ping", "{}"), "'result'");
-    int deaf = ask_without_reading(), mute = peer_connect(doors.url);
-    int halting = peer_open(doors.url);
+    int deaf = ask_without_reading(), mute = peer_connect(listeners.url);
+    int halting = peer_open(listeners.url);
     peer_send(halting, SLICE("\0\0\0\0\0\0\0\x20\x80\0\0\0"));
-    WAIT_UNTIL(doors.service->metrics->connections_stalled == 3);
+    WAIT_UNTIL(listeners.service->metrics->connections_stalled == 3);
     ck_assert_uint_lt(peer_wait_for_end(deaf), (size_t)LARGE_REPLIES * LARGE_BYTES);
     peer_wait_for_end(mute);
     peer_wait_for_end(halting);
@@ -209,10 +211,11 @@ END_TEST
 
 START_TEST(transfers_share_one_budget)
 {
-    DOORS_REOPEN("max_request_bytes", "1MB", "max_transfer_bytes", "2MB");
+    LISTENERS_REOPEN("max_request_bytes", "1MB", "max_transfer_bytes", "2MB");
     fixture_put("t", "large", "f:a", test_format("%0*d", 3000000, 1));
     ck_contains(peer_reply(begin(GET_LARGE), 0), "max_transfer_bytes is 2097152");
-    struct peer_response web = peer_http(doors.http_url, "GET", "/v1/tables/t/rows/large", NULL);
+    struct peer_response web =
+        peer_http(listeners.http_url, "GET", "/v1/tables/t/rows/large", NULL);
     ck_contains(web.json, "max_transfer_bytes is 2097152");
     expect_reads_to_work();
 }
@@ -220,25 +223,26 @@ END_TEST
 
 START_TEST(a_connection_too_many_is_told_so)
 {
-    DOORS_REOPEN("max_connections", "2");
-    int first = peer_open(doors.url), second = peer_open(doors.url), third = peer_open(doors.url);
+    LISTENERS_REOPEN("max_connections", "2");
+    int first = peer_open(listeners.url), second = peer_open(listeners.url),
+        third = peer_open(listeners.url);
     ck_contains(peer_call(third, "ping", "{}"), "max_connections is 2");
     peer_wait_for_end(third);
     ck_contains(peer_call(second, "ping", "{}"), "'result'");
     close(first);
-    WAIT_UNTIL(doors.service->metrics->connections[RPC_NNG] == 1);
+    WAIT_UNTIL(listeners.service->metrics->connections[RPC_NNG] == 1);
     expect_reads_to_work();
 }
 END_TEST
 
 START_TEST(stopping_answers_the_write_that_is_running)
 {
-    int idle = peer_open(doors.url);
+    int idle = peer_open(listeners.url);
     storage_hold(_i == 0 ? TAP_COMMIT : TAP_SYNC);
     int writer = begin(PUT("r"));
     storage_wait_for_held(1);
     pthread_t closer;
-    ck_assert_int_eq(pthread_create(&closer, NULL, doors_stop_listening, NULL), 0);
+    ck_assert_int_eq(pthread_create(&closer, NULL, listeners_stop_listening, NULL), 0);
     ck_assert_uint_eq(peer_wait_for_end(idle), 0);
     storage_release();
     ck_contains(peer_reply(writer, 0), "'result'");
@@ -251,12 +255,12 @@ END_TEST
 START_TEST(stopping_does_not_wait_for_clients_that_stall)
 {
     put_large();
-    DOORS_REOPEN("stall_timeout", "1d");
-    int deaf = ask_without_reading(), web = peer_connect(doors.http_url);
+    LISTENERS_REOPEN("stall_timeout", "1d");
+    int deaf = ask_without_reading(), web = peer_connect(listeners.http_url);
     peer_send_http(web, "PUT", "/v1/tables/t/rows/r/cells/f:a",
                    "Content-Length: 9\r\nExpect: 100-continue\r\n", SLICE("half"));
     ck_assert_int_eq(peer_response(web).status, 100);
-    doors_stop_listening(NULL);
+    listeners_stop_listening(NULL);
     ck_assert_uint_lt(peer_wait_for_end(deaf), (size_t)LARGE_REPLIES * LARGE_BYTES);
     ck_assert_uint_eq(peer_wait_for_end(web), 0);
     ck_assert_str_eq(fixture_get("t", "r"), "");
@@ -267,7 +271,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("rpc_waiting");
     TCase *tests = test_case(suite, "waiting");
-    tcase_add_checked_fixture(tests, open_with_a_row, doors_close);
+    tcase_add_checked_fixture(tests, open_with_a_row, listeners_close);
     tcase_add_test(tests, an_acknowledgement_waits_for_the_sync_and_reads_do_not);
     tcase_add_test(tests, every_way_to_write_a_row_syncs);
     tcase_add_test(tests, failing_storage_acknowledges_nothing_and_shows_in_health);

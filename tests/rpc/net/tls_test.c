@@ -1,6 +1,6 @@
 /* TLS for RPC and HTTP, with certificates that the openssl command makes. */
 #include "facet.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 #include "tests/support/peer.h"
 #include "tests/support/server.h"
@@ -31,14 +31,14 @@ static void make_certificate(const char *name, const char *hosts)
 
 static void serve_with(const char *name)
 {
-    DOORS_REOPEN("listen", "tls+tcp://127.0.0.1:0", "tls_certificate", file(name, "pem"), "tls_key",
-                 file(name, "key"));
+    LISTENERS_REOPEN("listen", "tls+tcp://127.0.0.1:0", "tls_certificate", file(name, "pem"),
+                     "tls_key", file(name, "key"));
 }
 
 static void open_with_tls(void)
 {
     unsetenv("FACET_CA_FILE");
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
     make_certificate("ours", "DNS:localhost,IP:127.0.0.1");
     serve_with("ours");
@@ -46,7 +46,7 @@ static void open_with_tls(void)
 
 static const char *url_with(const char *scheme_and_host)
 {
-    return test_format("%s%s", scheme_and_host, strrchr(doors.url, ':'));
+    return test_format("%s%s", scheme_and_host, strrchr(listeners.url, ':'));
 }
 
 static enum facet_code try_open(const char *url, const char *authority)
@@ -65,7 +65,7 @@ static const char *large_value(void)
 
 START_TEST(the_command_line_carries_a_large_value_both_ways)
 {
-    setenv("FACET_URL", doors.url, 1);
+    setenv("FACET_URL", listeners.url, 1);
     ck_contains(FACET_RUN("count", "t").err, "cannot trust the certificate");
     setenv("FACET_CA_FILE", file("ours", "pem"), 1);
     FACET("put", "t", "r", "f:a", "--file", test_write_file("value", slice_of(large_value())));
@@ -76,19 +76,19 @@ END_TEST
 START_TEST(libfacet_checks_the_authority_and_the_host)
 {
     make_certificate("theirs", "DNS:elsewhere.invalid,IP:127.0.0.2");
-    ck_ok(try_open(doors.url, "ours"));
+    ck_ok(try_open(listeners.url, "ours"));
     ck_ok(try_open(url_with("tls+tcp://localhost"), "ours"));
-    ck_fails(try_open(doors.url, "theirs"), FACET_DENIED, "self-signed");
-    ck_fails(try_open(doors.url, NULL), FACET_DENIED, "FACET_CA_FILE");
-    ck_fails(try_open(doors.url, "absent"), FACET_INVALID, "No such file");
+    ck_fails(try_open(listeners.url, "theirs"), FACET_DENIED, "self-signed");
+    ck_fails(try_open(listeners.url, NULL), FACET_DENIED, "FACET_CA_FILE");
+    ck_fails(try_open(listeners.url, "absent"), FACET_INVALID, "No such file");
     ck_fails(try_open(url_with("tcp://127.0.0.1"), NULL), FACET_UNAVAILABLE, "tls+tcp://");
 
     serve_with("theirs");
-    ck_fails(try_open(doors.url, "theirs"), FACET_DENIED, "IP address mismatch");
+    ck_fails(try_open(listeners.url, "theirs"), FACET_DENIED, "IP address mismatch");
     ck_fails(try_open(url_with("tls+tcp://localhost"), "theirs"), FACET_DENIED,
              "hostname mismatch");
 
-    DOORS_REOPEN("listen", "tcp://127.0.0.1:0");
+    LISTENERS_REOPEN("listen", "tcp://127.0.0.1:0");
     ck_fails(try_open(url_with("tls+tcp://127.0.0.1"), "theirs"), FACET_UNAVAILABLE, "tcp://");
 }
 END_TEST
@@ -99,7 +99,7 @@ START_TEST(a_stock_req_socket_speaks_tls)
     nng_dialer dialer;
     nng_msg *reply = NULL;
     ck_assert_int_eq(nng_req0_open(&socket), 0);
-    ck_assert_int_eq(nng_dialer_create(&dialer, socket, doors.url), 0);
+    ck_assert_int_eq(nng_dialer_create(&dialer, socket, listeners.url), 0);
     ck_assert_int_eq(nng_dialer_set_string(dialer, NNG_OPT_TLS_CA_FILE, file("ours", "pem")), 0);
     ck_assert_int_eq(nng_dialer_set_string(dialer, NNG_OPT_TLS_SERVER_NAME, "localhost"), 0);
     ck_assert_int_eq(nng_dialer_set_int(dialer, NNG_OPT_TLS_AUTH_MODE, NNG_TLS_AUTH_MODE_REQUIRED),
@@ -118,7 +118,7 @@ END_TEST
 /* All that the server sends before it closes. */
 static const char *https(const char *requests)
 {
-    const char *address = doors.http_url + strlen("https://"), *authority = file("ours", "pem");
+    const char *address = listeners.http_url + strlen("https://"), *authority = file("ours", "pem");
     const char *line[] = {"openssl", "s_client", "-quiet",   "-verify_return_error",
                           "-CAfile", authority,  "-connect", address,
                           NULL};
@@ -128,7 +128,7 @@ static const char *https(const char *requests)
 START_TEST(https_delivers_all_of_a_reply_before_it_closes)
 {
     fixture_put("t", "r", "f:a", large_value());
-    ck_contains(doors.http_url, "https://");
+    ck_contains(listeners.http_url, "https://");
     const char *reply = https("GET /v1/tables/t/rows/r/cells/f:a HTTP/1.1\r\nHost: "
                               "localhost\r\nConnection: close\r\n\r\n");
     ck_contains(reply, "HTTP/1.1 200");
@@ -138,7 +138,7 @@ END_TEST
 
 START_TEST(https_outlives_handshakes_that_fail)
 {
-    const char *address = doors.http_url + strlen("https://");
+    const char *address = listeners.http_url + strlen("https://");
     for (int i = 0; i < 20; i++) {
         int peer = peer_connect(test_format("tcp://%s", address));
         if (i % 2 == 0) {
@@ -156,7 +156,7 @@ END_TEST
 
 START_TEST(https_keeps_a_connection_for_further_requests_but_not_for_ever)
 {
-    DOORS_REOPEN("stall_timeout", "1s");
+    LISTENERS_REOPEN("stall_timeout", "1s");
     const char *head = " /v1/tables/t/rows/r/cells/f:a HTTP/1.1\r\nHost: localhost\r\n";
     const char *replies = https(
         test_format("GET%s\r\nPUT%sContent-Length: 5\r\n\r\nhelloGET%s\r\n", head, head, head));
@@ -168,29 +168,29 @@ END_TEST
 START_TEST(a_client_that_leaves_during_its_call_gives_back_its_place)
 {
     struct facet_client *client = NULL;
-    struct facet_options options = {doors.url, 300, .ca_file = file("ours", "pem")};
+    struct facet_options options = {listeners.url, 300, .ca_file = file("ours", "pem")};
     WAIT_UNTIL(facet_open(&options, &client, &err) == FACET_OK);
     storage_hold(TAP_COMMIT);
     ck_fails(facet_put(client, "t", SLICE("r"), SLICE("f:a"), SLICE("1"), &err), FACET_TIMEOUT,
              "no answer");
     facet_close(client);
     storage_release();
-    WAIT_UNTIL(doors.service->metrics->connections[RPC_NNG] == 0);
+    WAIT_UNTIL(listeners.service->metrics->connections[RPC_NNG] == 0);
 }
 END_TEST
 
 START_TEST(a_handshake_that_stalls_is_dropped)
 {
-    DOORS_REOPEN("stall_timeout", "100ms");
+    LISTENERS_REOPEN("stall_timeout", "100ms");
     peer_wait_for_end(peer_connect(url_with("tcp://127.0.0.1")));
-    ck_assert_uint_eq(doors.service->metrics->connections_stalled, 1);
+    ck_assert_uint_eq(listeners.service->metrics->connections_stalled, 1);
 }
 END_TEST
 
 START_TEST(one_connection_too_many_is_told_so)
 {
-    DOORS_REOPEN("max_connections", "1");
-    struct facet_options options = {doors.url, .ca_file = file("ours", "pem")};
+    LISTENERS_REOPEN("max_connections", "1");
+    struct facet_options options = {listeners.url, .ca_file = file("ours", "pem")};
     struct facet_client *first = NULL, *second = NULL;
     int64_t count = 0;
     ck_ok(facet_open(&options, &first, &err));
@@ -208,10 +208,10 @@ END_TEST
 static enum facet_code try_serve(const char *certificate, const char *key)
 {
     struct net *second = NULL;
-    ck_ok(rpc_config_set(&doors.config, "tls_certificate", certificate, &err));
-    ck_ok(rpc_config_set(&doors.config, "tls_key", key, &err));
-    return net_open(doors.service, (const struct net_protocol *[]){&rpc_protocol, NULL}, &second,
-                    &err);
+    ck_ok(rpc_config_set(&listeners.config, "tls_certificate", certificate, &err));
+    ck_ok(rpc_config_set(&listeners.config, "tls_key", key, &err));
+    return net_open(listeners.service, (const struct net_protocol *[]){&rpc_protocol, NULL},
+                    &second, &err);
 }
 
 START_TEST(a_wrong_certificate_or_key_stops_the_start)
@@ -230,7 +230,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("tls");
     TCase *tests = test_case(suite, "tls");
-    tcase_add_checked_fixture(tests, open_with_tls, doors_close);
+    tcase_add_checked_fixture(tests, open_with_tls, listeners_close);
     tcase_add_test(tests, the_command_line_carries_a_large_value_both_ways);
     tcase_add_test(tests, libfacet_checks_the_authority_and_the_host);
     tcase_add_test(tests, a_stock_req_socket_speaks_tls);

@@ -1,6 +1,6 @@
-/* What the RPC door makes of the bytes that it is sent. */
+/* What the RPC listener makes of the bytes that it is sent. */
 #include "rpc/wire/framing.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <nng/nng.h>
@@ -12,7 +12,7 @@
 
 static void open_with_a_table(void)
 {
-    doors_open();
+    listeners_open();
     fixture_create("t", "f");
 }
 
@@ -30,12 +30,12 @@ static const char *stock_call(nng_socket socket, const char *method, const char 
 START_TEST(a_stock_req_socket_is_a_complete_client)
 {
     if (_i == 1) {
-        DOORS_REOPEN("listen", test_format("ipc://%s", test_path("socket")));
+        LISTENERS_REOPEN("listen", test_format("ipc://%s", test_path("socket")));
     }
     nng_socket socket;
     ck_assert_int_eq(nng_req0_open(&socket), 0);
     ck_assert_int_eq(nng_socket_set_ms(socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE), 0);
-    ck_assert_int_eq(nng_dial(socket, doors.url, NULL, 0), 0);
+    ck_assert_int_eq(nng_dial(socket, listeners.url, NULL, 0), 0);
     ck_assert_str_eq(
         stock_call(socket, "put", "{'table':'t','row':'r','column':'f:a','value':'v','time':7}"),
         "{'result':{'time':7,'effect':'changed'}}");
@@ -57,7 +57,7 @@ START_TEST(missing_rows_keep_their_slots)
     fixture_put_at("t", "r1", "f:a", "1", 1);
     fixture_put_at("t", "r3", "f:a", "3", 3);
     ck_assert_str_eq(
-        peer_call(peer_open(doors.url), "get", "{'table':'t','rows':['r1','r2','r3','r1']}"),
+        peer_call(peer_open(listeners.url), "get", "{'table':'t','rows':['r1','r2','r3','r1']}"),
         "{'result':{'rows':[{'row':'r1','cells':[['f:a',1,'1']]},{'row':'r2','cells':[]},"
         "{'row':'r3','cells':[['f:a',3,'3']]},{'row':'r1','cells':[['f:a',1,'1']]}]}}");
 }
@@ -96,7 +96,7 @@ START_TEST(a_malformed_body_gets_an_error_on_a_connection_that_goes_on)
         {peer_request("mutate", "{'table':'t','row':'r','changes':[{'time':'1'}]}"),
          "`changes[0].time` must be an integer, not a string"},
     };
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         expect_refusal(peer, cases[i].body, "invalid", cases[i].words);
     }
@@ -119,8 +119,8 @@ START_TEST(every_damaged_request_is_answered)
         peer_request("batch", "{'table':'t','mutations':[{'row':'r','if':{'column':'f:a',"
                               "'test':'absent'},'changes':[{'column':'f:b','value':'1'}]}]}"),
     };
-    DOORS_REOPEN("durability", "os");
-    int peer = peer_open(doors.url);
+    LISTENERS_REOPEN("durability", "os");
+    int peer = peer_open(listeners.url);
     uint64_t seed = 1;
     struct buffer body = {0};
     for (size_t round = 0; round < 1000; round++) {
@@ -140,8 +140,8 @@ END_TEST
 
 START_TEST(a_request_past_a_limit_is_told_its_name_and_number)
 {
-    DOORS_REOPEN("max_request_bytes", "3MB");
-    int peer = peer_open(doors.url);
+    LISTENERS_REOPEN("max_request_bytes", "3MB");
+    int peer = peer_open(listeners.url);
     struct buffer body = {0};
     memset(buffer_extend(&body, 100000), 0x91, 100000);
     expect_refusal(peer, buffer_slice(&body), "limit", "max_nesting is 16");
@@ -162,25 +162,25 @@ END_TEST
 
 START_TEST(a_declared_length_is_judged_at_once_and_reserves_nothing)
 {
-    int endless = peer_open(doors.url);
+    int endless = peer_open(listeners.url);
     peer_send(endless, SLICE("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x80\0\0\0"));
     ck_contains(peer_reply(endless, 0), "max_request_bytes is 67108864");
 
-    int promising = peer_open(doors.url);
+    int promising = peer_open(listeners.url);
     peer_send(promising, SLICE("\0\0\0\0\x03\0\0\0\x80\0\0\0some"));
-    ck_assert_str_eq(peer_call(peer_open(doors.url), "ping", "{}"), PONG);
-    ck_assert_int_eq(doors.service->metrics->transfer_bytes, 0);
+    ck_assert_str_eq(peer_call(peer_open(listeners.url), "ping", "{}"), PONG);
+    ck_assert_int_eq(listeners.service->metrics->transfer_bytes, 0);
 }
 END_TEST
 
 START_TEST(a_peer_that_cannot_be_answered_is_dropped_alone)
 {
-    int bystander = peer_open(doors.url);
-    int browser = peer_connect(doors.url);
+    int bystander = peer_open(listeners.url);
+    int browser = peer_connect(listeners.url);
     peer_send(browser, SLICE("GET / HTTP/1.1\r\n\r\n"));
     peer_wait_for_end(browser);
 
-    int without_id = peer_open(doors.url);
+    int without_id = peer_open(listeners.url);
     peer_send(without_id, SLICE("\0\0\0\0\0\0\0\2xy"));
     ck_assert_uint_eq(peer_wait_for_end(without_id), 0);
 
@@ -188,7 +188,7 @@ START_TEST(a_peer_that_cannot_be_answered_is_dropped_alone)
     peer_add_frame(&frame, 0,
                    peer_request("put", "{'table':'t','row':'r','column':'f:a','value':'v'}"));
     for (size_t size = 1; size < frame.size; size += 5) {
-        int peer = peer_open(doors.url);
+        int peer = peer_open(listeners.url);
         peer_send(peer, slice_make(frame.data, size));
         shutdown(peer, SHUT_WR);
         ck_assert_uint_eq(peer_wait_for_end(peer), 0);
@@ -215,7 +215,7 @@ START_TEST(pipelined_requests_run_in_order_and_share_syncs)
         peer_add_frame(&frames, 3 * i + 1, SLICE("\xC1"));
         peer_add_frame(&frames, 3 * i + 2, get);
     }
-    int peer = peer_open(doors.url);
+    int peer = peer_open(listeners.url);
     uint64_t syncs = fx.tap.calls[TAP_SYNC];
     peer_send(peer, buffer_slice(&frames));
     for (uint32_t i = 0; i < rounds; i++) {
@@ -232,7 +232,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("rpc_request");
     TCase *tests = test_case(suite, "requests");
-    tcase_add_checked_fixture(tests, open_with_a_table, doors_close);
+    tcase_add_checked_fixture(tests, open_with_a_table, listeners_close);
     tcase_add_loop_test(tests, a_stock_req_socket_is_a_complete_client, 0, 2);
     tcase_add_test(tests, missing_rows_keep_their_slots);
     tcase_add_test(tests, a_malformed_body_gets_an_error_on_a_connection_that_goes_on);

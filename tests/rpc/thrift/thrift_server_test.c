@@ -3,7 +3,7 @@
 #include "base/thrift/thrift.h"
 #include "profile/limits.h"
 #include "tests/support/cells.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <sys/socket.h>
@@ -14,8 +14,8 @@ static struct buffer request, reply;
 
 static void setup(void)
 {
-    doors_open();
-    DOORS_REOPEN("thrift", "127.0.0.1:0");
+    listeners_open();
+    LISTENERS_REOPEN("thrift", "127.0.0.1:0");
     fixture_create("t", "f ttl=60");
     fixture_put("t", "r1", "f:q", "1");
     fixture_put("t", "r3", "f:q", "3");
@@ -23,7 +23,7 @@ static void setup(void)
 
 static int dial(void)
 {
-    return peer_connect(test_format("tcp://%s", net_url(doors.net, &thrift_protocol)));
+    return peer_connect(test_format("tcp://%s", net_url(listeners.net, &thrift_protocol)));
 }
 
 static void begin(const char *call)
@@ -130,7 +130,7 @@ END_TEST
 
 START_TEST(an_idle_client_goes_on_while_a_stalled_one_is_dropped)
 {
-    DOORS_REOPEN("stall_timeout", "100ms");
+    LISTENERS_REOPEN("stall_timeout", "100ms");
     int idle = dial(), stalled = dial();
     int64_t scanner = open_scanner(idle);
     ck_assert_str_eq(next_rows(idle, scanner, 1), "r1");
@@ -158,7 +158,7 @@ START_TEST(a_lost_scanner_is_an_error_and_never_an_end)
     storage_release();
     ck_assert_str_eq(next_rows(peer, used, 1), "r1");
 
-    DOORS_REOPEN("thrift", "127.0.0.1:0");
+    LISTENERS_REOPEN("thrift", "127.0.0.1:0");
     peer = dial();
     open_scanner(peer);
     open_scanner(peer);
@@ -247,7 +247,7 @@ START_TEST(a_client_that_does_not_read_holds_up_no_other)
     ck_assert_str_eq(get_row(dial(), "r1"), "r1");
 
     /* Nor the shutdown, which checks that its memory came back. */
-    DOORS_REOPEN("max_request_bytes", "1MB", "max_transfer_bytes", "2MB");
+    LISTENERS_REOPEN("max_request_bytes", "1MB", "max_transfer_bytes", "2MB");
     int peer = dial();
     ck_throws(get_row(peer, "big"), "max_transfer_bytes");
     ck_assert_str_eq(get_row(peer, "r1"), "r1");
@@ -256,7 +256,7 @@ END_TEST
 
 START_TEST(connections_past_the_limit_are_told_so)
 {
-    DOORS_REOPEN("max_connections", "1");
+    LISTENERS_REOPEN("max_connections", "1");
     int first = dial();
     ck_assert_str_eq(get_row(first, "r1"), "r1");
     ck_throws(get_row(dial(), "r1"), "max_connections is 1");
@@ -275,7 +275,7 @@ START_TEST(closing_answers_the_call_that_is_running)
     send_call(busy);
     storage_wait_for_held(1);
     pthread_t closer;
-    ck_assert_int_eq(pthread_create(&closer, NULL, doors_stop_listening, NULL), 0);
+    ck_assert_int_eq(pthread_create(&closer, NULL, listeners_stop_listening, NULL), 0);
     peer_wait_for_end(idle);
     storage_release();
     ck_assert_str_eq(receive_keys(busy), "");
@@ -296,8 +296,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("thrift_server");
-    TCase *tests = test_case(suite, "door");
-    tcase_add_checked_fixture(tests, setup, doors_close);
+    TCase *tests = test_case(suite, "listener");
+    tcase_add_checked_fixture(tests, setup, listeners_close);
     tcase_add_loop_test(tests, missing_rows_are_left_out, 0, 2);
     tcase_add_test(tests, an_idle_client_goes_on_while_a_stalled_one_is_dropped);
     tcase_add_test(tests, a_lost_scanner_is_an_error_and_never_an_end);

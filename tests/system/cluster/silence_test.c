@@ -1,6 +1,6 @@
 /* A machine that is lost closes no socket. Here gateways and servers just fall silent. */
 #include "tests/support/cluster.h"
-#include "tests/support/doors.h"
+#include "tests/support/listeners.h"
 #include "tests/support/outcome.h"
 #include "tests/support/peer.h"
 #include "tests/support/relay.h"

@@ -1,4 +1,4 @@
-"""A real server, with every door on a free loopback port."""
+"""A real server, with every listener on a free loopback port."""
 
 import os
 import re
@@ -23,10 +23,10 @@ class Server:
     def start(self):
         """Starting again keeps the data and the RPC address."""
         flags = ["--data", self.folder / "data", "--config", self.config, "--listen", self.url]
-        doors = ["--http", "127.0.0.1:0", "--thrift", "127.0.0.1:0"]
+        listeners = ["--http", "127.0.0.1:0", "--thrift", "127.0.0.1:0"]
         with self.log.open("w") as output:
             self.process = subprocess.Popen(
-                [BUILD / "facet", "serve", *flags, *doors], stdout=output, stderr=output
+                [BUILD / "facet", "serve", *flags, *listeners], stdout=output, stderr=output
             )
         deadline = time.monotonic() + PATIENCE
         while not (ready := re.search(r"ready on (\S+)\n", self.log.read_text())):
@@ -38,12 +38,12 @@ class Server:
 
     @property
     def http(self):
-        """The HTTP door's base URL."""
+        """The HTTP listener's base URL."""
         return re.search(r"HTTP on (http://[\d.:]+)", self.log.read_text())[1]
 
     @property
     def thrift(self):
-        """The Thrift door's host and port."""
+        """The Thrift listener's host and port."""
         return "127.0.0.1", int(re.search(r"Thrift on \S+:(\d+)", self.log.read_text())[1])
 
     def stop(self):

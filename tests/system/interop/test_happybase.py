@@ -1,4 +1,4 @@
-"""Unmodified happybase against the Thrift door."""
+"""Unmodified happybase against the Thrift listener."""
 
 import importlib
 import subprocess

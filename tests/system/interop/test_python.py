@@ -25,7 +25,9 @@ def keys(rows):
 
 
 def test_the_manuals_example_prints_what_it_says(server, monkeypatch, capsys, tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL
+    )[1]
     monkeypatch.setenv("FACET_URL", server.url)
     (tmp_path / "example.py").write_text(example)
     runpy.run_path(tmp_path / "example.py")
@@ -51,8 +53,8 @@ def test_text_numbers_and_bytes_are_stored_as_bytes(table):
 
 
 def test_versions_and_history(table):
-    for moment in 1, 2, 3:
-        table.put("r", {"f:q": moment, "e:play": f"song{moment}"}, time=moment)
+    for when in 1, 2, 3:
+        table.put("r", {"f:q": when, "e:play": f"song{when}"}, time=when)
     row = table.get("r", columns=["f"], versions=2)
     assert [cell.time for cell in row.cells] == [3, 2] and row["f:q"] == b"3"
     assert table.get("r", as_of=1)["f:q"] == b"1"

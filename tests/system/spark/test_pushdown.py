@@ -82,8 +82,8 @@ def test_pushed_filters_never_change_an_answer(rows):
 def test_a_field_is_the_newest_event_and_the_query_ranges_over_all(client, load):
     table = client.create_table("plays", {"name": "e", "events": True})
     for key, songs in {"ann": ["it's", "b"], "bob": ["b", "it's"], "cy": ["c"]}.items():
-        for moment, song in enumerate(songs):
-            table.put(key, {"e:play": song}, time=moment)
+        for when, song in enumerate(songs):
+            table.put(key, {"e:play": song}, time=when)
     schema = "row string, play string"
     played = load("plays", schema, family="e", query="e:play = ?", args='["it\'s"]')
     assert [each.row for each in played.where("play != 'b'").collect()] == ["bob"]

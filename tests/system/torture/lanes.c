@@ -238,7 +238,7 @@ static bool is_after(const struct lane *lane, int64_t steps, const struct buffer
     return same;
 }
 
-static const char *judge_cells(struct lane *lane, bool settle)
+static const char *judge_cells(struct lane *lane, bool adopt)
 {
     static const char *const tables[] = {"users", "visitors", "faces"};
     struct facet_error err;
@@ -251,7 +251,7 @@ static const char *judge_cells(struct lane *lane, bool settle)
     }
     const char *wrong = NULL;
     if (lane->failed && is_after(lane, lane->steps + 1, &found.text)) {
-        lane->steps += settle;
+        lane->steps += adopt;
     } else if (!is_after(lane, lane->steps, &found.text)) {
         wrong = test_format("after %" PRId64 " acknowledged steps of %s, the store holds:\n%.1500s",
                             lane->steps, lane->name, buffer_text(&found.text));
@@ -273,12 +273,12 @@ static bool a_job_is_running(struct caller *caller)
     return false;
 }
 
-const char *lanes_judge(bool settle)
+const char *lanes_judge(bool adopt)
 {
     const char *wrong = NULL;
     for (size_t i = 0; wrong == NULL && i < LANE_COUNT; i++) {
-        wrong = lanes[i].expect == NULL ? NULL : judge_cells(&lanes[i], settle);
-        lanes[i].failed = lanes[i].failed && !settle;
+        wrong = lanes[i].expect == NULL ? NULL : judge_cells(&lanes[i], adopt);
+        lanes[i].failed = lanes[i].failed && !adopt;
     }
     /* A rebuild that was interrupted goes on by itself, and it is its result that counts. */
     while (a_job_is_running(&lanes[LANE_REBUILDS].caller)) {

@@ -44,7 +44,7 @@ void lanes_run(void);
 void lanes_stop(void);
 
 /* NULL if the store holds every acknowledged step, each failed one wholly or not at all, and
- * indexes that match its rows; otherwise what is wrong. With `settle`, lanes can go on from it. */
-const char *lanes_judge(bool settle);
+ * indexes that match its rows; otherwise what is wrong. With `adopt`, lanes can go on from it. */
+const char *lanes_judge(bool adopt);
 
 #endif

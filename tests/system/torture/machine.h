@@ -12,8 +12,8 @@ void machine_init(const char *settings);
 
 void machine_start(void);
 
-/* Runs a server that opens the store and then stops for want of a door, unless an accident ends it
- * sooner. */
+/* Runs a server that opens the store and then stops for want of a listener, unless an accident ends
+ * it sooner. */
 struct test_run machine_start_and_stop(void);
 
 /* The disk's call number `call`, counted from now, fails with `error`; or with 0, kills. */

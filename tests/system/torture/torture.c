@@ -46,9 +46,9 @@ static void begin(const char *settings, int stream)
     lanes_connect();
 }
 
-static void expect_intact(const char *occasion, bool settle)
+static void expect_intact(const char *occasion, bool adopt)
 {
-    const char *wrong = lanes_judge(settle);
+    const char *wrong = lanes_judge(adopt);
     ck_assert_msg(wrong == NULL, "%s (seed %" PRId64 "): %s", occasion, seed, wrong);
 }
 

@@ -25,7 +25,7 @@ class Options:
         if not self.text("table"):
             raise ValueError("the option 'table' must name a table")
         self._timeout = self.count("timeout") or _DEFAULT_TIMEOUT
-        # Settled on the driver, since an executor may have another environment.
+        # Resolved on the driver, since an executor may have another environment.
         self._url = Client(self.text("url")).url
         self._store = KnownStore()  # Tasks keep to the store that the driver met.
 

@@ -55,9 +55,9 @@ public final class Node {
   private static void startZooKeeper() throws Exception {
     var data = Files.createDirectories(Path.of("zookeeper-data")).toFile();
     var server = new ZooKeeperServer(data, data, 10_000);
-    var door = ServerCnxnFactory.createFactory(new InetSocketAddress(LOOPBACK, 0), 0);
-    door.startup(server);
-    publish("zookeeper", "127.0.0.1:" + door.getLocalPort());
+    var listener = ServerCnxnFactory.createFactory(new InetSocketAddress(LOOPBACK, 0), 0);
+    listener.startup(server);
+    publish("zookeeper", "127.0.0.1:" + listener.getLocalPort());
   }
 
   private static void startMaster() throws Exception {
@@ -71,10 +71,10 @@ public final class Node {
       pauseWhileAlive(master);
     }
     var orders = new Orders(master, ConnectionFactory.createConnection(configuration()));
-    try (var door = new ServerSocket(0, 0, LOOPBACK)) {
-      publish("master", "127.0.0.1:" + door.getLocalPort());
+    try (var listener = new ServerSocket(0, 0, LOOPBACK)) {
+      publish("master", "127.0.0.1:" + listener.getLocalPort());
       for (;;) {
-        try (Socket caller = door.accept()) {
+        try (Socket caller = listener.accept()) {
           var in = new InputStreamReader(caller.getInputStream(), StandardCharsets.UTF_8);
           String answer = orders.obey(new BufferedReader(in).readLine());
           caller.getOutputStream().write((answer + "\n").getBytes(StandardCharsets.UTF_8));

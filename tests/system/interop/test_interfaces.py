@@ -1,4 +1,4 @@
-"""The same writes through each door read back the same through every other."""
+"""The same writes through each interface read back the same through every other."""
 
 import base64
 import json
@@ -10,7 +10,7 @@ import facet
 import happybase
 import pytest
 
-# Row, column, time and value. Keys and values hold what each door has to escape.
+# Row, column, time and value. Keys and values hold what each interface has to escape.
 CELLS = [
     (b"2", b"f:age", 1_238_536_800_000, b"24"),
     ("周杰伦".encode(), "f:歌".encode(), 2, "晴天 🎵".encode()),
@@ -33,13 +33,13 @@ def milliseconds(iso):
     return round(datetime.fromisoformat(iso).timestamp() * 1000)
 
 
-class Door:
+class Interface:
     def __init__(self, server, table):
         self.server = server
         self.table = table
 
 
-class Python(Door):
+class Python(Interface):
     def put(self, row, column, time, value):
         with facet.Client(self.server.url) as client:
             client.table(self.table).put(row, {column: value}, time)
@@ -50,7 +50,7 @@ class Python(Door):
             return [(row.key, *cell[:3]) for row in rows for cell in row.cells]
 
 
-class Thrift(Door):
+class Thrift(Interface):
     def put(self, row, column, time, value):
         connection = happybase.Connection(*self.server.thrift)
         connection.table(self.table).put(row, {column: value}, timestamp=time)
@@ -79,7 +79,7 @@ def cells_from_json(reply):
     ]
 
 
-class HttpMethods(Door):
+class HttpMethods(Interface):
     def put(self, row, column, time, value):
         named = {"row": row, "column": column, "value": value}
         params = {name: {"base64": base64.b64encode(data).decode()} for name, data in named.items()}
@@ -91,7 +91,7 @@ class HttpMethods(Door):
         return cells_from_json(self.server.curl("/v1/scan", "--json", body))
 
 
-class HttpRoutes(Door):
+class HttpRoutes(Interface):
     def put(self, row, column, time, value):
         path = f"/v1/tables/{self.table}/rows/{quote(row, '')}/cells/{quote(column)}?time={time}"
         self.server.curl(path, "--request", "PUT", "--data-binary", "@-", input=value)
@@ -100,7 +100,7 @@ class HttpRoutes(Door):
         return cells_from_json(self.server.curl(f"/v1/tables/{self.table}/rows"))
 
 
-class CommandLine(Door):
+class CommandLine(Interface):
     def put(self, row, column, time, value):
         cell = map(escaped, (row, column, value))
         self.server.command("put", self.table, *cell, "--escaped", "--time", str(time))
@@ -116,7 +116,7 @@ class CommandLine(Door):
         ]
 
 
-class Shell(Door):
+class Shell(Interface):
     def put(self, row, column, time, value):
         cell = ", ".join(f'"{escaped(data)}"' for data in (row, column, value))
         self.server.shell(f"put '{self.table}', {cell}, {time}")
@@ -130,16 +130,16 @@ class Shell(Door):
         ]
 
 
-DOORS = [Python, Thrift, HttpMethods, HttpRoutes, CommandLine, Shell]
+INTERFACES = [Python, Thrift, HttpMethods, HttpRoutes, CommandLine, Shell]
 
 
-@pytest.mark.parametrize("writer", DOORS)
-def test_every_door_reads_what_this_one_wrote(server, client, table_name, writer):
+@pytest.mark.parametrize("writer", INTERFACES)
+def test_every_interface_reads_what_this_one_wrote(server, client, table_name, writer):
     table = client.create_table(table_name, "f")
     table.create_index("name", qualifiers="f:")
     for cell in CELLS:
         writer(server, table_name).put(*cell)
-    for reader in DOORS:
+    for reader in INTERFACES:
         assert reader(server, table_name).scan() == sorted(CELLS), reader.__name__
     for row, column, _, _ in CELLS:
         assert list(table.find(f'name = "{escaped(column[2:])}"')) == [row]
