@@ -44,7 +44,9 @@ bool rpc_always(const msgpack_object *params)
 
 const char *rpc_protocol_name(enum rpc_protocol protocol)
 {
-    return protocol == RPC_NNG ? "rpc" : protocol == RPC_HTTP ? "http" : "thrift";
+    static const char *const names[] = {"rpc", "http", "thrift"};
+    _Static_assert(COUNT_OF(names) == RPC_PROTOCOLS, "each protocol needs a name for the logs");
+    return names[protocol];
 }
 
 void rpc_add_error(struct wire_list *map, const struct facet_error *err)
