@@ -56,7 +56,7 @@ LINK = $(CC) $(SANITIZER) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 # msgpack-c changed its pkg-config name in version 6.
 MSGPACK = $(shell pkg-config --libs msgpack-c 2>/dev/null || pkg-config --libs msgpack)
 CLIENT_LIBS = $(MSGPACK) -lutf8proc -lssl -lcrypto
-LIBS = $(CLIENT_LIBS) -lnng $(ROCKSDB) -lroaring -ljansson -linih -ledit -lxxhash -lsodium \
+LIBS = $(CLIENT_LIBS) $(ROCKSDB) -lroaring -ljansson -linih -ledit -lxxhash -lsodium \
 	-lpcre2-8 $(LLHTTP_LIBS) -lz -ldl -lm
 ROCKSDB = -lrocksdb
 
@@ -180,7 +180,7 @@ test-install: deb
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(BUILD)/support.a $(BUILD)/product.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(LIBS) $$(pkg-config --libs check) -o $@
+	@$(LINK) $^ $(LIBS) -lnng $$(pkg-config --libs check) -o $@
 
 # ONLY="NAME..." narrows it to those suites, and EXCEPT="NAME..." leaves those out.
 CHOSEN = $(filter-out $(EXCEPT),$(or $(ONLY),$(SUITES)))
