@@ -11,7 +11,10 @@
 
 static bool holds(struct facet_slice text, const char *words)
 {
-    return text.size > 0 && memmem(text.data, text.size, words, strlen(words)) != NULL;
+    while (text.size > 0 && !slice_starts_with(text, slice_of(words))) {
+        text = slice_after(text, 1);
+    }
+    return text.size > 0;
 }
 
 /* A first line without a version is followed by the body alone, so that the body can grow with no
