@@ -386,7 +386,7 @@ START_TEST(tags_and_groups_from_the_command_line)
     const char *statements =
         "create 'c', 'info'; create 't', 'f'; create_index 't', 'tag', {QUALIFIERS => 'f:'};"
         "put 'c', '_catalogue', 'info:use/t', 'tag'; put 'c', '3', 'info:group', 'imported';"
-        "put 't', 'r', 'f:1', ''; put 't', 's', 'f:1', ''; put 't', 's', 'f:2', ''";
+        "put 't', 'r', 'f:1', ''; put 't', 's', 'f:1', '', 5; put 't', 's', 'f:2', '', 5";
     FACET("shell", "-c", statements);
     FACET("group", "create", "c", "genre", "--description=Kinds");
     ck_says(FACET_RUN("group", "create", "c", "imported"), 1, "already has a group");
