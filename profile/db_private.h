@@ -7,8 +7,11 @@
 #include "profile/engine/coordination.h"
 #include "profile/held_views.h"
 #include "profile/locks.h"
+#include "profile/memos.h"
 #include "profile/observer.h"
 #include "profile/record.h"
+
+#include <xxhash.h>
 
 /* The meta space holds each table's definition, and the next id for a space. */
 #define META_TABLE_PREFIX "table/"
@@ -33,6 +36,16 @@ struct held_view {
     struct profile_view view;
     int64_t used_ms;
     bool precious;
+};
+
+struct memos {
+    pthread_mutex_t lock; /* Guards the rest. */
+    struct kept_memo {
+        XXH128_hash_t name;
+        struct profile_memo memo;
+        int64_t put_ms;
+    } kept[MAX_MEMOS]; /* Oldest first. */
+    size_t count, bytes;
 };
 
 /* locks.h gives the order of the locks. */
@@ -64,6 +77,8 @@ struct profile_db {
     struct profile_snapshot *synced;
     uint64_t hidden_commit;                /* The last that they must not see before its sync. */
     struct held_view held[MAX_HELD_VIEWS]; /* Under the snapshot lock. */
+
+    struct memos memos;
 
     pthread_mutex_t sync_lock; /* Guards the next two. */
     bool syncing;
@@ -99,6 +114,9 @@ uint64_t db_republish(struct profile_db *db, struct catalog *catalog);
 
 /* Ends the held views that are idle, or from before that serial. */
 void db_end_held_views(struct profile_db *db, uint64_t before_serial);
+
+/* Ends the memos that are idle, or all of them. */
+void db_end_memos(struct profile_db *db, bool all);
 
 /* Waits until every view that is open now has closed, and ends those that are held. False if that
  * takes too long. */

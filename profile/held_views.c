@@ -99,4 +99,5 @@ void db_end_held_views(struct profile_db *db, uint64_t before_serial)
     for (size_t i = 0; i < count; i++) {
         db_release_snapshot(db, ended[i]);
     }
+    db_end_memos(db, before_serial > 0);
 }

@@ -77,11 +77,4 @@ static inline bool profile_cursor_next(struct profile_cursor *cursor, struct eng
 enum facet_code profile_cursor_close(struct profile_cursor *cursor, enum facet_code rc,
                                      struct facet_error *err) __attribute__((warn_unused_result));
 
-/* Calls `visit` for each row, perhaps more than once, that stores an expired version in `family`.
- * Such rows are the only ones whose stored state differs from their live state. */
-enum facet_code profile_view_due_rows(
-    const struct profile_view *view, const struct profile_family *family,
-    enum facet_code (*visit)(void *context, struct facet_slice row, struct facet_error *err),
-    void *context, struct facet_error *err);
-
 #endif

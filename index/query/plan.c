@@ -4,42 +4,35 @@
 
 #include <stdlib.h>
 
-/* Testing a row costs about as much as reading this many entries in order. */
-enum {
-    ENTRIES_PER_TEST = 16
-};
-
-/* NOT only flips `inverted`, so `a AND NOT b` never needs the table's whole list of rows. */
-struct set {
-    struct rowset *rows;
-    bool inverted; /* The set is every live row but these. */
-};
-
 struct outcome {
-    struct set sure, possible;
+    struct plan_set sure, possible;
 };
 
-static struct set invert(struct set set)
+static struct plan_set invert(struct plan_set set)
 {
-    return (struct set){set.rows, !set.inverted};
+    return (struct plan_set){set.rows, !set.inverted};
 }
 
-static struct set share(struct set set)
+static struct plan_set share(struct plan_set set)
 {
-    return (struct set){rowset_share(set.rows), set.inverted};
+    return (struct plan_set){rowset_share(set.rows), set.inverted};
 }
 
-static struct set intersect(struct set a, struct set b)
+static struct plan_set intersect(struct plan_set a, struct plan_set b)
 {
     if (a.inverted && !b.inverted) {
         return intersect(b, a);
     }
-    if (a.inverted) {
-        return (struct set){rowset_of(roaring_bitmap_or(a.rows->bits, b.rows->bits)), true};
+    if (b.inverted && roaring_bitmap_is_empty(b.rows->bits)) {
+        return share(a);
     }
-    return (struct set){rowset_of(b.inverted ? roaring_bitmap_andnot(a.rows->bits, b.rows->bits)
-                                             : roaring_bitmap_and(a.rows->bits, b.rows->bits)),
-                        false};
+    if (a.inverted) {
+        return (struct plan_set){rowset_of(roaring_bitmap_or(a.rows->bits, b.rows->bits)), true};
+    }
+    return (struct plan_set){rowset_of(b.inverted
+                                           ? roaring_bitmap_andnot(a.rows->bits, b.rows->bits)
+                                           : roaring_bitmap_and(a.rows->bits, b.rows->bits)),
+                             false};
 }
 
 static bool is_exact(const struct outcome *outcome)
@@ -136,7 +129,7 @@ static enum facet_code rule_out_others(struct plan *plan, const struct query_ter
     if (rc == FACET_OK && indexed != NULL) {
         roaring_bitmap_andnot_inplace(rowset_edit(&indexed), outcome->sure.rows->bits);
         rowset_release(outcome->possible.rows);
-        outcome->possible = (struct set){rowset_share(indexed), true};
+        outcome->possible = (struct plan_set){rowset_share(indexed), true};
     }
     rowset_release(indexed);
     return rc;
@@ -167,7 +160,7 @@ static enum facet_code run_term(struct plan *plan, struct query_term *term, uint
     if (term->coverage == COVERS_MORE) {
         step->how = "index, and filter for the rows that it gave";
         rowset_release(outcome->possible.rows);
-        outcome->possible = (struct set){rows, false};
+        outcome->possible = (struct plan_set){rows, false};
         return FACET_OK;
     }
     rowset_release(outcome->sure.rows);
@@ -267,7 +260,7 @@ static enum facet_code run_chain(struct plan *plan, struct query_node *node, uns
     if (count > 0) {
         *outcome = found[--count];
     } else {
-        outcome->sure = (struct set){rowset_new(), true};
+        outcome->sure = (struct plan_set){rowset_new(), true};
         outcome->possible = share(outcome->sure);
     }
     if (node->kind == QUERY_OR) {
@@ -306,31 +299,33 @@ static enum facet_code run_node(struct plan *plan, struct query_node *node, unsi
     return FACET_OK;
 }
 
-static struct rowset *list_rows(struct set set, struct rowset *live)
-{
-    if (!set.inverted) {
-        return rowset_share(set.rows);
-    }
-    return roaring_bitmap_is_empty(set.rows->bits)
-               ? rowset_share(live)
-               : rowset_of(roaring_bitmap_andnot(live->bits, set.rows->bits));
-}
-
 enum facet_code plan_run(struct plan *plan, struct query_node *root, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
     struct outcome outcome = {0};
+    enum facet_code rc = run_node(plan, root, 0, UINT32_MAX, &outcome, err);
+    plan->sure = outcome.sure;
+    plan->possible = outcome.possible;
+    plan->has_expired = outcome.possible.inverted;
+    return rc == FACET_OK && plan->has_expired ? reader_find_due(plan->reader, err) : rc;
+}
+
+void plan_narrow(struct plan *plan, struct plan_set set)
+{
+    struct outcome outcome = {plan->sure, plan->possible};
+    narrow(&outcome, &(struct outcome){set, share(set)});
+    plan->sure = outcome.sure;
+    plan->possible = outcome.possible;
+}
+
+enum facet_code plan_list_rows(struct plan *plan, struct facet_error *err)
+{
     struct rowset *live = NULL;
-    TRY(run_node(plan, root, 0, UINT32_MAX, &outcome, err));
-    if (outcome.sure.inverted || outcome.possible.inverted) {
-        TRY(reader_live_rows(plan->reader, &live, err));
+    enum facet_code rc = plan->has_expired ? reader_live_rows(plan->reader, &live, err) : FACET_OK;
+    if (rc == FACET_OK && plan->has_expired) {
+        plan_narrow(plan, (struct plan_set){rowset_share(live), false});
+        plan->has_expired = false;
     }
-    plan->sure = list_rows(outcome.sure, live);
-    plan->possible =
-        is_exact(&outcome) ? rowset_share(plan->sure) : list_rows(outcome.possible, live);
-out:
     rowset_release(live);
-    release(&outcome);
     return rc;
 }
 
@@ -339,6 +334,7 @@ static void release_terms(struct query_node *node)
     for (; node != NULL; node = node->next) {
         if (node->term != NULL) {
             rowset_release(node->term->rows);
+            node->term->rows = NULL;
         }
         release_terms(node->first);
     }
@@ -346,7 +342,7 @@ static void release_terms(struct query_node *node)
 
 void plan_fini(struct plan *plan, struct query_node *root)
 {
-    rowset_release(plan->sure);
-    rowset_release(plan->possible);
+    release(&(struct outcome){plan->sure, plan->possible});
+    *plan = (struct plan){.reader = plan->reader, .arena = plan->arena};
     release_terms(root);
 }

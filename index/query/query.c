@@ -2,26 +2,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-
-#include <inttypes.h>
-
-enum {
-    /* Every page works the plan out again. Past this many entries that the cache cannot keep, for
-     * each row that a page may look at, it is cheaper for the pages together to test the rows. */
-    INDEX_ENTRIES_A_PAGE_ROW = 10,
-    /* Up to this far ahead, stepping a cursor is quicker than seeking. */
-    MAX_STEPS = 8,
-    /* Without snapshots, so many keys are looked up at once: few at first, for a short page. */
-    FIRST_KEYS = 32,
-    MOST_KEYS = 2048,
-};
-
-struct query {
-    struct arena arena, scratch;
-    struct query_node *root;
-    struct reader reader;
-    struct plan plan;
-};
+#include "index/query/key_finder.h"
+#include "index/query/query_private.h"
 
 enum facet_code query_open(const struct profile_view *view, const struct profile_table *table,
                            struct index_bitmaps *bitmaps, struct facet_slice text, struct args args,
@@ -85,13 +67,14 @@ bool query_is_empty(const struct query *query)
 
 static enum facet_code prepare(struct query *query, struct facet_error *err)
 {
-    return query->plan.sure != NULL ? FACET_OK : plan_run(&query->plan, query->root, err);
+    return query->plan.sure.rows != NULL ? FACET_OK : plan_run(&query->plan, query->root, err);
 }
 
 enum facet_code query_most_rows(struct query *query, uint64_t *count, struct facet_error *err)
 {
     CHECK(prepare(query, err));
-    *count = rowset_count(query->plan.possible);
+    CHECK(plan_list_rows(&query->plan, err));
+    *count = rowset_count(query->plan.possible.rows);
     return FACET_OK;
 }
 
@@ -122,98 +105,15 @@ enum facet_code query_matches(struct query *query, uint32_t number, struct facet
                               bool *matches, struct facet_error *err)
 {
     CHECK(prepare(query, err));
-    *matches = rowset_has(query->plan.sure, number);
-    if (*matches || !rowset_has(query->plan.possible, number)) {
+    *matches = plan_set_has(query->plan.possible, number);
+    if (*matches && query->plan.has_expired) {
+        CHECK(reader_is_live(&query->reader, number, row, matches, err));
+    }
+    if (!*matches || plan_set_has(query->plan.sure, number)) {
         return FACET_OK;
     }
     query->reader.reads.rows++;
     return test_node(query, query->root, number, row, matches, err);
-}
-
-/* Finds the keys of ascending row numbers. */
-struct key_finder {
-    struct profile_cursor cursor;
-    struct buffer target;
-    uint32_t at;
-
-    /* Without snapshots they are looked up instead, a stretch of the set at a time. */
-    const struct reader *reader;
-    const struct rowset *set;
-    struct arena arena;
-    struct facet_slice *keys;
-    size_t next, count;
-};
-
-/* It must be asked for each number of the set in turn, from any on. */
-static struct key_finder key_finder_open(const struct query *query, const struct rowset *set)
-{
-    const struct reader *reader = &query->reader;
-    struct engine_range all = {0};
-    return (struct key_finder){.cursor =
-                                   profile_cursor_open(reader->view, reader->table->numbers, &all),
-                               .reader = reader,
-                               .set = set};
-}
-
-static enum facet_code key_finder_close(struct key_finder *finder, enum facet_code rc,
-                                        struct facet_error *err)
-{
-    buffer_fini(&finder->target);
-    arena_fini(&finder->arena);
-    return profile_cursor_close(&finder->cursor, rc, err);
-}
-
-static enum facet_code look_up_keys(struct key_finder *finder, uint32_t first,
-                                    struct facet_error *err)
-{
-    const struct profile_view *view = finder->reader->view;
-    const struct profile_table *table = finder->reader->table;
-    size_t most = finder->count == 0 ? FIRST_KEYS : finder->count * 4;
-    most = most < MOST_KEYS ? most : MOST_KEYS;
-    arena_reset(&finder->arena);
-    struct facet_slice *keys = finder->keys = ARENA_NEW(&finder->arena, struct facet_slice, most);
-    finder->next = finder->count = 0;
-    struct rowset_cursor cursor = rowset_after(finder->set, first - 1);
-    for (uint32_t number; finder->count < most && rowset_next(&cursor, &number);) {
-        number = htobe32(number);
-        keys[finder->count++] = arena_copy(&finder->arena, slice_make(&number, sizeof(number)));
-    }
-    profile_view_expect(view, table->numbers, keys, finder->count);
-    for (size_t i = 0; i < finder->count; i++) {
-        CHECK(profile_view_get(view, table->numbers, (struct engine_key){.row = keys[i]},
-                               &finder->arena, &keys[i], err));
-    }
-    profile_view_expect(view, table->rows, keys, finder->count);
-    return FACET_OK;
-}
-
-/* Without snapshots the row may have gone since an index listed it: then its pointer is NULL. */
-static enum facet_code find_key(struct key_finder *finder, uint32_t number, struct facet_slice *row,
-                                struct facet_error *err)
-{
-    if (!profile_view_has(finder->reader->view, ENGINE_SNAPSHOTS)) {
-        CHECK(finder->next < finder->count ? FACET_OK : look_up_keys(finder, number, err));
-        *row = finder->keys[finder->next++];
-        return FACET_OK;
-    }
-    if (number - finder->at > MAX_STEPS) {
-        finder->target.size = 0;
-        codec_put_u32(&finder->target, number);
-        profile_cursor_seek(&finder->cursor,
-                            (struct engine_key){.row = buffer_slice(&finder->target)});
-    }
-    struct engine_entry entry;
-    while (finder->at < number && profile_cursor_next(&finder->cursor, &entry)) {
-        finder->at = decode_u32(&(struct decoder){.rest = entry.row});
-        *row = entry.value;
-    }
-    if (finder->at == number) {
-        return FACET_OK;
-    }
-    CHECK(profile_cursor_close(&finder->cursor, FACET_OK, err));
-    return error_set(err, FACET_CORRUPT,
-                     "an index lists row number %" PRIu32 ", which no row has; verify the indexes",
-                     number);
 }
 
 /* Tests every row that the plan left open, so that none is. */
@@ -221,20 +121,21 @@ static enum facet_code test_open_rows(struct query *query, struct facet_error *e
 {
     enum facet_code rc = FACET_OK;
     struct plan *plan = &query->plan;
-    struct rowset *open = rowset_of(roaring_bitmap_andnot(plan->possible->bits, plan->sure->bits));
-    struct key_finder finder = key_finder_open(query, open);
+    struct rowset *open =
+        rowset_of(roaring_bitmap_andnot(plan->possible.rows->bits, plan->sure.rows->bits));
+    struct key_finder finder = key_finder_open(&query->reader, open);
     struct rowset_cursor cursor = rowset_after(open, 0);
     for (uint32_t number; rowset_next(&cursor, &number);) {
         struct facet_slice row = {0};
         bool matches = false;
-        TRY(find_key(&finder, number, &row, err));
+        TRY(key_finder_find(&finder, number, &row, err));
         TRY(row.data == NULL ? FACET_OK : query_matches(query, number, row, &matches, err));
         if (matches) {
-            roaring_bitmap_add(rowset_edit(&plan->sure), number);
+            roaring_bitmap_add(rowset_edit(&plan->sure.rows), number);
         }
     }
-    rowset_release(plan->possible);
-    plan->possible = rowset_share(plan->sure);
+    rowset_release(plan->possible.rows);
+    plan->possible.rows = rowset_share(plan->sure.rows);
 out:
     rowset_release(open);
     return key_finder_close(&finder, rc, err);
@@ -243,92 +144,10 @@ out:
 enum facet_code query_rows(struct query *query, const struct rowset **rows, struct facet_error *err)
 {
     CHECK(prepare(query, err));
-    if (query->plan.sure != query->plan.possible) {
+    CHECK(plan_list_rows(&query->plan, err));
+    if (query->plan.sure.rows != query->plan.possible.rows) {
         CHECK(test_open_rows(query, err));
     }
-    *rows = query->plan.sure;
+    *rows = query->plan.sure.rows;
     return FACET_OK;
-}
-
-/* Sets *paused if the walk must resume with this row. */
-static enum facet_code offer_row(struct query *query, struct query_walk *walk, uint32_t number,
-                                 struct facet_slice row, bool *paused, struct facet_error *err)
-{
-    *paused = walk->work <= 0;
-    if (*paused) {
-        return FACET_OK;
-    }
-    walk->work--;
-    bool matches;
-    CHECK(query_matches(query, number, row, &matches, err));
-    return matches ? walk->visit(walk, row, err) : FACET_OK;
-}
-
-/* The position is the number to resume with. */
-static enum facet_code walk_numbers(struct query *query, struct query_walk *walk,
-                                    struct facet_slice from, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    struct decoder position = {.rest = from};
-    uint32_t first = from.size == 0 ? 1 : decode_u32(&position);
-    if (!decode_done(&position) || first == 0) {
-        return error_set(err, FACET_INVALID, "the cursor is not from this query");
-    }
-    struct key_finder finder = key_finder_open(query, query->plan.possible);
-    struct rowset_cursor cursor = rowset_after(query->plan.possible, first - 1);
-    bool paused = false;
-    uint32_t number = 0;
-    while (!paused && rowset_next(&cursor, &number)) {
-        struct facet_slice row = {0};
-        TRY(find_key(&finder, number, &row, err));
-        TRY(row.data == NULL ? FACET_OK : offer_row(query, walk, number, row, &paused, err));
-    }
-    if (paused) {
-        finder.target.size = 0;
-        codec_put_u32(&finder.target, number);
-        walk->position = arena_copy(&query->arena, buffer_slice(&finder.target));
-    }
-out:
-    return key_finder_close(&finder, rc, err);
-}
-
-/* The position is the key to resume with. */
-static enum facet_code walk_keys(struct query *query, struct query_walk *walk,
-                                 struct facet_slice from, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    struct engine_range range = {.start.row =
-                                     slice_compare(from, walk->start) > 0 ? from : walk->start,
-                                 .stop.row = walk->stop};
-    if (walk->stop.size > 0 && slice_compare(range.start.row, walk->stop) >= 0) {
-        return FACET_OK;
-    }
-    struct profile_cursor cursor =
-        profile_cursor_open(query->reader.view, query->reader.table->rows, &range);
-    struct engine_entry entry;
-    bool paused = false;
-    while (!paused && profile_cursor_next(&cursor, &entry)) {
-        struct profile_row record;
-        query->reader.reads.entries++;
-        TRY(record_row(entry.value, &record, err));
-        TRY(offer_row(query, walk, record.number, entry.row, &paused, err));
-    }
-    if (paused) {
-        walk->position = arena_copy(&query->arena, entry.row);
-    }
-out:
-    return profile_cursor_close(&cursor, rc, err);
-}
-
-enum facet_code query_walk(struct query *query, struct query_walk *walk, struct facet_error *err)
-{
-    /* Without cached bitmaps, the list of rows to test would be read for every page. */
-    if (walk->work != INT64_MAX && profile_view_has(query->reader.view, ENGINE_ORDERED_COMMITS)) {
-        query->plan.allowance = walk->work * INDEX_ENTRIES_A_PAGE_ROW;
-    }
-    CHECK(prepare(query, err));
-    struct facet_slice from = walk->position;
-    walk->position = SLICE_EMPTY;
-    return walk->start.size > 0 || walk->stop.size > 0 ? walk_keys(query, walk, from, err)
-                                                       : walk_numbers(query, walk, from, err);
 }

@@ -36,6 +36,7 @@ struct query_walk {
     /* Rows to look at before pausing, counted down; `visit` may lower it too. INT64_MAX for a
      * single pass. Anything less also bounds what is read of the indexes for each page. */
     int64_t work;
+    uint64_t wanted; /* If not 0, `visit` will end the walk after so many rows. */
 
     /* The key is valid during the call. */
     enum facet_code (*visit)(struct query_walk *walk, struct facet_slice row,
@@ -45,6 +46,9 @@ struct query_walk {
     /* Empty at first and at the end; otherwise where to resume, in this view or a later one. The
      * walk sets it to bytes that the query owns. */
     struct facet_slice position;
+    /* Goes with the position, and is 0 at first. It names the rows that an earlier page found worth
+     * looking at, so a row that has come to match since then may be left out. */
+    uint64_t memo;
 };
 
 enum facet_code query_walk(struct query *query, struct query_walk *walk, struct facet_error *err);

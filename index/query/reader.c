@@ -1,7 +1,7 @@
 #include "index/query/reader.h"
 
 #include "base/error.h"
-#include "profile/read/read.h"
+#include "profile/read/column_walk.h"
 
 #include <inttypes.h>
 
@@ -10,6 +10,8 @@ enum {
     MIN_BITMAP_ROWS = 64,
     /* With more rows awaiting the sweeper, reading entries beats correcting cached bitmaps. */
     MAX_CORRECTED_ROWS = 4096,
+    /* Looking one such row up costs as much as passing over this many in order. */
+    ROWS_PER_LOOKUP = 32,
 };
 
 void reader_fini(struct reader *reader)
@@ -22,29 +24,36 @@ void reader_fini(struct reader *reader)
 
 /* Expiry */
 
-struct due_search {
-    struct reader *reader;
-    struct rowset *rows;
-    uint64_t visits_left;
-};
-
-static enum facet_code note_due_row(void *context, struct facet_slice key, struct facet_error *err)
+/* Reads up to `most` of the family's entries that are due. Adds their rows, unless `rows` is NULL.
+ */
+static enum facet_code read_due(struct reader *reader, const struct profile_family *family,
+                                uint64_t most, struct rowset **rows, uint64_t *count,
+                                struct facet_error *err)
 {
-    struct due_search *search = context;
-    struct reader *reader = search->reader;
-    if (search->visits_left-- == 0) {
-        return error_set(err, FACET_CANCELLED, "too many rows are due");
+    enum facet_code rc = FACET_OK;
+    struct buffer stop = {0};
+    codec_put_i64(&stop, profile_family_live_from(family, reader->view->now));
+    struct profile_cursor cursor = profile_cursor_open(
+        reader->view, family->expiry, &(struct engine_range){.stop.row = buffer_slice(&stop)});
+    struct engine_entry entry;
+    for (*count = 0; *count < most && profile_cursor_next(&cursor, &entry); ++*count) {
+        struct profile_due due;
+        struct profile_row row;
+        if (rows != NULL) {
+            arena_reset(&reader->scratch);
+            TRY(record_due(entry.row, &due, err));
+            TRY(profile_get_row(reader->view, reader->table, due.row, &reader->scratch, &row, err));
+            roaring_bitmap_add_many(rowset_edit(rows), row.number != 0, &row.number);
+        }
     }
-    struct profile_row row;
-    arena_reset(&reader->scratch);
-    CHECK(profile_get_row(reader->view, reader->table, key, &reader->scratch, &row, err));
-    if (row.number != 0) {
-        roaring_bitmap_add(rowset_edit(&search->rows), row.number);
-    }
-    return FACET_OK;
+out:
+    buffer_fini(&stop);
+    return profile_cursor_close(&cursor, rc, err);
 }
 
-/* The rows that store an expired version in the family; `too_many` if there are over `limit`. */
+/* The rows that store an expired version in the family. They are the only ones whose stored state
+ * differs from their live state. `too_many` if there are over `limit`, or if an alter is at work
+ * and the expiry space cannot tell. */
 static enum facet_code find_due_rows(struct reader *reader, const struct profile_family *family,
                                      uint64_t limit, const struct due_rows **found,
                                      struct facet_error *err)
@@ -54,11 +63,25 @@ static enum facet_code find_due_rows(struct reader *reader, const struct profile
     if (due->rows != NULL && (!due->too_many || limit <= MAX_CORRECTED_ROWS)) {
         return FACET_OK;
     }
-    struct due_search search = {reader, rowset_new(), limit};
-    enum facet_code rc = profile_view_due_rows(reader->view, family, note_due_row, &search, err);
-    rowset_release(due->rows);
-    *due = (struct due_rows){search.rows, rc != FACET_OK};
-    return rc == FACET_CANCELLED ? FACET_OK : rc;
+    uint64_t count = 0;
+    due->rows = due->rows == NULL ? rowset_new() : due->rows;
+    due->too_many = family->unscheduled || family->dropping;
+    if (!due->too_many && family->expiry != NULL) {
+        CHECK(read_due(reader, family, limit + 1, NULL, &count, err));
+        due->too_many = count > limit;
+    }
+    return count == 0 || due->too_many
+               ? FACET_OK
+               : read_due(reader, family, UINT64_MAX, &due->rows, &count, err);
+}
+
+enum facet_code reader_find_due(struct reader *reader, struct facet_error *err)
+{
+    for (size_t i = 0; i < reader->table->family_count; i++) {
+        const struct due_rows *due;
+        CHECK(find_due_rows(reader, &reader->table->families[i], MAX_CORRECTED_ROWS, &due, err));
+    }
+    return FACET_OK;
 }
 
 /* Into the scratch arena, which it resets. Without snapshots the row may have gone: then NULL. */
@@ -78,32 +101,63 @@ static enum facet_code read_key(struct reader *reader, uint32_t number, struct f
     return rc;
 }
 
-static enum facet_code note_cell(void *context, const struct profile_cell *cell,
+/* A table's rows */
+
+struct life {
+    int64_t now;
+    bool live;
+};
+
+static enum facet_code note_life(void *context, const struct column_visit *column, bool *done,
                                  struct facet_error *err)
 {
-    (void)cell, (void)err;
-    *(bool *)context = true;
+    (void)err;
+    struct life *life = context;
+    *done = life->live =
+        column->head.newest.time >= profile_family_live_from(column->address.family, life->now);
     return FACET_OK;
 }
 
-/* Whether a stored row still has a live cell. */
-static enum facet_code reader_row_is_live(struct reader *reader, struct facet_slice row, bool *live,
-                                          struct facet_error *err)
+static enum facet_code has_live_cell(struct column_walk *columns, struct facet_slice row,
+                                     bool *live, struct facet_error *err)
 {
-    struct profile_select select = PROFILE_SELECT_CURRENT;
-    select.keys_only = true;
-    struct profile_page page = profile_page_whole(&reader->scratch, note_cell, live);
-    page.cells = 1;
-    *live = false;
-    return profile_get(reader->view, reader->table, row, &select, &page, err);
+    struct life life = {.now = columns->view->now};
+    CHECK(column_walk_row(columns, row, SLICE_EMPTY, SLICE_EMPTY, note_life, &life, err));
+    *live = life.live;
+    return FACET_OK;
 }
 
-/* A table's rows */
+static enum facet_code look_up_life(struct reader *reader, struct facet_slice row, bool *live,
+                                    struct facet_error *err)
+{
+    struct arena arena = {0};
+    struct column_walk columns;
+    enum facet_code rc = column_walk_open(&columns, reader->view, reader->table,
+                                          &PROFILE_SELECT_CURRENT, &arena, err);
+    rc = rc == FACET_OK ? has_live_cell(&columns, row, live, err) : rc;
+    rc = column_walk_close(&columns, rc, err);
+    arena_fini(&arena);
+    reader->reads.rows++;
+    return rc;
+}
 
-static enum facet_code read_stored_rows(struct reader *reader, struct rowset **rows,
-                                        struct facet_error *err)
+enum facet_code reader_is_live(struct reader *reader, uint32_t number, struct facet_slice row,
+                               bool *live, struct facet_error *err)
+{
+    *live = true;
+    for (size_t i = 0; i < reader->table->family_count; i++) {
+        if (reader->due[i].too_many || rowset_has(reader->due[i].rows, number)) {
+            return look_up_life(reader, row, live, err);
+        }
+    }
+    return FACET_OK;
+}
+
+enum facet_code reader_stored_rows(struct reader *reader, uint32_t first, uint64_t count,
+                                   struct rowset **rows, uint32_t *next, struct facet_error *err)
 {
     const struct profile_space *numbers = reader->table->numbers;
+    *next = 0;
     *rows = index_bitmaps_find(reader->bitmaps, reader->view, numbers, SLICE_EMPTY);
     if (*rows != NULL) {
         reader->reads.bitmaps++;
@@ -111,14 +165,50 @@ static enum facet_code read_stored_rows(struct reader *reader, struct rowset **r
     }
     *rows = rowset_new();
     roaring_bitmap_t *bits = rowset_edit(rows);
+    uint32_t start = htobe32(first);
     struct profile_cursor cursor =
-        profile_cursor_open(reader->view, numbers, &(struct engine_range){.bulk = true});
-    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry); reader->reads.entries++) {
-        roaring_bitmap_add(bits, decode_u32(&(struct decoder){.rest = entry.row}));
+        profile_cursor_open(reader->view, numbers,
+                            &(struct engine_range){.start.row = slice_make(&start, sizeof(start)),
+                                                   .bulk = count == UINT64_MAX});
+    for (struct engine_entry entry; *next == 0 && profile_cursor_next(&cursor, &entry);) {
+        uint32_t number = decode_u32(&(struct decoder){.rest = entry.row});
+        roaring_bitmap_add(bits, number);
+        reader->reads.entries++;
+        *next = --count == 0 ? number + 1 : 0;
     }
     CHECK(profile_cursor_close(&cursor, FACET_OK, err));
-    index_bitmaps_offer(reader->bitmaps, reader->view, numbers, SLICE_EMPTY, *rows);
+    if (first == 1 && *next == 0) {
+        index_bitmaps_offer(reader->bitmaps, reader->view, numbers, SLICE_EMPTY, *rows);
+    }
     return FACET_OK;
+}
+
+/* One pass over the rows and their cells in order, for when many are due. */
+static enum facet_code pass_over_rows(struct reader *reader, struct rowset **rows,
+                                      struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct column_walk columns;
+    struct profile_cursor cursor = {0};
+    rowset_release(*rows);
+    *rows = rowset_new();
+    arena_reset(&reader->scratch);
+    TRY(column_walk_open(&columns, reader->view, reader->table, &PROFILE_SELECT_CURRENT,
+                         &reader->scratch, err));
+    column_walk_ascend(&columns, SLICE_EMPTY, true, &reader->scratch);
+    cursor = profile_cursor_open(reader->view, reader->table->rows,
+                                 &(struct engine_range){.bulk = true});
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry); reader->reads.entries++) {
+        struct profile_row row;
+        bool live;
+        TRY(record_row(entry.value, &row, err));
+        TRY(has_live_cell(&columns, entry.row, &live, err));
+        if (live) {
+            roaring_bitmap_add(rowset_edit(rows), row.number);
+        }
+    }
+out:
+    return column_walk_close(&columns, profile_cursor_close(&cursor, rc, err), err);
 }
 
 enum facet_code reader_live_rows(struct reader *reader, struct rowset **rows,
@@ -126,21 +216,29 @@ enum facet_code reader_live_rows(struct reader *reader, struct rowset **rows,
 {
     enum facet_code rc = FACET_OK;
     struct rowset *suspects = rowset_new();
+    uint32_t next;
     *rows = NULL;
-    /* These come first. Without snapshots, a row that is swept in between is then in neither. */
+    TRY(reader_find_due(reader, err));
+    TRY(reader_stored_rows(reader, 1, UINT64_MAX, rows, &next, err));
+    /* Without snapshots, it is too late to look for more due rows. */
+    uint64_t limit = profile_view_has(reader->view, ENGINE_SNAPSHOTS)
+                         ? rowset_count(*rows) / ROWS_PER_LOOKUP
+                         : 0;
     for (size_t i = 0; i < reader->table->family_count; i++) {
         const struct due_rows *due;
-        TRY(find_due_rows(reader, &reader->table->families[i], UINT64_MAX, &due, err));
+        TRY(find_due_rows(reader, &reader->table->families[i], limit, &due, err));
+        if (due->too_many) {
+            rc = pass_over_rows(reader, rows, err);
+            goto out;
+        }
         roaring_bitmap_or_inplace(rowset_edit(&suspects), due->rows->bits);
     }
-    TRY(read_stored_rows(reader, rows, err));
     struct rowset_cursor cursor = rowset_after(suspects, 0);
     for (uint32_t number; rowset_next(&cursor, &number);) {
         struct facet_slice row;
         bool live = false;
         TRY(read_key(reader, number, &row, err));
-        TRY(row.data == NULL ? FACET_OK : reader_row_is_live(reader, row, &live, err));
-        reader->reads.rows++;
+        TRY(row.data == NULL ? FACET_OK : look_up_life(reader, row, &live, err));
         if (!live) {
             roaring_bitmap_remove(rowset_edit(rows), number);
         }
@@ -298,6 +396,7 @@ static enum facet_code visit_values(struct scanner *scanner, struct facet_error 
         if (!cached) {
             CHECK(visit_stored(scanner, err));
         } else if (codec_prefix_end(&scanner->value)) {
+            scanner->scan->allowance--;
             profile_cursor_seek(&scanner->cursor,
                                 (struct engine_key){.row = buffer_slice(&scanner->value)});
             CHECK(step(scanner, err));
@@ -318,9 +417,7 @@ enum facet_code reader_scan_values(struct reader *reader, struct value_scan *sca
     const struct index_definition *index = scan->index;
     struct scanner scanner = {.reader = reader, .scan = scan, .min_time = scan->since};
     int64_t live_from = profile_family_live_from(index->columns[0].family, reader->view->now);
-    /* To correct cached bitmaps under a new TTL would take a search of the whole family. */
-    if (!profile_view_has(reader->view, ENGINE_ORDERED_COMMITS) ||
-        index->columns[0].family->unscheduled) {
+    if (!profile_view_has(reader->view, ENGINE_ORDERED_COMMITS)) {
         scanner.min_time = scan->since > live_from ? scan->since : live_from;
     } else if (scan->since <= live_from) {
         const struct due_rows *due;

@@ -23,15 +23,28 @@ struct reader {
     struct arena scratch; /* Reset at will by the functions below. */
     struct due_rows {
         struct rowset *rows; /* NULL until looked for. */
-        bool too_many;
+        bool too_many;       /* Then `rows` is empty, and any row may be due. */
     } due[MAX_FAMILIES];
 };
 
 void reader_fini(struct reader *reader);
 
-/* The caller releases *rows. */
+/* The caller releases *rows of these two. */
 enum facet_code reader_live_rows(struct reader *reader, struct rowset **rows,
                                  struct facet_error *err);
+
+/* Stored rows, live or not: at least `count` of those from the number `first` on. Sets *next to the
+ * number at which more may follow, or to 0. */
+enum facet_code reader_stored_rows(struct reader *reader, uint32_t first, uint64_t count,
+                                   struct rowset **rows, uint32_t *next, struct facet_error *err);
+
+/* Finds the rows that await the sweeper. Call it before listing rows: without snapshots, a row that
+ * is swept in between is then in neither list. */
+enum facet_code reader_find_due(struct reader *reader, struct facet_error *err);
+
+/* After that: whether a stored row still has a live cell. */
+enum facet_code reader_is_live(struct reader *reader, uint32_t number, struct facet_slice row,
+                               bool *live, struct facet_error *err);
 
 /* The rows under one value: in `many`, or if that is NULL in `few`. There may be none. */
 struct value_rows {
@@ -47,8 +60,9 @@ struct value_scan {
     bool one_value;                       /* `start` is that value. */
     int64_t since;                        /* Only entries from this time on. */
 
-    /* Counts down for each entry read that leaves no bitmap in the cache, and so would have to be
-     * read again next time. Once it is negative the scan has given up part of the way. */
+    /* Counts down for each entry read that leaves no bitmap in the cache, or only leads to one, and
+     * so would have to be read again next time. Once it is negative the scan has given up part of
+     * the way. */
     int64_t allowance;
 
     void (*visit)(void *context, const struct value_rows *rows);

@@ -5,12 +5,14 @@
 #include "rpc/methods/query_call.h"
 #include "rpc/metrics.h"
 
-/* A cursor is these fields in turn, as a varint and three sized strings. */
+/* A cursor is these fields in turn, as a varint, three sized strings and a varint unless it is 0.
+ */
 struct position {
     uint64_t found;           /* Rows on the pages so far. */
     struct facet_slice walk;  /* Where the walk resumes; empty if it has ended. */
     struct facet_slice row;   /* A row whose cells go on, */
     struct facet_slice cells; /* and the cursor inside it; empty if there is no such row. */
+    uint64_t memo;            /* The walk's. */
 };
 
 struct finding {
@@ -34,6 +36,7 @@ static enum facet_code read_cursor(struct facet_slice cursor, struct position *p
     position->walk = decode_sized(&in);
     position->row = decode_sized(&in);
     position->cells = decode_sized(&in);
+    position->memo = in.rest.size > 0 ? decode_varint(&in) : 0;
     return decode_done(&in) ? FACET_OK
                             : error_set(err, FACET_INVALID, "the cursor is not from find");
 }
@@ -47,6 +50,9 @@ static void write_cursor(const struct finding *finding)
     codec_put_sized(&cursor, position->walk);
     codec_put_sized(&cursor, position->row);
     codec_put_sized(&cursor, position->cells);
+    if (position->memo != 0) {
+        codec_put_varint(&cursor, position->memo);
+    }
     struct profile_page end = {.split = finding->page.split};
     if (position->walk.size > 0 || position->cells.size > 0) {
         *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
@@ -107,9 +113,11 @@ static enum facet_code fill_page(struct finding *finding, struct query *query, b
     struct query_walk walk = {.start = range.low,
                               .stop = range.high,
                               .work = finding->page.work,
+                              .wanted = finding->limit - position->found,
                               .visit = add_row,
                               .context = finding,
-                              .position = position->walk};
+                              .position = position->walk,
+                              .memo = position->memo};
     if (position->cells.size > 0 && !finding->with_cells) {
         return error_set(err, FACET_INVALID, "the cursor is from a find with columns");
     }
@@ -119,6 +127,7 @@ static enum facet_code fill_page(struct finding *finding, struct query *query, b
     if ((first || position->walk.size > 0) && !page_is_over(finding)) {
         CHECK(query_walk(query, &walk, err));
         position->walk = walk.position;
+        position->memo = walk.memo;
     }
     return FACET_OK;
 }

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    ROWS = 300
+    ROWS = 300,
+    MANY_ROWS = 4000,
 };
 
 static struct rpc_config config;
@@ -19,8 +20,14 @@ static struct finder {
 
     struct facet_slice cursor;
     int pages, rows, cells, largest_page;
-    int times_found[ROWS];
+    int times_found[MANY_ROWS];
 } finder;
+
+static void start_service(void)
+{
+    rpc_config_init(&config);
+    service = rpc_service_new(fx.store, &config);
+}
 
 static void set_up(void)
 {
@@ -30,8 +37,27 @@ static void set_up(void)
     for (int i = 0; i < ROWS; i++) {
         fixture_put("t", test_format("%03d", i * 7 % ROWS), "f:odd", i % 2 ? "1" : "0");
     }
-    rpc_config_init(&config);
-    service = rpc_service_new(fx.store, &config);
+    start_service();
+}
+
+/* Each row has a value of its own, so no bitmap is cached. */
+static void set_up_many(void)
+{
+    struct facet_error err;
+    static struct profile_change changes[MANY_ROWS];
+    static struct profile_mutation mutations[MANY_ROWS];
+    static struct profile_result results[MANY_ROWS];
+    fixture_open();
+    fixture_create("t", "f ttl=100, lasting");
+    query_fixture_index("t", "n", "f:n", INDEX_INT);
+    for (int i = 0; i < MANY_ROWS; i++) {
+        changes[i] = (struct profile_change){
+            PROFILE_PUT, SLICE("f:n"), .value = slice_of(test_format("%d", i * 7 % MANY_ROWS))};
+        mutations[i] = (struct profile_mutation){slice_of(test_format("%04d", i)), &changes[i],
+                                                 .change_count = 1};
+    }
+    ck_ok(profile_batch(fx.db, SLICE("t"), mutations, MANY_ROWS, &fx.arena, results, &err));
+    start_service();
 }
 
 static void tear_down(void)
@@ -235,6 +261,79 @@ START_TEST(a_bad_request_is_refused)
 }
 END_TEST
 
+static uint64_t entries_for(struct finder wanted)
+{
+    uint64_t before = fx.tap.entries_read;
+    finder = wanted;
+    all_pages();
+    return fx.tap.entries_read - before;
+}
+
+START_TEST(later_pages_do_not_read_the_index_again)
+{
+    static const char *const queries[] = {"n < 2000", "NOT n >= 2000", "n < 2000 SINCE 1d"};
+    uint64_t entries = entries_for(
+        (struct finder){queries[_i % 3], .start = _i / 3 ? "0" : NULL, .page_cells = 40});
+    ck_assert_int_eq(finder.rows, 2000);
+    ck_assert_uint_lt(entries, 6 * MANY_ROWS);
+}
+END_TEST
+
+START_TEST(later_pages_leave_out_what_no_longer_matches_and_need_no_memo)
+{
+    struct facet_error err;
+    finder = (struct finder){"n < 2000", .page_cells = 40};
+    ck_ok(next_page(&err));
+    fixture_delete("t", "0100", "");
+    fixture_put("t", "0101", "f:n", "3000");
+    fixture_delete("t", "3714", ""); /* The last that matches. */
+    for (int i = 0; i < 5; i++) {
+        ck_ok(next_page(&err));
+    }
+    if (_i == 1) {
+        rpc_service_free(service);
+        fixture_reopen();
+        service = rpc_service_new(fx.store, &config);
+    }
+    all_pages();
+    for (int i = 0; i < MANY_ROWS; i++) {
+        bool matches = i * 7 % MANY_ROWS < 2000 && i != 100 && i != 101 && i != 3714;
+        ck_assert_msg(finder.times_found[i] == matches, "row %d", i);
+    }
+}
+END_TEST
+
+START_TEST(a_limit_or_a_short_key_range_reads_little_of_a_long_index)
+{
+    ck_assert_uint_lt(entries_for((struct finder){"n < 3600", .limit = 10}), MANY_ROWS / 4);
+    ck_assert_int_eq(finder.rows, 10);
+    ck_assert_uint_lt(entries_for((struct finder){"n SINCE 1d", .start = "0007", .stop = "0008"}),
+                      MANY_ROWS / 4);
+    ck_assert(finder.rows == 1 && finder.times_found[7] == 1);
+    /* Nor does a rare match cost a look at every row. */
+    ck_assert_uint_lt(entries_for((struct finder){"n = 3993", .limit = 10}), 10);
+    ck_assert_int_eq(finder.rows, 1);
+}
+END_TEST
+
+START_TEST(rows_that_await_the_sweeper_are_not_looked_up_one_by_one)
+{
+    fixture_put("t", "0005", "lasting:x", "1");
+    fx.now += 99000;
+    fixture_put("t", "0009", "f:n", "1");
+    for (int i = 0; i < 200; i++) {
+        fixture_put_at("t", test_format("x%d", i), "f:n", "1", fx.now - 99000);
+    }
+    fx.now += 2000;
+    uint64_t calls = fx.tap.calls[TAP_GET] + fx.tap.calls[TAP_CURSOR];
+    ck_assert_uint_eq(query_fixture_count("t", "", NULL), 2);
+    ck_assert_uint_lt(fx.tap.calls[TAP_GET] + fx.tap.calls[TAP_CURSOR] - calls, 20);
+    ck_assert_uint_lt(entries_for((struct finder){"", .limit = 1}), MANY_ROWS + 200);
+    ck_assert(finder.rows == 1 && finder.times_found[5] == 1);
+    ck_assert_str_eq(query_fixture_keys("t", "NOT n = 7"), "0005 0009");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("query_paging");
@@ -246,5 +345,11 @@ Suite *test_suite(void)
     tcase_add_test(pages, wide_rows_span_pages_and_rows_without_the_columns_still_come);
     tcase_add_test(pages, a_strict_find_fails_if_a_row_changes_between_its_pages);
     tcase_add_test(pages, a_bad_request_is_refused);
+    TCase *costs = test_case(suite, "costs");
+    tcase_add_checked_fixture(costs, set_up_many, tear_down);
+    tcase_add_loop_test(costs, later_pages_do_not_read_the_index_again, 0, 4);
+    tcase_add_loop_test(costs, later_pages_leave_out_what_no_longer_matches_and_need_no_memo, 0, 2);
+    tcase_add_test(costs, a_limit_or_a_short_key_range_reads_little_of_a_long_index);
+    tcase_add_test(costs, rows_that_await_the_sweeper_are_not_looked_up_one_by_one);
     return suite;
 }

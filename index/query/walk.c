@@ -1,0 +1,216 @@
+/* A pass over a query's rows, at a cost that follows the rows wanted and not the indexes' size.
+ *
+ * Whether reading an index or testing rows is cheaper shows only by doing it. So a walk that may be
+ * short does both in turns, with four times the effort in each, until either is through. A page
+ * whose plan was dear leaves the rows that it found in a memo, and later pages only test those. */
+#include "base/error.h"
+#include "index/query/key_finder.h"
+#include "index/query/query_private.h"
+#include "profile/memos.h"
+
+#include <sodium.h>
+
+enum {
+    FIRST_TURN_ROWS = 32,
+    TURN_GROWTH = 4,
+    MAX_LISTED_ROWS = 32768,
+    /* The most entries that a page reads for its plan, for each row that it may look at. */
+    ENTRIES_A_PAGE_ROW = 10,
+};
+
+struct walker {
+    struct query *query;
+    struct query_walk *walk;
+    struct profile_memo memo; /* An earlier page's, or empty. */
+    int64_t turn;             /* Rows left to look at under this plan. */
+    int64_t visited, spent;   /* Rows, and entries that the plans read and no cache keeps. */
+};
+
+static bool must_pause(const struct walker *walker)
+{
+    return walker->walk->work <= 0 || walker->turn <= 0;
+}
+
+static enum facet_code offer_row(struct walker *walker, uint32_t number, struct facet_slice row,
+                                 struct facet_error *err)
+{
+    bool matches;
+    walker->walk->work--;
+    walker->turn--;
+    CHECK(query_matches(walker->query, number, row, &matches, err));
+    walker->visited += matches;
+    return matches ? walker->walk->visit(walker->walk, row, err) : FACET_OK;
+}
+
+/* Sets *next if it pauses. */
+static enum facet_code walk_set(struct walker *walker, const struct rowset *set, uint32_t first,
+                                uint32_t *next, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct key_finder finder = key_finder_open(&walker->query->reader, set);
+    finder.stale = walker->memo.bytes.size > 0;
+    struct rowset_cursor cursor = rowset_after(set, first - 1);
+    for (uint32_t number; rowset_next(&cursor, &number);) {
+        struct facet_slice row;
+        if (must_pause(walker)) {
+            *next = number;
+            break;
+        }
+        TRY(key_finder_find(&finder, number, &row, err));
+        TRY(row.data == NULL ? FACET_OK : offer_row(walker, number, row, err));
+    }
+out:
+    return key_finder_close(&finder, rc, err);
+}
+
+/* The position is the number to resume with. */
+static enum facet_code walk_numbers(struct walker *walker, struct facet_slice from,
+                                    struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct query *query = walker->query;
+    const struct plan_set *possible = &query->plan.possible;
+    struct rowset *listed = NULL;
+    struct decoder position = {.rest = from};
+    uint32_t next = from.size == 0 ? 1 : decode_u32(&position), none;
+    if (!decode_done(&position) || next == 0) {
+        return error_set(err, FACET_INVALID, "the cursor is not from this query");
+    }
+    if (possible->inverted && rowset_count(possible->rows) > 0) {
+        TRY(reader_stored_rows(&query->reader, 1, UINT64_MAX, &listed, &none, err));
+        plan_narrow(&query->plan, (struct plan_set){rowset_share(listed), false});
+    }
+    /* If any row may match, they are listed only as far as the walk gets. */
+    for (uint64_t count = FIRST_TURN_ROWS; next != 0 && !must_pause(walker);
+         count *= count < MAX_LISTED_ROWS ? TURN_GROWTH : 1) {
+        uint32_t first = next;
+        next = 0;
+        if (possible->inverted) {
+            rowset_release(listed);
+            TRY(reader_stored_rows(&query->reader, first, count, &listed, &next, err));
+        }
+        TRY(walk_set(walker, possible->inverted ? listed : possible->rows, first, &next, err));
+    }
+    next = htobe32(next);
+    walker->walk->position =
+        next == 0 ? SLICE_EMPTY : arena_copy(&query->arena, slice_make(&next, sizeof(next)));
+out:
+    rowset_release(listed);
+    return rc;
+}
+
+/* The position is the key to resume with. */
+static enum facet_code walk_keys(struct walker *walker, struct facet_slice from,
+                                 struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct query_walk *walk = walker->walk;
+    struct reader *reader = &walker->query->reader;
+    struct engine_range range = {.start.row =
+                                     slice_compare(from, walk->start) > 0 ? from : walk->start,
+                                 .stop.row = walk->stop};
+    walk->position = SLICE_EMPTY;
+    if (walk->stop.size > 0 && slice_compare(range.start.row, walk->stop) >= 0) {
+        return FACET_OK;
+    }
+    struct profile_cursor cursor = profile_cursor_open(reader->view, reader->table->rows, &range);
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
+        struct profile_row record;
+        reader->reads.entries++;
+        if (must_pause(walker)) {
+            walk->position = arena_copy(&walker->query->arena, entry.row);
+            break;
+        }
+        TRY(record_row(entry.value, &record, err));
+        TRY(offer_row(walker, record.number, entry.row, err));
+    }
+out:
+    return profile_cursor_close(&cursor, rc, err);
+}
+
+/* A memo is a byte for `inverted`, and then the rows. Its mark is how many rows its last page
+ * gave. */
+static void write_memo(struct buffer *out, struct plan_set set)
+{
+    buffer_add_byte(out, set.inverted);
+    size_t size = roaring_bitmap_portable_size_in_bytes(set.rows->bits);
+    roaring_bitmap_portable_serialize(set.rows->bits, buffer_extend(out, size));
+}
+
+static enum facet_code make_plan(struct walker *walker, int64_t allowance, struct facet_error *err)
+{
+    struct query *query = walker->query;
+    struct facet_slice memo = buffer_slice(&walker->memo.bytes);
+    plan_fini(&query->plan, query->root);
+    query->plan.allowance = allowance;
+    CHECK(plan_run(&query->plan, query->root, err));
+    walker->spent += allowance - query->plan.allowance;
+    if (memo.size > 0) {
+        roaring_bitmap_t *bits =
+            roaring_bitmap_portable_deserialize_safe(memo.data + 1, memo.size - 1);
+        plan_narrow(&query->plan, (struct plan_set){rowset_of(bits), memo.data[0] != 0});
+    }
+    return FACET_OK;
+}
+
+static enum facet_code take_turns(struct walker *walker, struct facet_error *err)
+{
+    struct query_walk *walk = walker->walk;
+    struct plan *plan = &walker->query->plan;
+    bool by_key = walk->start.size > 0 || walk->stop.size > 0, paged = walk->work != INT64_MAX;
+    /* Over the network, to test rows is too slow to be the way out of a long index. */
+    int64_t most = paged && profile_view_has(plan->reader->view, ENGINE_LOCAL_READS)
+                       ? walk->work * ENTRIES_A_PAGE_ROW
+                       : INT64_MAX;
+    int64_t rows = INT64_MAX;
+    if (walker->memo.bytes.size > 0) {
+        most = (int64_t)walker->memo.mark; /* Enough for terms that cached bitmaps answer. */
+    } else if (by_key || (walk->wanted > 0 && walk->wanted < (uint64_t)walk->work)) {
+        rows = FIRST_TURN_ROWS + (by_key ? 0 : (int64_t)walk->wanted);
+    }
+    for (bool planned = plan->sure.rows != NULL;; rows *= TURN_GROWTH) {
+        bool trial = !planned && rows < most / ENTRIES_PER_TEST;
+        if (!planned) {
+            CHECK(make_plan(walker, trial ? rows * ENTRIES_PER_TEST : most, err));
+        }
+        if (!paged && !by_key) {
+            CHECK(plan_list_rows(plan, err));
+        }
+        trial = trial && plan->allowance < 0;
+        walker->turn = trial ? rows : INT64_MAX;
+        CHECK((by_key ? walk_keys : walk_numbers)(walker, walk->position, err));
+        if (!trial || walk->position.size == 0 || walk->work <= 0) {
+            return FACET_OK;
+        }
+    }
+}
+
+enum facet_code query_walk(struct query *query, struct query_walk *walk, struct facet_error *err)
+{
+    const struct reader *reader = &query->reader;
+    struct walker walker = {.query = query, .walk = walk};
+    uint64_t name[] = {walk->memo, reader->table->rows->id};
+    if (walk->memo != 0) {
+        walker.memo = profile_memo_take(reader->view->db, slice_make(name, sizeof(name)));
+    }
+    enum facet_code rc = take_turns(&walker, err);
+    if (!profile_view_has(reader->view, ENGINE_ORDERED_COMMITS)) {
+        walker.spent = (int64_t)reader->reads.entries; /* No cache keeps any. */
+    }
+    bool goes_on = rc == FACET_OK && walk->position.size > 0 &&
+                   (walk->wanted == 0 || (uint64_t)walker.visited < walk->wanted);
+    if (goes_on && walker.memo.bytes.size == 0 &&
+        (query->plan.allowance < 0 || walker.spent > walker.visited * ENTRIES_PER_TEST)) {
+        write_memo(&walker.memo.bytes, query->plan.possible);
+        /* Random, so that a cursor from another server or from before a restart finds nothing. */
+        randombytes_buf(name, sizeof(*name));
+        name[0] |= 1;
+    }
+    walk->memo = goes_on && walker.memo.bytes.size > 0 ? name[0] : 0;
+    if (walk->memo != 0) {
+        walker.memo.mark = (size_t)walker.visited;
+        profile_memo_put(reader->view->db, slice_make(name, sizeof(name)), &walker.memo);
+    }
+    buffer_fini(&walker.memo.bytes);
+    return rc;
+}
