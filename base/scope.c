@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 enum {
-    STEPS_A_READING = 64
+    STEPS_A_READING = 64,
+    ASKING_INTERVAL_US = 10000,
 };
 
 static _Thread_local struct scope *current;
@@ -31,17 +32,32 @@ bool scope_bind_tables(bool binds)
     return was;
 }
 
+static void look_at_clock(struct scope *scope)
+{
+    int64_t elapsed_us = clock_steady_us() - scope->started_us;
+    if (scope->has_left != NULL && elapsed_us - scope->asked_us > ASKING_INTERVAL_US) {
+        scope->asked_us = elapsed_us;
+        scope->abandoned = scope->has_left(scope->caller);
+    }
+    scope->overdue =
+        scope->abandoned || (scope->limit_ms > 0 && elapsed_us > scope->limit_ms * 1000);
+}
+
 bool scope_is_overdue(void)
 {
     struct scope *scope = current;
-    if (scope != NULL && scope->limit_ms > 0 && ++scope->steps % STEPS_A_READING == 0) {
-        scope->overdue = clock_steady_us() - scope->started_us > scope->limit_ms * 1000;
+    if (scope != NULL && (scope->limit_ms > 0 || scope->has_left != NULL) && !scope->overdue &&
+        ++scope->steps % STEPS_A_READING == 0) {
+        look_at_clock(scope);
     }
     return scope != NULL && scope->overdue;
 }
 
 enum facet_code scope_overdue_error(struct facet_error *err)
 {
+    if (current->abandoned) {
+        return error_set(err, FACET_UNAVAILABLE, "the client has left");
+    }
     return error_set(err, FACET_LIMIT,
                      "the read took too long; the limit max_call_time is %" PRId64 " ms",
                      current->limit_ms);

@@ -9,12 +9,15 @@ struct scope {
     enum facet_code (*check_table)(const void *context, struct facet_slice table,
                                    struct facet_error *err);
     const void *context;
-    bool binds_tables;  /* Otherwise they are checked only for hooks. */
-    int64_t started_us; /* By clock_steady_us. */
-    int64_t limit_ms;   /* 0: none. */
+    bool binds_tables;              /* Otherwise they are checked only for hooks. */
+    int64_t started_us;             /* By clock_steady_us. */
+    int64_t limit_ms;               /* 0: none. */
+    bool (*has_left)(void *caller); /* May be NULL. A call whose caller has left is overdue. */
+    void *caller;
 
     unsigned steps;
-    bool overdue;
+    int64_t asked_us; /* When `has_left` was, from the start. */
+    bool overdue, abandoned;
 };
 
 /* Borrows it until the next call. With NULL, as at first, the thread is not bound. */

@@ -38,8 +38,10 @@ enum rpc_protocol {
 
 struct rpc_caller {
     enum rpc_protocol protocol;
-    bool loopback;            /* On this machine: a loopback address or a Unix socket. */
-    struct facet_slice token; /* Empty if none was sent. */
+    bool loopback;                      /* On this machine: a loopback address or a Unix socket. */
+    struct facet_slice token;           /* Empty if none was sent. */
+    bool (*has_left)(void *connection); /* May be NULL. */
+    void *connection;
 };
 
 struct rpc_request {

@@ -1,5 +1,7 @@
 #include "profile/write/row_locks.h"
 
+#include "base/blocking.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "profile/locks.h"
 
@@ -8,12 +10,20 @@
 
 enum {
     ROW_LOCK_STRIPES = 1 << 16,
-    ROW_LOCK_QUEUES = 64
+    ROW_LOCK_QUEUES = 64,
+    PATIENCE_US = 20000, /* Longer than a batch usually holds its rows. */
+    MOST_RETREATS = 3,   /* Or a writer of many rows might never have them all. */
+};
+
+enum stripe_state {
+    FREE,
+    HELD,
+    HELD_LONG, /* Somebody has lost patience, so the next need not try theirs. */
 };
 
 struct row_locks {
-    pthread_mutex_t mutex; /* Guards `held`. */
-    bool held[ROW_LOCK_STRIPES];
+    pthread_mutex_t mutex; /* Guards `states`. */
+    uint8_t states[ROW_LOCK_STRIPES];
     pthread_cond_t freed[ROW_LOCK_QUEUES];
 };
 
@@ -44,6 +54,54 @@ bool row_locks_cover(struct row_lock_set set, struct profile_row_name name)
     return bsearch(&stripe, set.stripes, set.count, sizeof(stripe), compare_stripes) != NULL;
 }
 
+static void free_stripes(struct row_locks *locks, const uint16_t *stripes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        locks->states[stripes[i]] = FREE;
+        pthread_cond_broadcast(&locks->freed[stripes[i] % ROW_LOCK_QUEUES]);
+    }
+}
+
+/* False if the stripe is not free soon. */
+static bool wait_briefly(struct row_locks *locks, uint16_t stripe)
+{
+    uint8_t *state = &locks->states[stripe];
+    int64_t deadline_us = *state == HELD ? clock_steady_us() + PATIENCE_US : 0;
+    while (*state == HELD &&
+           clock_wait_until(&locks->freed[stripe % ROW_LOCK_QUEUES], &locks->mutex, deadline_us)) {
+    }
+    *state = *state == FREE ? FREE : HELD_LONG;
+    return *state == FREE;
+}
+
+/* A writer that waits long holds up no other: it gives back its stripes, and its thread's place. */
+static void take_stripes(struct row_locks *locks, struct row_lock_set set)
+{
+    unsigned retreats = 0;
+    bool blocked = false;
+    for (size_t taken = 0; taken < set.count;) {
+        uint16_t stripe = set.stripes[taken];
+        if (wait_briefly(locks, stripe)) {
+            locks->states[stripe] = HELD;
+            taken++;
+            continue;
+        }
+        if (taken > 0 && retreats++ < MOST_RETREATS) {
+            free_stripes(locks, set.stripes, taken);
+            taken = 0;
+        }
+        if (!blocked) {
+            blocking_tell(blocked = true);
+        }
+        while (locks->states[stripe] != FREE) {
+            pthread_cond_wait(&locks->freed[stripe % ROW_LOCK_QUEUES], &locks->mutex);
+        }
+    }
+    if (blocked) {
+        blocking_tell(false);
+    }
+}
+
 struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct profile_row_name *rows,
                                       size_t count, struct arena *arena)
 {
@@ -52,20 +110,14 @@ struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct prof
         set.stripes[i] = stripe_of(rows[i]);
     }
     qsort(set.stripes, count, sizeof(*set.stripes), compare_stripes);
-
+    for (size_t i = 0; i < count; i++) {
+        if (set.count == 0 || set.stripes[set.count - 1] != set.stripes[i]) {
+            set.stripes[set.count++] = set.stripes[i];
+        }
+    }
     lock_rank_enter(LOCK_ROWS);
     pthread_mutex_lock(&locks->mutex);
-    for (size_t i = 0; i < count; i++) {
-        uint16_t stripe = set.stripes[i];
-        if (set.count > 0 && set.stripes[set.count - 1] == stripe) {
-            continue;
-        }
-        while (locks->held[stripe]) {
-            pthread_cond_wait(&locks->freed[stripe % ROW_LOCK_QUEUES], &locks->mutex);
-        }
-        locks->held[stripe] = true;
-        set.stripes[set.count++] = stripe;
-    }
+    take_stripes(locks, set);
     pthread_mutex_unlock(&locks->mutex);
     return set;
 }
@@ -73,10 +125,7 @@ struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct prof
 void row_locks_release(struct row_locks *locks, struct row_lock_set set)
 {
     pthread_mutex_lock(&locks->mutex);
-    for (size_t i = 0; i < set.count; i++) {
-        locks->held[set.stripes[i]] = false;
-        pthread_cond_broadcast(&locks->freed[set.stripes[i] % ROW_LOCK_QUEUES]);
-    }
+    free_stripes(locks, set.stripes, set.count);
     pthread_mutex_unlock(&locks->mutex);
     lock_rank_leave(LOCK_ROWS);
 }

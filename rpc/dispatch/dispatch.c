@@ -70,7 +70,8 @@ static enum facet_code check_readable(const void *token, struct facet_slice tabl
     return grants_require(token, RPC_READ, table, err);
 }
 
-/* Only a read has a time limit. A write is bounded by its size and must not stop halfway. */
+/* Only a read has a time limit, or ends with its client. A write is bounded by its size and must
+ * not stop halfway. */
 static enum facet_code run(struct rpc_call *call, const struct rpc_method *method,
                            int64_t started_us, struct buffer *result, struct facet_error *err)
 {
@@ -79,7 +80,9 @@ static enum facet_code run(struct rpc_call *call, const struct rpc_method *metho
                           .context = call->token,
                           .binds_tables = reads,
                           .started_us = started_us,
-                          .limit_ms = reads ? call->service->config->max_call_ms : 0};
+                          .limit_ms = reads ? call->service->config->max_call_ms : 0,
+                          .has_left = reads ? call->caller->has_left : NULL,
+                          .caller = call->caller->connection};
     size_t start = result->size;
     /* Without snapshots, a read starts again if a row changes between two of its round trips. */
     bool restarts = reads && !engine_has(profile_engine(call->store->db), ENGINE_SNAPSHOTS);

@@ -16,11 +16,13 @@ enum rpc_lane {
 /* The first member of whatever it stands for, which must last until `run` is called. */
 struct rpc_task {
     void (*run)(struct rpc_task *task);
+    size_t request_bytes;
     struct rpc_task *next;
 };
 
 /* `width` is the most threads for quick reads and for writes; 0 fits it to the machine. The slow
- * lanes get four times as many. Threads start when they are first needed. */
+ * lanes get four times as many. Threads start when they are first needed. One that waits long for
+ * a row (see base/blocking.h) does not count, while the requests of all such are small. */
 struct rpc_workers *rpc_workers_new(size_t width);
 
 /* Runs what is queued, and waits for it. */

@@ -67,7 +67,7 @@ enum facet_code http_exchange_admit(struct http_exchange *exchange, struct facet
     bool local = connection->address->loopback && headers[HEADER_FORWARDED] == NULL &&
                  headers[HEADER_FORWARDED_FOR] == NULL &&
                  http_is_direct_host(connection->service->config, from.host);
-    exchange->call.caller = (struct rpc_caller){.protocol = RPC_HTTP, .loopback = local};
+    exchange->call.caller = net_caller(exchange->connection, local);
     CHECK(http_guard(connection->service->config, &from, strcspn(request->target, "?") == 1, err));
     CHECK(http_route_find(request->verb, request->target, &exchange->match, &exchange->reply, err));
     CHECK(check_token(exchange, err));

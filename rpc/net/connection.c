@@ -190,7 +190,29 @@ static void on_worker(struct rpc_task *task)
 void net_defer(struct net_connection *connection, enum rpc_lane lane)
 {
     connection->task_lane = lane;
+    connection->task.request_bytes = connection->in->size + (size_t)connection->charged_bytes;
     rpc_workers_add(connection->service->workers, lane, &connection->task);
+}
+
+/* Over TCP, a client that has only ended its sending looks like one that has gone, until it is sent
+ * something. An urgent byte is no part of the stream: the first ignores it, and the second answers
+ * with a reset. Another such byte would turn this one into data, so there is only ever one. */
+static bool has_left(void *context)
+{
+    struct net_connection *connection = context;
+    struct pollfd peer = {connection->polled.socket, POLLRDHUP, 0};
+    poll(&peer, 1, 0);
+    if (peer.revents == POLLRDHUP && !connection->probed && !connection->address->ipc) {
+        connection->probed = send(peer.fd, "\n", 1, MSG_OOB | MSG_NOSIGNAL) == 1;
+        poll(&peer, 1, 0);
+    }
+    return (peer.revents & (POLLHUP | POLLERR)) != 0;
+}
+
+struct rpc_caller net_caller(struct net_connection *connection, bool loopback)
+{
+    return (struct rpc_caller){connection->protocol->name, loopback, .has_left = has_left,
+                               .connection = connection};
 }
 
 bool net_may_run(enum rpc_lane lane, enum rpc_lane wanted, bool brief)

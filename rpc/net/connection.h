@@ -57,6 +57,7 @@ struct net_connection {
     bool has_thread;
     bool hungry;  /* Its next turn starts with a read. */
     bool drained; /* The socket held no more, when it was last read. */
+    bool probed;  /* It has been sent its one urgent byte. */
     size_t sent;
 
     pthread_mutex_t lock; /* Guards what follows against the keeper. */
@@ -79,6 +80,9 @@ void net_defer(struct net_connection *connection, enum rpc_lane lane);
 /* Sends `out` and empties it. A worker sends all that the peer takes; other threads have more
  * connections to serve, and send one piece at a time. */
 void net_send(struct net_connection *connection, bool by_worker);
+
+/* Its client, without a token. */
+struct rpc_caller net_caller(struct net_connection *connection, bool loopback);
 
 /* Whether a thread of `lane` may run a call that belongs in `wanted`. A `brief` one takes less time
  * than handing it to a worker would. */

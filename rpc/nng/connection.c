@@ -207,7 +207,7 @@ static void start(struct net_connection *net)
     connection->waiter = (struct rpc_waiter){.synced = on_synced, .context = connection};
     connection->hungry = true;
     connection->inbox.ipc = connection->outbox.ipc = net->address->ipc;
-    connection->request.caller = (struct rpc_caller){.protocol = RPC_NNG, .loopback = net->local};
+    connection->request.caller = net_caller(net, net->local);
     buffer_add(net->out, FRAMING_REP_GREETING);
 }
 

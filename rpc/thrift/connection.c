@@ -62,7 +62,7 @@ static void start(struct net_connection *net)
     struct thrift_session *session = (struct thrift_session *)net;
     net->in = &session->inbox;
     net->out = &session->reply;
-    session->caller = (struct rpc_caller){.protocol = RPC_THRIFT, .loopback = net->local};
+    session->caller = net_caller(net, net->local);
 }
 
 static void fini(struct net_connection *net)

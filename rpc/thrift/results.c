@@ -142,6 +142,9 @@ static enum facet_code gather(struct gathering *gathering, struct wire_list para
         if (gathering->session->net.loop->stopping) {
             return error_set(err, FACET_UNAVAILABLE, "the server is stopping");
         }
+        if (gathering->session->caller.has_left(&gathering->session->net)) {
+            return error_set(err, FACET_UNAVAILABLE, "the client has left");
+        }
     }
 }
 

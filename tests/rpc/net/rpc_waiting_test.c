@@ -1,8 +1,10 @@
 /* Who waits for whom: for the disk, for a slow call, for a client that stalls, for the end. */
+#include "profile/write/txn.h"
 #include "tests/support/listeners.h"
 #include "tests/support/peer.h"
 
 #include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define PUT(row) peer_request("put", "{'table':'t','row':'" row "','column':'f:a','value':'new'}")
@@ -130,6 +132,81 @@ START_TEST(stuck_writes_hold_up_no_read)
     storage_release();
     for (size_t i = 0; i < CROWD; i++) {
         ck_contains(peer_reply(crowd[i], 0), "'result'");
+    }
+}
+END_TEST
+
+/* While it has the row, the whole crowd must get to wait for it, and others must still write. */
+static enum facet_code crowd_around(struct profile_txn *txn, void *context, struct facet_error *err)
+{
+    (void)txn, (void)err;
+    int *crowd = context;
+    struct buffer batch = {0};
+    for (int i = 0; i < 20; i++) {
+        buffer_format(&batch, "{'row':'r%d','changes':[{'column':'f:a','value':'1'}]},", i);
+    }
+    for (size_t i = 0; i < CROWD; i++) {
+        crowd[i] = begin(
+            i > 0
+                ? PUT("old")
+                : peer_request(
+                      "batch",
+                      test_format(
+                          "{'table':'t','mutations':[%s{'row':'old','changes':[{'op':'delete'}]}]}",
+                          buffer_text(&batch))));
+        ck_contains(peer_reply(begin(PUT("other")), 0), "'result'");
+    }
+    batch.size--;
+    const char *others = test_format("{'table':'t','mutations':[%s]}", buffer_text(&batch));
+    ck_contains(peer_reply(begin(peer_request("batch", others)), 0), "'result'");
+    buffer_fini(&batch);
+    return FACET_OK;
+}
+
+START_TEST(writers_that_wait_for_a_row_hold_up_no_other_row)
+{
+    struct facet_error err;
+    int crowd[CROWD];
+    LISTENERS_REOPEN("workers", "2", "durability", "os");
+    ck_ok(profile_transact(fx.db, &(struct profile_row_name){SLICE("t"), SLICE("old")}, 1,
+                           crowd_around, crowd, &err));
+    for (size_t i = 0; i < CROWD; i++) {
+        ck_contains(peer_reply(crowd[i], 0), "'result'");
+    }
+}
+END_TEST
+
+static bool read_slowly(enum tap_call call)
+{
+    return call != TAP_GET || usleep(200) == 0;
+}
+
+/* Over RPC and HTTP; a client that has only ended its sending still gets its answer. */
+START_TEST(a_read_ends_when_its_client_has_left)
+{
+    enum {
+        ROWS = 400
+    };
+    bool web = _i % 2, leaves = _i / 2;
+    for (int i = 0; i < ROWS; i++) {
+        fixture_put("t", test_format("%d", i), "f:a", "kept");
+    }
+    uint64_t before = fx.tap.calls[TAP_GET];
+    storage_hold(TAP_GET);
+    int peer = web ? peer_connect(listeners.http_url)
+                   : begin(peer_request("count", "{'table':'t','query':'f:a = `kept`'}"));
+    if (web) {
+        peer_send_http(peer, "GET", "/v1/tables/t/count?query=f:a%3D%27kept%27", "", SLICE_EMPTY);
+    }
+    storage_wait_for_held(1);
+    leaves ? close(peer) : shutdown(peer, SHUT_WR);
+    storage_release();
+    fx.tap.before = read_slowly;
+    if (leaves) {
+        listeners_stop_listening(NULL); /* Which waits for the call. */
+        ck_assert_uint_lt(fx.tap.calls[TAP_GET] - before, ROWS / 2);
+    } else {
+        ck_contains(web ? peer_response(peer).json : peer_reply(peer, 0), "'count':401");
     }
 }
 END_TEST
@@ -276,6 +353,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, every_way_to_write_a_row_syncs);
     tcase_add_test(tests, failing_storage_acknowledges_nothing_and_shows_in_health);
     tcase_add_test(tests, stuck_writes_hold_up_no_read);
+    tcase_add_test(tests, writers_that_wait_for_a_row_hold_up_no_other_row);
+    tcase_add_loop_test(tests, a_read_ends_when_its_client_has_left, 0, 4);
     tcase_add_test(tests, slow_scans_hold_up_no_point_read);
     tcase_add_test(tests, clients_that_stop_reading_hold_up_no_other_and_lose_nothing);
     tcase_add_test(tests, a_stalled_client_is_dropped_and_an_idle_one_is_not);
