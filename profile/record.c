@@ -12,7 +12,8 @@ enum {
 };
 
 enum {
-    LEAST_STORED_RUN_MS = 32
+    LEAST_STORED_RUN_MS = 32,
+    LEAST_RANK_STEPS = 4096,
 };
 
 static enum facet_code finish(const struct decoder *in, const char *what, struct facet_error *err)
@@ -172,21 +173,32 @@ void record_put_tie(struct buffer *out, struct facet_slice value)
     }
 }
 
-/* Ranks are fractions in base 256 that never end in 0, so there is always one between two. At
- * either end they step by one, since values that arrive in order would exhaust halving quickly. */
-void record_put_rank(struct buffer *out, struct facet_slice below, struct facet_slice above)
+static uint64_t digit_of(struct facet_slice rank, size_t at)
 {
-    bool first = below.size == 0 && above.size > 0, last = above.size == 0 && below.size > 0;
-    bool bounded = above.size > 0;
-    for (size_t i = 0;; i++) {
-        unsigned low = i < below.size ? (unsigned char)below.data[i] : 0;
-        unsigned high = bounded && i < above.size ? (unsigned char)above.data[i] : 256;
-        if (high > low + 1) {
-            buffer_add_byte(out, first ? high - 1 : last ? low + 1 : (low + high) / 2);
-            return;
+    return at < rank.size ? (unsigned char)rank.data[at] : 0;
+}
+
+/* Ranks are fractions in base 256 that never end in 0, so there is always one between two. Values
+ * that arrive in order would exhaust halving quickly, so those take a small step instead. */
+void record_put_rank(struct buffer *out, struct facet_slice below, struct facet_slice above,
+                     int lean)
+{
+    size_t start = out->size;
+    uint64_t gap = above.size == 0; /* In units of the last digit so far. */
+    for (size_t i = 0; gap < (lean == 0 ? 2 : LEAST_RANK_STEPS); i++) {
+        gap = gap * 256 + digit_of(above, i) - digit_of(below, i);
+        buffer_add_byte(out, (unsigned)digit_of(below, i));
+        if (gap == 0 && i >= above.size) {
+            break; /* They are equal, which only damage can bring about. */
         }
-        buffer_add_byte(out, low);
-        bounded = bounded && high == low;
+    }
+    uint64_t carry = lean < 0 ? 1 : lean > 0 ? gap - 1 : gap / 2;
+    for (size_t i = out->size; i-- > start; carry /= 256) {
+        carry += (unsigned char)out->data[i];
+        out->data[i] = (char)(carry % 256);
+    }
+    while (out->size > start && out->data[out->size - 1] == 0) {
+        out->size--;
     }
 }
 

@@ -60,8 +60,10 @@ enum {
     RECORD_TIE_VALUE_BYTES = 128
 };
 void record_put_tie(struct buffer *out, struct facet_slice value);
-/* A rank between two others. An empty one stands for no neighbour on that side. */
-void record_put_rank(struct buffer *out, struct facet_slice below, struct facet_slice above);
+/* A rank between two others. An empty one stands for no neighbour on that side. It is halfway if
+ * `lean` is 0, close to `below` if that is negative, and otherwise close to `above`. */
+void record_put_rank(struct buffer *out, struct facet_slice below, struct facet_slice above,
+                     int lean);
 
 /* An entry of the expiry space: by the column's oldest time. */
 struct profile_due {

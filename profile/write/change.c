@@ -9,6 +9,12 @@
 
 #include <inttypes.h>
 
+enum {
+    /* With every index that a table may have, a part of a delete then still fits a commit. */
+    PART_COLUMNS = 1024,
+    PART_BYTES = 16 * 1024 * 1024,
+};
+
 static enum facet_code check_value(size_t size, struct facet_error *err)
 {
     return limit_check("the value's size", size, "max_value_bytes", MAX_VALUE_BYTES, err);
@@ -132,11 +138,24 @@ static enum facet_code update(struct profile_edit *edit, const struct profile_ch
     return column_put(edit, column, outcome->time, outcome->value, &outcome->effect, err);
 }
 
-static enum facet_code load_column(void *edit, const struct column_visit *visit, bool *done,
+struct deletion {
+    struct profile_edit *edit;
+    struct profile_delete_part *part;
+};
+
+static enum facet_code load_column(void *context, const struct column_visit *visit, bool *done,
                                    struct facet_error *err)
 {
-    (void)done;
+    const struct deletion *deletion = context;
+    struct profile_edit *edit = deletion->edit;
     struct profile_column *column = NULL;
+    *done = deletion->part != NULL &&
+            (edit->column_count >= PART_COLUMNS || edit->txn->arena.used_bytes > PART_BYTES);
+    if (*done) {
+        buffer_format(&deletion->part->next, "%s:", visit->address.family->name.data);
+        buffer_add(&deletion->part->next, visit->address.qualifier);
+        return FACET_OK;
+    }
     return edit_load_column(edit, visit->address.family, visit->address.qualifier, &visit->head,
                             &column, err);
 }
@@ -145,8 +164,16 @@ static enum facet_code delete_family(struct profile_edit *edit, const struct pro
                                      const struct profile_change *change, bool *removed,
                                      struct facet_error *err)
 {
-    if (edit->stored.column_count > 0) {
-        CHECK(column_walk_family(&edit->txn->view, family, edit->row, load_column, edit, err));
+    struct profile_delete_part *part = change->part;
+    struct column_span span = {family, SLICE_EMPTY, true};
+    struct column_walk walk = {&edit->txn->view, .spans = &span, .span_count = 1};
+    struct facet_slice from_family = SLICE_EMPTY, from = SLICE_EMPTY;
+    if (part != NULL) {
+        slice_split(buffer_slice(&part->from), ':', &from_family, &from);
+    }
+    if (edit->stored.column_count > 0 && (part == NULL || part->next.size == 0)) {
+        CHECK(column_walk_row(&walk, edit->row, from_family, from, load_column,
+                              &(struct deletion){edit, part}, err));
     }
     for (size_t i = 0; i < edit->column_count; i++) {
         if (edit->columns[i]->family == family) {
@@ -162,6 +189,9 @@ static enum facet_code delete_versions(struct profile_edit *edit,
 {
     bool removed = false;
     struct facet_slice name, qualifier;
+    if (change->part != NULL) {
+        change->part->next.size = 0; /* An earlier attempt may have set it. */
+    }
     if (change->column.size == 0) {
         for (size_t i = 0; i < edit->table->family_count; i++) {
             CHECK(delete_family(edit, &edit->table->families[i], change, &removed, err));

@@ -97,9 +97,11 @@ static const struct staged_version *staged_until(const struct column_work *work,
     return staged_versions_up_to(&work->staged, &(struct profile_version){.time = time});
 }
 
-static void find_staged(struct older_walk *walk, int64_t min_time, int64_t max_time)
+static void find_staged(struct older_walk *walk, const struct version_range *range)
 {
-    const struct staged_version *newest = staged_until(walk->work, max_time);
+    int64_t min_time = range->min_time;
+    const struct staged_version *newest =
+        staged_versions_up_to(&walk->work->staged, &range->newest);
     if (newest == NULL || newest->version.time < min_time) {
         return;
     }
@@ -111,25 +113,42 @@ static void find_staged(struct older_walk *walk, int64_t min_time, int64_t max_t
     walk->last_staged = walk->oldest_first ? newest : oldest;
 }
 
-struct older_walk older_walk_open(struct profile_edit *edit, const struct profile_column *column,
-                                  int64_t min_time, int64_t max_time, bool oldest_first)
+static void end_range_at(struct version_range *range, int64_t time)
 {
-    const struct profile_head *stored = &column->stored;
+    if (range->newest.time > time) {
+        range->newest = (struct profile_version){.time = time};
+    }
+}
+
+static struct older_walk open_range(struct profile_edit *edit, const struct profile_column *column,
+                                    struct version_range range)
+{
+    const struct profile_head *stored = &column->stored, *head = &column->head;
     /* Beyond the head's times lie only versions that this transaction has removed. */
-    min_time = min_time > column->head.oldest_time ? min_time : column->head.oldest_time;
-    max_time = max_time < column->head.newest.time ? max_time : column->head.newest.time;
-    struct older_walk walk = {.work = column->work, .oldest_first = oldest_first};
-    find_staged(&walk, min_time, max_time);
-    struct version_range range = {
-        .newest.time = max_time < stored->newest.time ? max_time : stored->newest.time,
-        .min_time = min_time,
-        .oldest_first = oldest_first};
+    range.min_time = range.min_time > head->oldest_time ? range.min_time : head->oldest_time;
+    end_range_at(&range, head->newest.time);
+    struct older_walk walk = {.work = column->work, .oldest_first = range.oldest_first};
+    find_staged(&walk, &range);
+    end_range_at(&range, stored->newest.time);
     if (stored->count > 1 && range.min_time <= range.newest.time) {
         walk.cursor = history_space_open(
             &edit->txn->view,
             &(struct column_address){column->family, edit->row, column->qualifier}, &range);
     }
     return walk;
+}
+
+struct older_walk older_walk_open(struct profile_edit *edit, const struct profile_column *column,
+                                  int64_t min_time, int64_t max_time, bool oldest_first)
+{
+    return open_range(edit, column,
+                      (struct version_range){{.time = max_time}, min_time, oldest_first});
+}
+
+struct older_walk older_walk_from(struct profile_edit *edit, const struct profile_column *column,
+                                  const struct profile_version *from)
+{
+    return open_range(edit, column, (struct version_range){*from, .min_time = from->time});
 }
 
 static void peek_stored(struct older_walk *walk, struct facet_error *err)

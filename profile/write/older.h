@@ -41,6 +41,9 @@ struct older_walk {
 
 struct older_walk older_walk_open(struct profile_edit *edit, const struct profile_column *column,
                                   int64_t min_time, int64_t max_time, bool oldest_first);
+/* Over the versions of one time, from the one with that tie on. */
+struct older_walk older_walk_from(struct profile_edit *edit, const struct profile_column *column,
+                                  const struct profile_version *from);
 /* False at the end and on failure, which closing returns. *version is valid until the next call. */
 bool older_walk_next(struct older_walk *walk, struct profile_version *version,
                      struct facet_error *err);

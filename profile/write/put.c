@@ -141,12 +141,75 @@ static enum facet_code commit_run(struct profile_db *db, struct run *run, struct
     return profile_transact(db, rows, run->count, apply_run, run, err);
 }
 
+static bool only_deletes_families(const struct profile_mutation *mutation)
+{
+    bool only = mutation->condition.test == PROFILE_ALWAYS;
+    for (size_t i = 0; only && i < mutation->change_count; i++) {
+        struct facet_slice family, qualifier;
+        only = mutation->changes[i].action == PROFILE_DELETE &&
+               !slice_split(mutation->changes[i].column, ':', &family, &qualifier);
+    }
+    return only;
+}
+
+static enum facet_code delete_in_parts(struct profile_db *db, const struct run *whole,
+                                       struct profile_change change,
+                                       struct profile_outcome *outcome, bool *begun,
+                                       struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct profile_delete_part part = {0};
+    struct profile_mutation mutation = {whole->mutations->row, &change, .change_count = 1};
+    change.part = &part;
+    outcome->effect = PROFILE_UNCHANGED;
+    do {
+        struct profile_result result;
+        bool committed = false;
+        TRY(commit_run(db,
+                       &(struct run){whole->table, &mutation, 1, whole->arena, &result, false,
+                                     &committed, NULL},
+                       err));
+        if (result.outcomes[0].effect == PROFILE_CHANGED) {
+            outcome->effect = PROFILE_CHANGED;
+            *begun = true;
+        }
+        buffer_set(&part.from, buffer_slice(&part.next));
+    } while (part.from.size > 0);
+out:
+    buffer_fini(&part.from);
+    buffer_fini(&part.next);
+    return rc;
+}
+
+/* Puts can widen a row without limit, so its delete must not be refused for its size. */
+static enum facet_code commit_one(struct profile_db *db, struct run *run, struct facet_error *err)
+{
+    const struct profile_mutation *mutation = run->mutations;
+    enum facet_code rc = commit_run(db, run, err);
+    if (rc != FACET_LIMIT || !only_deletes_families(mutation)) {
+        return rc;
+    }
+    struct profile_outcome *outcomes =
+        ARENA_NEW(run->arena, struct profile_outcome, mutation->change_count);
+    bool begun = false;
+    for (size_t i = 0; i < mutation->change_count; i++) {
+        rc = delete_in_parts(db, run, mutation->changes[i], &outcomes[i], &begun, err);
+        if (rc != FACET_OK && begun) {
+            error_wrap(err, "the row is deleted only in part");
+            return err->code = error_leaves_doubt(rc) ? rc : FACET_IO;
+        }
+        CHECK(rc);
+    }
+    *run->results = (struct profile_result){.applied = true, .outcomes = outcomes};
+    return mutation->change_count > 0 ? FACET_OK : rc;
+}
+
 enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
                                const struct profile_mutation *mutation, struct arena *arena,
                                struct profile_result *result, struct facet_error *err)
 {
     bool committed = false;
-    enum facet_code rc = commit_run(
+    enum facet_code rc = commit_one(
         db, &(struct run){table, mutation, 1, arena, result, false, &committed, NULL}, err);
     result->applied = rc == FACET_OK && result->applied;
     return rc;
@@ -175,7 +238,7 @@ static enum facet_code commit_singly(struct profile_db *db, const struct run *ru
         struct run one = {run->table,         &run->mutations[i], 1,
                           run->arena,         &run->results[i],   false,
                           &run->committed[i], run->appended_bytes};
-        enum facet_code rc = commit_run(db, &one, err);
+        enum facet_code rc = commit_one(db, &one, err);
         if (blames_a_mutation(&one, rc)) {
             run->results[i] = (struct profile_result){.error = keep_error(run->arena, err)};
         } else {

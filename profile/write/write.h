@@ -2,6 +2,7 @@
 #ifndef PROFILE_WRITE_WRITE_H
 #define PROFILE_WRITE_WRITE_H
 
+#include "base/buffer.h"
 #include "profile/db.h"
 
 enum profile_action {
@@ -9,6 +10,12 @@ enum profile_action {
     PROFILE_DELETE,
     PROFILE_INCREMENT,
     PROFILE_APPEND,
+};
+
+/* Where a delete that takes several commits stands. Columns are "family:qualifier". */
+struct profile_delete_part {
+    struct buffer from; /* Empty at first. */
+    struct buffer next; /* Set by the delete: the first column that it left; empty if none. */
 };
 
 struct profile_change {
@@ -23,6 +30,7 @@ struct profile_change {
     bool if_changed;  /* Put: skip a value that is current, unless a TTL needs renewing. */
     bool match_value; /* Delete: only versions with this value. */
     bool newest_only; /* Delete: only the newest of a column's matching versions. */
+    struct profile_delete_part *part; /* Delete of a row or family: only some columns. */
 
     bool be64;     /* Increment: 8 big-endian bytes instead of decimal text. */
     int64_t delta; /* Increment. */
@@ -69,7 +77,9 @@ struct profile_result {
     const struct facet_error *error;  /* In a batch: why this mutation was refused. */
 };
 
-/* The result lives in `arena`. After a failure nothing was written. */
+/* The result lives in `arena`. After a failure nothing was written, unless the code leaves doubt.
+ * A mutation that only deletes a row or families, and is too large for one commit, takes several.
+ */
 enum facet_code profile_mutate(struct profile_db *db, struct facet_slice table,
                                const struct profile_mutation *mutation, struct arena *arena,
                                struct profile_result *result, struct facet_error *err);

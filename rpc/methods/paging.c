@@ -94,7 +94,7 @@ void rpc_paging_end(struct rpc_call *call, const struct profile_view *view,
         rpc_end_page(call, page);
         return;
     }
-    if (held == 0 && (snapshot || (page->split && wants_whole_rows(call)))) {
+    if (held == 0 && (snapshot || ((page->split || page->holds_view) && wants_whole_rows(call)))) {
         held = profile_view_hold(view, snapshot);
     }
     struct buffer cursor = {0};

@@ -168,6 +168,7 @@ static enum facet_code read_versions(struct reading *reading, struct facet_error
                           &reading->select, (uint64_t)limit, &page, err));
     reading->page.next = page.next;
     reading->page.resume = page.resume;
+    reading->page.holds_view = page.holds_view;
     return FACET_OK;
 }
 

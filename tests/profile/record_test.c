@@ -110,7 +110,7 @@ START_TEST(there_is_always_a_rank_between_two_others)
         const size_t places[] = {0, count, count / 2, count > 0, test_random(&state, count + 1)};
         struct facet_slice *below = &ranks[places[_i]];
         out.size = 0;
-        record_put_rank(&out, below[0], below[1]);
+        record_put_rank(&out, below[0], below[1], (int)test_random(&state, 3) - 1);
         struct facet_slice rank = arena_copy(&arena, buffer_slice(&out));
         ck_assert(slice_compare(below[0], rank) < 0 &&
                   (below[1].size == 0 || slice_compare(rank, below[1]) < 0));
