@@ -4,7 +4,7 @@ import socket
 import struct
 import subprocess
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import msgpack
 
@@ -19,6 +19,44 @@ def request(method: str, **params: object) -> bytes:
     return bytes(msgpack.packb({"method": method, "params": params}))
 
 
+class Connection:
+    def __init__(self, facet: "Facet") -> None:
+        self._log = facet.log
+        self._socket = socket.create_connection(("127.0.0.1", int(facet.url.rpartition(":")[2])))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.sendall(GREETING)
+        self._receive(len(GREETING))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _receive(self, size: int) -> bytes:
+        data = self._socket.recv(size, socket.MSG_WAITALL)
+        if len(data) < size:
+            raise ConnectionError(f"Facet closed the connection:\n{self._log.read_text()}")
+        return data
+
+    def post(self, body: bytes) -> None:
+        self._socket.sendall(struct.pack(">Q", len(REQUEST_ID) + len(body)) + REQUEST_ID + body)
+
+    def reply(self) -> Any:
+        (size,) = struct.unpack(">Q", self._receive(8))
+        reply = msgpack.unpackb(memoryview(self._receive(size))[len(REQUEST_ID) :])
+        if "error" in reply:
+            raise RuntimeError(f"Facet: {reply['error']['message']}")
+        return reply["result"]
+
+    def send(self, body: bytes) -> Any:
+        self.post(body)
+        return self.reply()
+
+
 class Facet(Server):
     """Keyword arguments are keys of the configuration file; the rest keep their defaults."""
 
@@ -26,7 +64,7 @@ class Facet(Server):
         super().__init__()
         self.settings = settings
         self.url = ""
-        self._socket: socket.socket | None = None
+        self._connection: Connection | None = None
 
     @property
     def version(self) -> str:
@@ -42,35 +80,20 @@ class Facet(Server):
         flags = [*place, "--config", str(config)]
         found = self.launch(
             [BUILD / "facet", "serve", "--listen", "tcp://127.0.0.1:0", *flags],
-            r"ready on (tcp://127\.0\.0\.1:(\d+))\n",
+            r"ready on (tcp://127\.0\.0\.1:\d+)\n",
         )
         self.url = found[1]
-        self._socket = socket.create_connection(("127.0.0.1", int(found[2])))
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket.sendall(GREETING)
-        self._receive(len(GREETING))
+        self._connection = Connection(self)
 
     def stop(self) -> None:
-        if self._socket is not None:
-            self._socket.close()
-            self._socket = None
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
         super().stop()
 
-    def _receive(self, size: int) -> bytes:
-        assert self._socket is not None
-        data = self._socket.recv(size, socket.MSG_WAITALL)
-        if len(data) < size:
-            raise ConnectionError(f"Facet closed the connection:\n{self.log.read_text()}")
-        return data
-
     def send(self, body: bytes) -> Any:
-        assert self._socket is not None
-        self._socket.sendall(struct.pack(">Q", len(REQUEST_ID) + len(body)) + REQUEST_ID + body)
-        (size,) = struct.unpack(">Q", self._receive(8))
-        reply = msgpack.unpackb(memoryview(self._receive(size))[len(REQUEST_ID) :])
-        if "error" in reply:
-            raise RuntimeError(f"Facet: {reply['error']['message']}")
-        return reply["result"]
+        assert self._connection is not None
+        return self._connection.send(body)
 
     def call(self, method: str, **params: object) -> Any:
         return self.send(request(method, **params))
