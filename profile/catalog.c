@@ -173,7 +173,7 @@ static enum facet_code build_family(const struct builder *builder, const char *n
     if (on_merge != NULL && !profile_merge_rule_parse(slice_of(on_merge), &family->on_merge)) {
         return damaged("a family has an unknown ON_MERGE", err);
     }
-    CHECK(use_space(builder, current, ENGINE_WIDE, &family->current, err));
+    CHECK(use_space(builder, current, ENGINE_PACKED, &family->current, err));
     CHECK(use_space(builder, history, ENGINE_WIDE, &family->history, err));
     CHECK(use_space(builder, mob, ENGINE_BLOB, &family->mob, err));
     return use_space(builder, expiry, ENGINE_FLAT, &family->expiry, err);

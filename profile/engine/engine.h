@@ -11,6 +11,8 @@ enum engine_layout {
     ENGINE_FLAT, /* One value a row; the key is always empty. */
     ENGINE_WIDE, /* Many keys a row. */
     ENGINE_BLOB, /* Wide, with values kept apart; visiting an entry loads its value. */
+    /* Wide, for rows that are mostly read whole. It has no reverse cursors or deleted ranges. */
+    ENGINE_PACKED,
 };
 
 /* The space of the tables' definitions, which an engine may go on writing on a fuller disk. */
@@ -141,6 +143,16 @@ struct engine_ops {
      * `cursor_next`. */
     bool (*cursor_next)(struct engine_cursor *cursor, struct engine_entry *entry);
     enum facet_code (*cursor_close)(struct engine_cursor *cursor, struct facet_error *err);
+
+    /* With ENGINE_MULTI_ROW_COMMITS, these two let a transaction do the reading that its commit
+     * needs, once and before it takes its turn. `begin` gives a snapshot of the same data for one
+     * thread, which lives in `arena`. `prepare` takes that, and replaces the writes by others with
+     * the same effect, if no other commit changes their rows between the snapshot and their own. */
+    struct engine_snapshot *(*begin)(struct engine *engine, struct engine_snapshot *snapshot,
+                                     struct arena *arena);
+    enum facet_code (*prepare)(struct engine *engine, struct engine_snapshot *snapshot,
+                               struct arena *arena, struct engine_write **writes, size_t *count,
+                               struct facet_error *err);
 
     /* Applies the writes in order, all or none. They survive a crash of the process at once, and
      * a power cut after the next `sync`. */

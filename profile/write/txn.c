@@ -116,11 +116,16 @@ enum facet_code txn_prepare(struct profile_txn *txn, const struct txn_attempt *a
 static enum facet_code run_whole(struct profile_txn *txn, struct txn_attempt *attempt,
                                  struct facet_error *err)
 {
-    enum facet_code rc = txn_prepare(txn, attempt, err);
-    if (rc != FACET_OK || txn->write_count + txn->deferred_count == 0) {
-        return rc;
-    }
+    enum facet_code rc = FACET_OK;
     struct profile_db *db = txn->view.db;
+    const struct engine_ops *ops = db->engine->ops;
+    txn->view.stored = ops->begin(db->engine, txn->view.stored, &txn->arena);
+    CHECK(txn_prepare(txn, attempt, err));
+    if (txn->write_count + txn->deferred_count == 0) {
+        return FACET_OK;
+    }
+    CHECK(ops->prepare(db->engine, txn->view.stored, &txn->arena, &txn->writes, &txn->write_count,
+                       err));
     struct profile_snapshot *before = NULL;
     lock_take(&db->commit_lock);
     attempt->again = db->latest->catalog != txn->view.snapshot->catalog;

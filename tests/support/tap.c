@@ -122,6 +122,28 @@ static enum facet_code cursor_close(struct engine_cursor *cursor, struct facet_e
     return rc;
 }
 
+static struct engine_snapshot *begin(struct engine *engine, struct engine_snapshot *snapshot,
+                                     struct arena *arena)
+{
+    return PASS(begin, snapshot, arena);
+}
+
+static enum facet_code prepare(struct engine *engine, struct engine_snapshot *snapshot,
+                               struct arena *arena, struct engine_write **writes, size_t *count,
+                               struct facet_error *err)
+{
+    for (size_t i = 0; i < *count; i++) {
+        (*writes)[i].space = (*writes)[i].space->inner;
+    }
+    CHECK(PASS(prepare, snapshot, arena, writes, count, err));
+    for (size_t i = 0; i < *count; i++) {
+        struct engine_space *wrapped = ARENA_NEW(arena, struct engine_space, 1);
+        wrapped->inner = (*writes)[i].space;
+        (*writes)[i].space = wrapped;
+    }
+    return FACET_OK;
+}
+
 static enum facet_code commit(struct engine *engine, const struct engine_write *writes,
                               size_t count, struct facet_error *err)
 {
@@ -198,10 +220,18 @@ static enum facet_code backup(struct engine *engine, const char *directory, uint
 struct engine *tap_wrap(struct tap *tap, struct engine *real)
 {
     static const struct engine_ops operations = {
-        close_engine, space_open,  space_close, destroy_unopened, snapshot_take, snapshot_release,
-        get,          cursor_open, cursor_seek, cursor_next,      cursor_close,  commit,
-        sync_engine,  ingest,      flush,       compact,          tend,          space_stats,
-        stats,        scrub,       checkpoint,  backup,
+        close_engine,  space_open,
+        space_close,   destroy_unopened,
+        snapshot_take, snapshot_release,
+        get,           cursor_open,
+        cursor_seek,   cursor_next,
+        cursor_close,  begin,
+        prepare,       commit,
+        sync_engine,   ingest,
+        flush,         compact,
+        tend,          space_stats,
+        stats,         scrub,
+        checkpoint,    backup,
     };
     tap->engine = (struct engine){.name = real->name,
                                   .capabilities = real->capabilities,

@@ -10,7 +10,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,17 +26,6 @@ static const char *path_in(struct arena *arena, const char *directory, const cha
     return arena_join(arena, slice_of(directory), slice_of(rest)).data;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
 /* Makes the directory this store's, unless it holds backups of another. */
 static enum facet_code shelf_take(struct shelf *shelf, const char *directory,
                                   const struct rocks *rocks, struct facet_error *err)
@@ -48,7 +36,7 @@ static enum facet_code shelf_take(struct shelf *shelf, const char *directory,
     CHECK(directory_store_id(shelf->lock, DIRECTORY_OF_BACKUPS, &owner, &recorded, err));
     bool same = strcmp(owner.text, own->text) == 0;
     if (same && recorded) {
-        return FACET_OK;
+        return directory_renew_mark(shelf->lock, DIRECTORY_OF_BACKUPS, own, err);
     }
     uint32_t *ids = NULL;
     size_t count = 0;
@@ -150,7 +138,7 @@ static enum facet_code shelf_add_twin(struct shelf *shelf, struct rocks *rocks, 
     if (twin != NULL) {
         twin->ops->close(twin);
     }
-    remove_tree(scratch);
+    directory_remove(scratch);
     return rc;
 }
 
@@ -164,7 +152,7 @@ enum facet_code rocks_backup(struct engine *engine, const char *directory, uint3
     CHECK(directory_check_outside(directory, rocks->directory, err));
     TRY(shelf_open(&shelf, directory, rocks, err));
     const char *scratch = path_in(&shelf.arena, directory, "/twin");
-    remove_tree(scratch);
+    directory_remove(scratch);
     /* Later versions of RocksDB leave a read-only database's logs out, and say nothing. */
     TRY(engine->read_only && ROCKSDB_MAJOR >= 9 ? shelf_add_twin(&shelf, rocks, scratch, err)
                                                 : shelf_add(&shelf, rocks, err));
@@ -250,7 +238,7 @@ static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *da
         /* RocksDB reports the first bad file while its threads still copy the others. */
         rocksdb_backup_engine_close(shelf->engine);
         shelf->engine = NULL;
-        remove_tree(path);
+        directory_remove(path);
         error_wrap(err, "backup %" PRIu32 " cannot be restored%s", id,
                    rc == FACET_CORRUPT ? " (`facet check` names the damaged files)" : "");
     }

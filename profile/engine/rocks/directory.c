@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -21,9 +22,11 @@
 #define MARK_DRAFT "FORMAT.new"
 #define MARK_PREFIX "facet "
 #define ID_PREFIX "store "
+#define MARK_TEXT MARK_PREFIX "%d\n" ID_PREFIX "%s\n"
 
 enum {
-    COPY_STEP_BYTES = 1 << 30
+    MARK_BYTES = 64,
+    COPY_STEP_BYTES = 1 << 30,
 };
 
 static const struct {
@@ -80,11 +83,9 @@ enum facet_code directory_mark(int directory, enum directory_kind kind, const st
         id = &fresh;
     }
     int file = openat(directory, MARK_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool written = file >= 0 &&
-                   dprintf(file, MARK_PREFIX "%d\n" ID_PREFIX "%s\n", DATA_FORMAT, id->text) > 0 &&
-                   fsync(file) == 0 &&
-                   renameat(directory, MARK_DRAFT, directory, kinds[kind].mark) == 0 &&
-                   fsync(directory) == 0;
+    bool written =
+        file >= 0 && dprintf(file, MARK_TEXT, DATA_FORMAT, id->text) > 0 && fsync(file) == 0 &&
+        renameat(directory, MARK_DRAFT, directory, kinds[kind].mark) == 0 && fsync(directory) == 0;
     enum facet_code rc = written ? FACET_OK : fail("write its format", err);
     if (file >= 0) {
         close(file);
@@ -108,7 +109,7 @@ static enum facet_code check_mark(int directory, enum directory_kind kind, bool 
                    ? error_set(err, FACET_INVALID, "it holds no Facet %s", kinds[kind].content)
                    : directory_mark(directory, kind, NULL, err);
     }
-    char text[64] = {0};
+    char text[MARK_BYTES] = {0};
     ssize_t size = read(file, text, sizeof(text) - 1);
     close(file);
     struct facet_slice line = slice_make(text, size < 0 ? 0 : strcspn(text, "\n"));
@@ -125,21 +126,25 @@ static enum facet_code check_mark(int directory, enum directory_kind kind, bool 
     return FACET_OK;
 }
 
-enum facet_code directory_store_id(int directory, enum directory_kind kind, struct store_id *id,
-                                   bool *recorded, struct facet_error *err)
+static enum facet_code read_mark(int directory, enum directory_kind kind, char text[MARK_BYTES],
+                                 struct stat *status, struct facet_error *err)
 {
-    char text[64] = {0};
-    struct stat status;
+    memset(text, 0, MARK_BYTES);
     int file = openat(directory, kinds[kind].mark, O_RDONLY | O_CLOEXEC);
-    bool readable =
-        file >= 0 && fstat(file, &status) == 0 && read(file, text, sizeof(text) - 1) >= 0;
+    bool readable = file >= 0 && fstat(file, status) == 0 && read(file, text, MARK_BYTES - 1) >= 0;
     enum facet_code rc = readable ? FACET_OK : fail("read its store's id", err);
     if (file >= 0) {
         close(file);
     }
-    if (!readable) {
-        return rc;
-    }
+    return rc;
+}
+
+enum facet_code directory_store_id(int directory, enum directory_kind kind, struct store_id *id,
+                                   bool *recorded, struct facet_error *err)
+{
+    char text[MARK_BYTES];
+    struct stat status = {0};
+    CHECK(read_mark(directory, kind, text, &status, err));
     const char *rest = text + strcspn(text, "\n");
     *recorded = strlen(rest) > 1;
     if (!*recorded) {
@@ -153,16 +158,13 @@ enum facet_code directory_store_id(int directory, enum directory_kind kind, stru
     return FACET_OK;
 }
 
-enum facet_code directory_identify(int directory, bool read_only, struct store_id *id,
-                                   struct facet_error *err)
+enum facet_code directory_renew_mark(int directory, enum directory_kind kind,
+                                     const struct store_id *id, struct facet_error *err)
 {
-    bool recorded = false;
-    CHECK(directory_store_id(directory, DIRECTORY_OF_DATA, id, &recorded, err));
-    if (!recorded && !read_only) {
-        /* On a full disk the old mark stays, and gives the same id next time. */
-        directory_mark(directory, DIRECTORY_OF_DATA, id, &(struct facet_error){0});
-    }
-    return FACET_OK;
+    char text[MARK_BYTES], wanted[MARK_BYTES];
+    CHECK(read_mark(directory, kind, text, &(struct stat){0}, err));
+    snprintf(wanted, sizeof(wanted), MARK_TEXT, DATA_FORMAT, id->text);
+    return strcmp(text, wanted) == 0 ? FACET_OK : directory_mark(directory, kind, id, err);
 }
 
 /* Like mkdir -p. Failures show when the directory is opened. */
@@ -260,6 +262,17 @@ enum facet_code directory_claim_empty(const char *path, const char *origin, int 
     }
 out:
     return keep(directory, rc, lock);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+bool directory_remove(const char *path)
+{
+    return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
 }
 
 bool directory_sync(const char *path)

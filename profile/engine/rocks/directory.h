@@ -6,7 +6,7 @@
 #include "profile/engine/engine.h"
 
 enum {
-    DATA_FORMAT = 1
+    DATA_FORMAT = 2
 };
 
 enum directory_kind {
@@ -40,11 +40,12 @@ enum facet_code directory_mark(int directory, enum directory_kind kind, const st
 enum facet_code directory_store_id(int directory, enum directory_kind kind, struct store_id *id,
                                    bool *recorded, struct facet_error *err);
 
-/* Gives a data directory's id, and records it if that is possible and not done yet. */
-enum facet_code directory_identify(int directory, bool read_only, struct store_id *id,
-                                   struct facet_error *err);
+/* Marks a claimed directory with this format and `id`, unless it has both. */
+enum facet_code directory_renew_mark(int directory, enum directory_kind kind,
+                                     const struct store_id *id, struct facet_error *err);
 
-/* Both leave the cause of a failure in errno. The copy is a new file, and is synced. */
+/* These leave the cause of a failure in errno. The copy is a new file, and is synced. */
+bool directory_remove(const char *path); /* With all that it holds. It may be missing. */
 bool directory_sync(const char *path);
 bool directory_copy_file(const char *from, const char *to);
 

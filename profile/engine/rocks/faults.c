@@ -5,11 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#define DISK_FULL "the disk is full"
 
 enum {
     /* A write that is refused early does no harm, but one that fails in the log ends all writing.
@@ -44,7 +43,7 @@ enum facet_code rocks_outcome(char *message, struct facet_error *err)
     }
     bool full = disguised != NULL || strstr(message, strerror(ENOSPC)) != NULL ||
                 strstr(message, strerror(EDQUOT)) != NULL;
-    error_write(err, rc, "%s: %s%s", full ? DISK_FULL : "storage", message,
+    error_write(err, rc, "%s: %s%s", full ? ROCKS_DISK_FULL : "storage", message,
                 disguised != NULL ? strerror(ENOSPC) : "");
     rocksdb_free(message);
     return rc;
@@ -52,17 +51,18 @@ enum facet_code rocks_outcome(char *message, struct facet_error *err)
 
 bool rocks_is_disk_full(const struct facet_error *err)
 {
-    return slice_starts_with(slice_of(err->message), SLICE(DISK_FULL));
+    return slice_starts_with(slice_of(err->message), SLICE(ROCKS_DISK_FULL));
 }
 
-static enum facet_code check_room(struct rocks *rocks, int mebibytes, struct facet_error *err)
+enum facet_code rocks_check_room(struct rocks *rocks, uint64_t mebibytes, struct facet_error *err)
 {
     struct statvfs disk;
     /* A file system with no limit reports no blocks. */
     if (fstatvfs(rocks->lock, &disk) == 0 && disk.f_blocks > 0 &&
-        disk.f_bavail * disk.f_frsize < (uint64_t)mebibytes << 20) {
-        return error_set(err, FACET_IO,
-                         DISK_FULL ": writes need %d MiB free for the data directory", mebibytes);
+        disk.f_bavail * disk.f_frsize < mebibytes << 20) {
+        return error_set(
+            err, FACET_IO,
+            ROCKS_DISK_FULL ": writes need %" PRIu64 " MiB free for the data directory", mebibytes);
     }
     return FACET_OK;
 }
@@ -70,20 +70,20 @@ static enum facet_code check_room(struct rocks *rocks, int mebibytes, struct fac
 enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err)
 {
     CHECK(engine_check_not_failed(&rocks->engine, err));
-    return check_room(rocks, RESERVE_MIB, err);
+    return rocks_check_room(rocks, RESERVE_MIB, err);
 }
 
 enum facet_code rocks_admit_schema_change(struct rocks *rocks, struct facet_error *err)
 {
     CHECK(engine_check_not_failed(&rocks->engine, err));
-    return check_room(rocks, SCHEMA_RESERVE_MIB, err);
+    return rocks_check_room(rocks, SCHEMA_RESERVE_MIB, err);
 }
 
 /* Debian's RocksDB aborts if it cannot write db/LOG, and statvfs knows of no quota or size limit.
  */
 enum facet_code rocks_check_room_to_open(struct rocks *rocks, struct facet_error *err)
 {
-    CHECK(check_room(rocks, ROOM_TO_OPEN_MIB, err));
+    CHECK(rocks_check_room(rocks, ROOM_TO_OPEN_MIB, err));
     unlinkat(rocks->lock, ROCKS_SCRATCH_FILE, 0); /* It may be a second link to a live file. */
     int file = openat(rocks->lock, ROCKS_SCRATCH_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int failure = file < 0 ? errno : posix_fallocate(file, 0, (off_t)ROOM_TO_OPEN_MIB << 20);
@@ -91,10 +91,11 @@ enum facet_code rocks_check_room_to_open(struct rocks *rocks, struct facet_error
         close(file);
         unlinkat(rocks->lock, ROCKS_SCRATCH_FILE, 0);
     }
-    return failure == 0 ? FACET_OK
-                        : error_set(err, FACET_IO, "%s: cannot write a file: %s",
-                                    failure == ENOSPC || failure == EDQUOT ? DISK_FULL : "storage",
-                                    strerror(failure));
+    return failure == 0
+               ? FACET_OK
+               : error_set(err, FACET_IO, "%s: cannot write a file: %s",
+                           failure == ENOSPC || failure == EDQUOT ? ROCKS_DISK_FULL : "storage",
+                           strerror(failure));
 }
 
 void rocks_stop_writes(struct rocks *rocks, struct facet_error *err)
@@ -123,7 +124,7 @@ enum facet_code rocks_log_outcome(struct rocks *rocks, char *message, struct fac
 
 uint64_t rocks_background_failures(struct rocks *rocks)
 {
-    return rocks_property(rocks, rocks->unused_default, "rocksdb.background-errors");
+    return rocks_property(rocks, rocks->main, "rocksdb.background-errors");
 }
 
 bool rocks_was_stopped(struct rocks *rocks)

@@ -94,7 +94,7 @@ static bool set_mark(const struct rocks *rocks, uint64_t number, bool wanted)
 
 enum facet_code rocks_mark_logs(struct rocks *rocks, struct facet_error *err)
 {
-    uint64_t first = rocks_property(rocks, rocks->unused_default, "rocksdb.min-log-number-to-keep");
+    uint64_t first = rocks_property(rocks, rocks->main, "rocksdb.min-log-number-to-keep");
     struct arena arena = {0};
     struct rocks_log *logs = NULL;
     size_t count = 0;

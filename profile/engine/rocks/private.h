@@ -1,4 +1,4 @@
-/* What the files of the RocksDB engine share. Each space is a column family. */
+/* What the files of the RocksDB engine share. */
 #ifndef PROFILE_ENGINE_ROCKS_PRIVATE_H
 #define PROFILE_ENGINE_ROCKS_PRIVATE_H
 
@@ -11,28 +11,58 @@
 
 #define ROCKS_SCRATCH_FILE "loading.sst"
 #define ROCKS_LOG_MARK ".needed"
+#define ROCKS_DISK_FULL "the disk is full"
 
 enum {
     /* The manifest names each file's first and last key, and only a new one forgets the files that
      * have gone. RocksDB begins one only past this size, so it is small enough to reach at will. */
-    ROCKS_MANIFEST_BYTES = 256 * 1024
+    ROCKS_MANIFEST_BYTES = 256 * 1024,
+    ROCKS_KEEP_BOTTOM = 0,    /* kSkip */
+    ROCKS_REWRITE_BOTTOM = 2, /* kForce */
+    ROCKS_PURGED_AT_ONCE = 32,
+    ROCKS_LAYOUTS = ENGINE_PACKED + 1,
+};
+
+/* A column family. It lasts until the engine is closed. */
+struct rocks_cf {
+    rocksdb_column_family_handle_t *handle;
+    enum engine_layout layout;
+    char name[24];
+    unsigned number; /* That ends its name. */
+    bool collecting; /* Compactions move its oldest blobs. Under the blob lock. */
+    _Atomic size_t space_count;
+    _Atomic uint64_t unflushed_bytes; /* The sum of its spaces'. */
+    struct rocks_cf *next;
 };
 
 struct engine_space {
-    rocksdb_column_family_handle_t *handle;
+    struct rocks_cf *cf;
     uint64_t id;
     enum engine_layout layout;
-    bool opened;
-    bool collecting; /* Compactions move its oldest blobs. Under the compact lock. */
-    uint64_t serial; /* Names it in the row cache. The id of a space that failed may come again. */
+    uint64_t prefix; /* The bytes that start its keys. */
+    size_t prefix_size;
+    uint64_t serial;                    /* Names it in the row cache, since an id may come again. */
+    struct engine_space *pages, *large; /* Hold a packed space. */
+    struct engine_space *owner;         /* That space, or else itself. */
+    enum {
+        SPACE_CLOSED,
+        SPACE_OPEN,
+        SPACE_DROPPED,
+    } state;
+
     _Atomic uint64_t ranged_rows; /* The rocks_row_bit of each row that may have a deleted range. */
+    _Atomic int64_t entries;      /* Of a flat space: its puts less its deletes. */
+    uint64_t saved_ranged_rows;   /* What the registry has of those two. Under the commit lock. */
+    int64_t saved_entries;
+    _Atomic uint64_t unflushed_bytes;
     struct engine_space *next;
 };
 
 struct engine_snapshot {
-    const rocksdb_snapshot_t *moment;
+    const rocksdb_snapshot_t *snapshot;
     rocksdb_readoptions_t *point_reads;
     uint64_t commit;
+    struct page_memo *memo; /* Of a transaction. */
 };
 
 struct rocks_tuning {
@@ -40,7 +70,11 @@ struct rocks_tuning {
     struct row_cache *rows;
     size_t cache_bytes;        /* For both. */
     _Atomic size_t lent_bytes; /* By the blocks to the rows. */
-    rocksdb_options_t *by_layout[ENGINE_BLOB + 1];
+    size_t prefix_size;        /* Of spaces. */
+    rocksdb_options_t *by_layout[ROCKS_LAYOUTS];
+    rocksdb_compactionfilter_t *filter;
+    /* The ids of dropped spaces whose keys compactions leave out, up to the first 0. */
+    _Atomic uint64_t purging[ROCKS_PURGED_AT_ONCE];
 };
 
 struct rocks {
@@ -48,7 +82,8 @@ struct rocks {
     rocksdb_t *db;
     struct rocks_tuning tuning;
     rocksdb_writeoptions_t *unsynced;
-    rocksdb_column_family_handle_t *unused_default;
+    struct rocks_cf *main; /* RocksDB's default one: the registry and the tables' definitions. */
+    struct engine_space registry;
     char *directory;
     int lock;
     _Atomic uint64_t failures_survived; /* Background failures, at the last good sync. */
@@ -57,14 +92,17 @@ struct rocks {
 
     pthread_mutex_t commit_lock; /* Makes a commit, its cached rows and its number one step. */
     uint64_t last_commit;
-    pthread_mutex_t spaces_lock; /* Guards the next two. */
+    pthread_mutex_t create_lock; /* Guards changes of the next two. */
+    struct rocks_cf *_Atomic cfs;
+    unsigned turns[ROCKS_LAYOUTS];
+    pthread_mutex_t spaces_lock; /* Guards the list, and their states. */
     struct engine_space *spaces;
     uint64_t last_serial;
-    pthread_mutex_t doomed_lock;
-    struct engine_space *doomed; /* Destroyed, but RocksDB has failed to drop them so far. */
+    pthread_mutex_t prepare_lock; /* Of commits that come unprepared. */
+    pthread_mutex_t purge_lock;
     pthread_mutex_t ingest_lock; /* Guards the scratch file; checkpoints and scrubs too. */
     _Atomic bool ingest_failed;
-    pthread_mutex_t compact_lock; /* Guards the options that a compaction changes. */
+    pthread_mutex_t blob_lock; /* Guards the options that a compaction of blobs changes. */
 };
 
 static inline struct rocks *rocks_of(struct engine *engine)
@@ -72,10 +110,38 @@ static inline struct rocks *rocks_of(struct engine *engine)
     return (struct rocks *)engine;
 }
 
+static inline struct facet_slice rocks_prefix(const struct engine_space *space)
+{
+    return slice_make(&space->prefix, space->prefix_size);
+}
+
+/* spaces.c */
+enum engine_layout rocks_layout_of(const char *column_family);
+struct rocks_cf *rocks_add_cf(struct rocks *rocks, const char *name, enum engine_layout layout,
+                              rocksdb_column_family_handle_t *handle);
+struct engine_space *rocks_add_space(struct rocks *rocks, struct engine_space content);
+bool rocks_may_hold_ranges(struct rocks *rocks, const struct rocks_cf *cf);
+enum facet_code rocks_load_spaces(struct rocks *rocks, struct facet_error *err);
+/* Writes or deletes a space's record in the registry. The first needs the commit lock. */
+void rocks_put_record(struct rocks *rocks, rocksdb_writebatch_t *batch, struct engine_space *space,
+                      bool present);
+enum facet_code rocks_save_record(struct rocks *rocks, struct engine_space *space, bool present,
+                                  struct facet_error *err);
+enum facet_code rocks_space_open(struct engine *engine, uint64_t id, enum engine_layout layout,
+                                 bool create, struct engine_space **space, struct facet_error *err);
+void rocks_space_close(struct engine *engine, struct engine_space *space, bool destroy);
+void rocks_destroy_unopened(struct engine *engine);
+
+/* purge.c: removes the spaces that are dropped or have no user. The first leaves for later what it
+ * would have to wait for. */
+enum facet_code rocks_purge(struct rocks *rocks, struct facet_error *err);
+enum facet_code rocks_purge_all(struct rocks *rocks, struct facet_error *err);
+
 /* faults.c */
 /* FACET_OK for NULL; otherwise translates RocksDB's message and frees it. */
 enum facet_code rocks_outcome(char *message, struct facet_error *err);
 bool rocks_is_disk_full(const struct facet_error *err);
+enum facet_code rocks_check_room(struct rocks *rocks, uint64_t mebibytes, struct facet_error *err);
 enum facet_code rocks_check_room_to_open(struct rocks *rocks, struct facet_error *err);
 /* Before whatever adds to the store. */
 enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err);
@@ -112,7 +178,7 @@ enum facet_code rocks_mark_logs(struct rocks *rocks, struct facet_error *err);
 
 /* tuning.c */
 enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_bytes,
-                                  struct facet_error *err);
+                                  size_t prefix_size, struct facet_error *err);
 void rocks_tuning_fini(struct rocks_tuning *tuning);
 /* After the row cache may have grown. */
 void rocks_balance_caches(struct rocks_tuning *tuning);
@@ -133,7 +199,25 @@ void rocks_cursor_seek(struct engine_cursor *cursor, struct engine_key key);
 bool rocks_cursor_next(struct engine_cursor *cursor, struct engine_entry *entry);
 enum facet_code rocks_cursor_close(struct engine_cursor *cursor, struct facet_error *err);
 
+/* pages.c, page_cursor.c and page_write.c: the same for packed spaces. */
+struct engine_snapshot *rocks_begin(struct engine *engine, struct engine_snapshot *snapshot,
+                                    struct arena *arena);
+enum facet_code rocks_get_packed(struct rocks *rocks, struct engine_snapshot *snapshot,
+                                 struct engine_space *space, struct engine_key key,
+                                 struct arena *arena, struct facet_slice *value,
+                                 struct facet_error *err);
+struct page_cursor *page_cursor_open(struct rocks *rocks, struct engine_snapshot *snapshot,
+                                     struct engine_space *space, const struct engine_range *range);
+void page_cursor_seek(struct page_cursor *cursor, struct engine_key key);
+bool page_cursor_next(struct page_cursor *cursor, struct engine_entry *entry);
+enum facet_code page_cursor_close(struct page_cursor *cursor, struct facet_error *err);
+enum facet_code rocks_prepare(struct engine *engine, struct engine_snapshot *snapshot,
+                              struct arena *arena, struct engine_write **writes, size_t *count,
+                              struct facet_error *err);
+
 /* write.c */
+/* By space, row and key, keeping the last write of each. Returns how many are left. */
+size_t rocks_sort_writes(const struct engine_write **writes, size_t count);
 enum facet_code rocks_commit(struct engine *engine, const struct engine_write *writes, size_t count,
                              struct facet_error *err);
 enum facet_code rocks_sync(struct engine *engine, struct facet_error *err);
@@ -143,24 +227,36 @@ enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
                              struct facet_error *err);
 
 /* upkeep.c */
-uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *handle,
-                        const char *name);
+/* The keys of a column family from `low` to `high`. */
+struct rocks_bounds {
+    struct buffer low, high;
+};
+
+struct rocks_bounds rocks_bounds_of(const struct engine_space *space);
+void rocks_bounds_fini(struct rocks_bounds *bounds);
+/* Takes in the files below level 0 that overlap the bounds. False if there is none. */
+bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
+                          struct rocks_bounds *bounds);
+/* `with_blobs` rewrites the column family's blob files too, and so all of its spaces. */
+enum facet_code rocks_compact_space(struct rocks *rocks, const struct engine_space *space,
+                                    bool with_blobs, struct facet_error *err);
+enum facet_code rocks_flush_cf(struct rocks *rocks, struct rocks_cf *cf, struct facet_error *err);
 enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
                             struct facet_error *err);
 enum facet_code rocks_flush_every_space(struct rocks *rocks, struct facet_error *err);
 enum facet_code rocks_compact(struct engine *engine, struct engine_space *space,
                               struct facet_error *err);
 enum facet_code rocks_tend(struct engine *engine, struct facet_error *err);
+
+/* stats.c */
+uint64_t rocks_property(struct rocks *rocks, const struct rocks_cf *cf, const char *name);
+/* Takes what has been flushed off its spaces' unflushed bytes. */
+void rocks_note_flushes(struct rocks *rocks, struct rocks_cf *cf);
 void rocks_space_stats(struct engine *engine, struct engine_space *space,
                        struct engine_space_stats *stats);
 void rocks_stats(struct engine *engine, struct engine_stats *stats);
 
 /* scrub.c */
-/* Adds `space`, unless it is NULL, to the doomed spaces, and tries to drop them all. */
-enum facet_code rocks_drop_doomed(struct rocks *rocks, struct engine_space *space,
-                                  struct facet_error *err);
-/* Also drops the spaces that a failed schema change has left without a user. */
-enum facet_code rocks_drop_leftovers(struct rocks *rocks, struct facet_error *err);
 enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err);
 
 /* checkpoint.c */

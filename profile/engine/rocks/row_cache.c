@@ -23,8 +23,8 @@ struct record {
     uint64_t space;
     uint64_t since; /* The commit from which on this is the row. */
     uint32_t row_size;
-    uint16_t packed_size, packed_room;
-    char bytes[]; /* The row's key, then the packed row. */
+    uint16_t page_size, page_room;
+    char bytes[]; /* The row's key, then its page. */
 };
 
 /* A slot is 0, or a record's position in units above a few bits of its hash. */
@@ -38,7 +38,6 @@ struct shard {
     char *ring;
     uint64_t head;             /* Positions only rise. They start one lap in, so none is 0. */
     uint64_t written[STRIPES]; /* The last commit to any row of each stripe, cached or not. */
-    struct buffer scratch;
 };
 
 struct row_cache {
@@ -81,9 +80,6 @@ struct row_cache *row_cache_new(size_t capacity_bytes)
 void row_cache_free(struct row_cache *cache)
 {
     if (cache != NULL) {
-        for (size_t i = 0; i < SHARDS; i++) {
-            buffer_fini(&cache->shards[i].scratch);
-        }
         munmap(cache->memory, SHARDS * cache->shard_bytes);
         free(cache);
     }
@@ -92,26 +88,6 @@ void row_cache_free(struct row_cache *cache)
 size_t row_cache_bytes(const struct row_cache *cache)
 {
     return cache->bytes + cache->bytes / (BYTES_A_BUCKET / sizeof(struct bucket) - 1);
-}
-
-void row_cache_pack(struct buffer *packed, struct facet_slice key, struct facet_slice value)
-{
-    codec_put_sized(packed, key);
-    codec_put_sized(packed, value);
-}
-
-bool row_cache_unpack(struct facet_slice *rest, struct facet_slice from, struct facet_slice *key,
-                      struct facet_slice *value)
-{
-    struct decoder in = {.rest = *rest};
-    bool found = false;
-    while (!found && in.rest.size > 0) {
-        *key = decode_sized(&in);
-        *value = decode_sized(&in);
-        found = slice_compare(*key, from) >= 0;
-    }
-    *rest = in.rest;
-    return found;
 }
 
 /* NULL once the ring has come round to it. */
@@ -147,17 +123,12 @@ static struct place lock_place(struct row_cache *cache, struct row_cache_key key
     return place;
 }
 
-static struct facet_slice packed_of(const struct record *record)
-{
-    return slice_make(record->bytes + record->row_size, record->packed_size);
-}
-
-static struct record *add_record(const struct place *place, size_t packed_size)
+static struct record *add_record(const struct place *place, size_t page_size)
 {
     struct shard *shard = place->shard;
     struct facet_slice row = place->key.row;
     size_t lap = place->cache->ring_bytes, fixed = sizeof(struct record) + row.size;
-    size_t size = (fixed + packed_size + UNIT_BYTES - 1) / UNIT_BYTES * UNIT_BYTES;
+    size_t size = (fixed + page_size + UNIT_BYTES - 1) / UNIT_BYTES * UNIT_BYTES;
     if (shard->head % lap + size > lap) {
         shard->head += lap - shard->head % lap;
     }
@@ -168,79 +139,58 @@ static struct record *add_record(const struct place *place, size_t packed_size)
     struct record *record = (struct record *)(shard->ring + shard->head % lap);
     shard->head += size;
     *record = (struct record){place->key.space, .row_size = (uint32_t)row.size,
-                              .packed_room = (uint16_t)(size - fixed)};
+                              .page_room = (uint16_t)(size - fixed)};
     if (row.size > 0) {
         memcpy(record->bytes, row.data, row.size);
     }
     return record;
 }
 
-static void store(const struct place *place, struct facet_slice packed)
+static void store(const struct place *place, struct facet_slice page)
 {
     struct record *record = place->record;
-    if (record == NULL || record->packed_room < packed.size) {
-        record = add_record(place, packed.size);
+    if (record == NULL || record->page_room < page.size) {
+        record = add_record(place, page.size);
     }
     record->since = *place->written;
-    record->packed_size = (uint16_t)packed.size;
-    memcpy(record->bytes + record->row_size, packed.data, packed.size);
+    record->page_size = (uint16_t)page.size;
+    memcpy(record->bytes + record->row_size, page.data, page.size);
 }
 
 bool row_cache_read(struct row_cache *cache, struct row_cache_key key, uint64_t seen,
-                    struct buffer *packed)
+                    struct arena *arena, struct facet_slice *page)
 {
     struct place place = lock_place(cache, key);
     bool found = place.record != NULL && place.record->since <= seen;
     if (found) {
-        buffer_set(packed, packed_of(place.record));
+        *page = arena_copy(arena,
+                           slice_make(place.record->bytes + key.row.size, place.record->page_size));
     }
     pthread_mutex_unlock(&place.shard->lock);
     return found;
 }
 
 void row_cache_offer(struct row_cache *cache, struct row_cache_key key, uint64_t seen,
-                     struct facet_slice packed)
+                     struct facet_slice page)
 {
     struct place place = lock_place(cache, key);
     if (place.record == NULL && *place.written <= seen &&
-        key.row.size + packed.size <= ROW_CACHE_MAX_ROW_BYTES) {
-        store(&place, packed);
+        key.row.size + page.size <= ROW_CACHE_MAX_ROW_BYTES) {
+        store(&place, page);
     }
     pthread_mutex_unlock(&place.shard->lock);
 }
 
-static void rewrite(struct facet_slice packed, const struct engine_write *write, struct buffer *out)
-{
-    struct facet_slice rest = packed, after = packed, key, value;
-    int order = -1;
-    while (order < 0 && row_cache_unpack(&rest, SLICE_EMPTY, &key, &value)) {
-        order = slice_compare(key, write->entry.key);
-        after = order < 0 ? rest : after;
-    }
-    buffer_set(out, slice_make(packed.data, packed.size - after.size));
-    if (write->action == ENGINE_PUT) {
-        row_cache_pack(out, write->entry.key, write->entry.value);
-    }
-    buffer_add(out, order == 0 ? rest : after);
-}
-
 void row_cache_apply(struct row_cache *cache, struct row_cache_key key, uint64_t commit,
-                     const struct engine_write *write)
+                     const struct facet_slice *page)
 {
     struct place place = lock_place(cache, key);
-    struct buffer *changed = &place.shard->scratch;
     *place.written = commit;
-    if (place.record != NULL) {
-        bool kept = write != NULL && write->action != ENGINE_DELETE_RANGE &&
-                    write->entry.value.size <= ROW_CACHE_MAX_ROW_BYTES;
-        if (kept) {
-            rewrite(packed_of(place.record), write, changed);
-        }
-        if (kept && key.row.size + changed->size <= ROW_CACHE_MAX_ROW_BYTES) {
-            store(&place, buffer_slice(changed));
-        } else {
-            *place.slot = 0;
-        }
+    if (place.record != NULL && page != NULL &&
+        key.row.size + page->size <= ROW_CACHE_MAX_ROW_BYTES) {
+        store(&place, *page);
+    } else if (place.record != NULL) {
+        *place.slot = 0;
     }
     pthread_mutex_unlock(&place.shard->lock);
 }

@@ -1,15 +1,15 @@
-/* Whole rows of wide spaces, which spares a read its iterator. Commits keep them up to date.
+/* The root pages of packed rows, which RocksDB is slow to find even in its own cache. Commits keep
+ * them up to date. An empty page stands for a row that has none.
  *
  * Commits are numbered, and a reader names the last that it sees. It is given a row only if no
  * later commit has changed it, and may add one only on the same terms. */
 #ifndef PROFILE_ENGINE_ROCKS_ROW_CACHE_H
 #define PROFILE_ENGINE_ROCKS_ROW_CACHE_H
 
-#include "base/codec.h"
-#include "profile/engine/engine.h"
+#include "base/arena.h"
 
 enum {
-    ROW_CACHE_MAX_ROW_BYTES = 8192 /* Packed, with its key. */
+    ROW_CACHE_MAX_ROW_BYTES = 8192 /* With its key. */
 };
 
 struct row_cache;
@@ -24,21 +24,14 @@ struct row_cache *row_cache_new(size_t capacity_bytes);
 void row_cache_free(struct row_cache *cache);
 size_t row_cache_bytes(const struct row_cache *cache);
 
-/* A packed row is its keys and values in order, each after its size. */
-void row_cache_pack(struct buffer *packed, struct facet_slice key, struct facet_slice value);
-
-/* Skips the keys before `from`, and takes the next entry off `rest`. False if there is none. */
-bool row_cache_unpack(struct facet_slice *rest, struct facet_slice from, struct facet_slice *key,
-                      struct facet_slice *value);
-
+/* Copies the page into `arena`. */
 bool row_cache_read(struct row_cache *cache, struct row_cache_key key, uint64_t seen,
-                    struct buffer *packed);
+                    struct arena *arena, struct facet_slice *page);
 void row_cache_offer(struct row_cache *cache, struct row_cache_key key, uint64_t seen,
-                     struct facet_slice packed);
+                     struct facet_slice page);
 
-/* For each write of a commit, in order, before any reader sees that commit. NULL forgets the row.
- */
+/* For each page that a commit writes, before any reader sees that commit. NULL forgets the row. */
 void row_cache_apply(struct row_cache *cache, struct row_cache_key key, uint64_t commit,
-                     const struct engine_write *write);
+                     const struct facet_slice *page);
 
 #endif

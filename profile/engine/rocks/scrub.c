@@ -20,55 +20,6 @@ struct journals {
     uint64_t oldest, newest;
 };
 
-enum facet_code rocks_drop_doomed(struct rocks *rocks, struct engine_space *space,
-                                  struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    pthread_mutex_lock(&rocks->doomed_lock);
-    if (space != NULL) {
-        space->next = rocks->doomed;
-        rocks->doomed = space;
-    }
-    while ((space = rocks->doomed) != NULL) {
-        char *message = NULL;
-        rocksdb_drop_column_family(rocks->db, space->handle, &message);
-        /* An earlier try may have failed only at writing the OPTIONS file afterwards. */
-        if (message != NULL && strstr(message, "already dropped") != NULL) {
-            rocksdb_free(message);
-            message = NULL;
-        }
-        TRY(rocks_outcome(message, err));
-        rocks->doomed = space->next;
-        rocksdb_column_family_handle_destroy(space->handle);
-        free(space);
-    }
-out:
-    pthread_mutex_unlock(&rocks->doomed_lock);
-    return rc;
-}
-
-enum facet_code rocks_drop_leftovers(struct rocks *rocks, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    pthread_mutex_lock(&rocks->doomed_lock);
-    pthread_mutex_lock(&rocks->spaces_lock);
-    for (struct engine_space **link = &rocks->spaces, *space; (space = *link) != NULL;) {
-        if (space->opened) {
-            link = &space->next;
-            continue;
-        }
-        /* Until a sync, a restart could find the definition that uses it. */
-        TRY(rocks_sync(&rocks->engine, err));
-        *link = space->next;
-        space->next = rocks->doomed;
-        rocks->doomed = space;
-    }
-out:
-    pthread_mutex_unlock(&rocks->spaces_lock);
-    pthread_mutex_unlock(&rocks->doomed_lock);
-    return rc == FACET_OK ? rocks_drop_doomed(rocks, NULL, err) : rc;
-}
-
 static enum facet_code directory_failure(struct facet_error *err)
 {
     return error_set(err, FACET_IO, "storage: cannot use the folder db: %s", strerror(errno));
@@ -97,8 +48,8 @@ static enum facet_code list_journals(int directory, struct journals *journals,
     return FACET_OK;
 }
 
-/* RocksDB loses track of some obsolete files: a log that had nothing to recover at the start, or a
- * table file of a dropped space. It looks for them every six hours, and when deletions resume. */
+/* RocksDB loses track of some obsolete files: a log that had nothing to recover at the start.
+ * It looks for them every six hours, and when deletions resume. */
 static enum facet_code delete_strays(struct rocks *rocks, struct facet_error *err)
 {
     char *message = NULL;
@@ -114,24 +65,24 @@ static enum facet_code delete_strays(struct rocks *rocks, struct facet_error *er
 
 static enum facet_code turn_over(struct rocks *rocks, struct facet_error *err)
 {
-    /* Flushing this begins a new log, even in an idle store. As its file's first and last key it
-     * also fills the manifest, so that the compaction below begins a new one. */
+    /* Flushing this begins a new log, even in an idle store. As its file's last key it also
+     * fills the manifest, so that the compaction below begins a new one. */
     CHECK(rocks_admit_write(rocks, err));
-    size_t size = ROCKS_MANIFEST_BYTES / 2;
-    char *key = memory_zeroed(size, 1);
-    struct engine_space unused = {.handle = rocks->unused_default};
+    size_t size = ROCKS_MANIFEST_BYTES;
+    char *key = memset(memory_zeroed(size, 1), 0xFF, size);
     char *message = NULL;
-    rocksdb_delete_cf(rocks->db, rocks->unsynced, unused.handle, key, size, &message);
+    rocksdb_delete_cf(rocks->db, rocks->unsynced, rocks->main->handle, key, size, &message);
     free(key);
     CHECK(rocks_log_outcome(rocks, message, err));
-    CHECK(rocks_flush(&rocks->engine, &unused, err));
+    CHECK(rocks_flush_cf(rocks, rocks->main, err));
     CHECK(rocks_flush_every_space(rocks, err));
 
     /* A running compaction holds back the deletion of every file made since it began. An exclusive
      * one starts only when all others have ended and cleaned up. */
     rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
     rocksdb_compactoptions_set_exclusive_manual_compaction(options, 1);
-    rocksdb_compact_range_cf_opt(rocks->db, unused.handle, options, NULL, 0, NULL, 0);
+    rocksdb_compactoptions_set_bottommost_level_compaction(options, ROCKS_REWRITE_BOTTOM);
+    rocksdb_compact_range_cf_opt(rocks->db, rocks->main->handle, options, NULL, 0, NULL, 0);
     rocksdb_compactoptions_destroy(options);
     return delete_strays(rocks, err);
 }
@@ -142,8 +93,7 @@ static enum facet_code outlast(struct rocks *rocks, int directory, struct facet_
     CHECK(list_journals(directory, &before, err));
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         CHECK(turn_over(rocks, err));
-        bool idle =
-            rocks_property(rocks, rocks->unused_default, "rocksdb.num-running-flushes") == 0;
+        bool idle = rocks_property(rocks, rocks->main, "rocksdb.num-running-flushes") == 0;
         CHECK(list_journals(directory, &now, err));
         if (idle && now.oldest > before.newest) {
             return fsync(directory) == 0 ? FACET_OK : directory_failure(err);
@@ -156,7 +106,7 @@ static enum facet_code outlast(struct rocks *rocks, int directory, struct facet_
 enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err)
 {
     struct rocks *rocks = rocks_of(engine);
-    CHECK(rocks_drop_leftovers(rocks, err));
+    CHECK(rocks_purge_all(rocks, err));
     int directory = openat(rocks->lock, "db", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) {
         return directory_failure(err);

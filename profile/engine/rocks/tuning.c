@@ -28,7 +28,12 @@ static const char common_settings[] =
     /* An idle space must cost next to no memory. */
     "arena_block_size=131072;max_write_buffer_number=4;"
     "level_compaction_dynamic_level_bytes=true;target_file_size_base=33554432;"
-    "compression=kLZ4Compression;";
+    /* With a compaction filter, RocksDB would rewrite every file once a month. */
+    "periodic_compaction_seconds=0;compression=kLZ4Compression;";
+
+/* Below level 0 no two spaces share a file, so one is measured, compacted and dropped alone. */
+static const char prefix_settings[] =
+    "sst_partitioner_factory={id=SstPartitionerFixedPrefixFactory;length=8};";
 
 static const char blob_settings[] =
     /* What reaches a blob space is large already, and seldom compresses. */
@@ -39,29 +44,57 @@ static const char blob_settings[] =
     /* Its tables hold only keys, so a level of the usual size would stand for many gigabytes. */
     "max_bytes_for_level_base=67108864;";
 
-/* The row is the prefix of a wide key, so that a row read skips files by their bloom filters. */
-static char *row_prefix(void *state, const char *key, size_t size, size_t *prefix_size)
+static size_t row_end(const struct rocks_tuning *tuning, const char *key, size_t size)
 {
-    (void)state;
-    *prefix_size = codec_part_size(slice_make(key, size));
+    size_t start = tuning->prefix_size;
+    size_t part = size > start ? codec_part_size(slice_make(key + start, size - start)) : 0;
+    return part == 0 ? 0 : start + part;
+}
+
+/* The row is the prefix of a wide key, so that a row read skips files by their bloom filters. */
+static char *row_prefix(void *tuning, const char *key, size_t size, size_t *prefix_size)
+{
+    *prefix_size = row_end(tuning, key, size);
     return (char *)key;
 }
 
-static unsigned char has_row_prefix(void *state, const char *key, size_t size)
+static unsigned char has_row_prefix(void *tuning, const char *key, size_t size)
 {
-    (void)state;
-    return codec_part_size(slice_make(key, size)) != 0;
+    return row_end(tuning, key, size) != 0;
 }
 
-static const char *row_prefix_name(void *state)
+static const char *row_prefix_name(void *tuning)
 {
-    (void)state;
+    (void)tuning;
     return "facet.row";
 }
 
-static void row_prefix_free(void *state)
+static void free_nothing(void *state)
 {
     (void)state;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the signature is RocksDB's.
+static unsigned char is_being_purged(void *state, int level, const char *key, size_t size,
+                                     const char *value, size_t value_size, char **new_value,
+                                     size_t *new_size, unsigned char *changed)
+{
+    (void)level, (void)value, (void)value_size, (void)new_value, (void)new_size, (void)changed;
+    struct rocks_tuning *tuning = state;
+    uint64_t own = decode_u64(&(struct decoder){.rest = {key, size}}) / 2, id = 0;
+    for (size_t i = 0; i < ROCKS_PURGED_AT_ONCE && (id = tuning->purging[i]) != 0; i++) {
+        if (id == own) {
+            return 1;
+        }
+    }
+    return 0;
+}
+// NOLINTEND(readability-non-const-parameter)
+
+static const char *filter_name(void *state)
+{
+    (void)state;
+    return "facet.purge";
 }
 
 static void set_table_format(rocksdb_options_t *options, enum engine_layout layout,
@@ -81,6 +114,11 @@ static void set_table_format(rocksdb_options_t *options, enum engine_layout layo
     /* A filter holds rows or keys. With both, RocksDB 7.8 can count past the end of a part, which
      * then grows twentyfold. */
     rocksdb_block_based_options_set_whole_key_filtering(table, layout == ENGINE_FLAT);
+    if (layout == ENGINE_PACKED) {
+        /* Beside a page, a whole key is short, and a read steps over fewer pages to find its own.
+         */
+        rocksdb_block_based_options_set_block_restart_interval(table, 2);
+    }
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);
 }
@@ -100,9 +138,10 @@ static enum facet_code layout_options(struct rocks_tuning *tuning, enum engine_l
 {
     struct buffer settings = {0};
     buffer_format(&settings,
-                  "%s%smax_manifest_file_size=%d;db_write_buffer_size=%zu;write_buffer_size=%zu",
-                  common_settings, layout == ENGINE_BLOB ? blob_settings : "", ROCKS_MANIFEST_BYTES,
-                  memtable_bytes, memtable_bytes / 2 < 64 * MIB ? memtable_bytes / 2 : 64 * MIB);
+                  "%s%s%smax_manifest_file_size=%d;db_write_buffer_size=%zu;write_buffer_size=%zu",
+                  common_settings, prefix_settings, layout == ENGINE_BLOB ? blob_settings : "",
+                  ROCKS_MANIFEST_BYTES, memtable_bytes,
+                  memtable_bytes / 2 < 64 * MIB ? memtable_bytes / 2 : 64 * MIB);
     rocksdb_options_t *defaults = rocksdb_options_create();
     rocksdb_options_t *options = tuning->by_layout[layout] = rocksdb_options_create();
     char *message = NULL;
@@ -116,24 +155,31 @@ static enum facet_code layout_options(struct rocks_tuning *tuning, enum engine_l
     rocksdb_options_add_compact_on_deletion_collector_factory(options, 8192, 4096);
     if (layout != ENGINE_FLAT) {
         rocksdb_options_set_prefix_extractor(
-            options,
-            rocksdb_slicetransform_create(NULL, row_prefix_free, row_prefix, has_row_prefix,
+            options, rocksdb_slicetransform_create(tuning, free_nothing, row_prefix, has_row_prefix,
 #if ROCKSDB_MAJOR < 11
-                                          NULL, /* in_range, which was never called. */
+                                                   NULL, /* in_range, which was never called. */
 #endif
-                                          row_prefix_name));
+                                                   row_prefix_name));
+    }
+    if (layout == ENGINE_PACKED) {
+        /* Most reads are of rows that were not written lately, and need not search a memtable. */
+        rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.005);
     }
     if (layout == ENGINE_BLOB) {
         rocksdb_options_set_blob_cache(options, tuning->cache);
+    } else {
+        /* A filter is shown every value, so it would load every blob. */
+        rocksdb_options_set_compaction_filter(options, tuning->filter);
     }
     return rocks_outcome(message, err);
 }
 
 enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_bytes,
-                                  struct facet_error *err)
+                                  size_t prefix_size, struct facet_error *err)
 {
     /* Memtables that are being flushed come on top of their share, hence the slack. */
     size_t memtable_bytes = memory_bytes / 4;
+    tuning->prefix_size = prefix_size;
     tuning->cache_bytes = memory_bytes / 8 * 5;
 
     rocksdb_lru_cache_options_t *cache = rocksdb_lru_cache_options_create();
@@ -142,8 +188,10 @@ enum facet_code rocks_tuning_init(struct rocks_tuning *tuning, size_t memory_byt
     tuning->cache = rocksdb_cache_create_lru_opts(cache);
     rocksdb_lru_cache_options_destroy(cache);
     tuning->rows = row_cache_new(tuning->cache_bytes / 2);
+    tuning->filter =
+        rocksdb_compactionfilter_create(tuning, free_nothing, is_being_purged, filter_name);
 
-    for (enum engine_layout layout = ENGINE_FLAT; layout <= ENGINE_BLOB; layout++) {
+    for (enum engine_layout layout = ENGINE_FLAT; layout <= ENGINE_PACKED; layout++) {
         CHECK(layout_options(tuning, layout, memtable_bytes, err));
     }
     return FACET_OK;
@@ -169,5 +217,7 @@ void rocks_tuning_fini(struct rocks_tuning *tuning)
     }
     if (tuning->cache != NULL) {
         rocksdb_cache_destroy(tuning->cache);
+        rocksdb_compactionfilter_destroy(tuning->filter);
     }
+    *tuning = (struct rocks_tuning){0};
 }

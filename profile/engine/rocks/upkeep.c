@@ -1,28 +1,20 @@
-/* Flushing, compacting and measuring. */
+/* Flushing and compacting. */
+#include "base/codec.h"
 #include "base/error.h"
 #include "profile/engine/rocks/private.h"
 
 #include <unistd.h>
 
 enum {
-    KEEP_BOTTOM_LEVEL = 0,    /* kSkip */
-    REWRITE_BOTTOM_LEVEL = 2, /* kForce */
     POLL_US = 1000,
     POLLS_A_CHECK = 100,
 };
 
-uint64_t rocks_property(struct rocks *rocks, rocksdb_column_family_handle_t *handle,
-                        const char *name)
-{
-    uint64_t value = 0;
-    return rocksdb_property_int_cf(rocks->db, handle, name, &value) == 0 ? value : 0;
-}
-
-static enum facet_code await_flush(struct rocks *rocks, struct engine_space *space,
+static enum facet_code await_flush(struct rocks *rocks, struct rocks_cf *cf,
                                    struct facet_error *err)
 {
-    for (unsigned polls = 1;
-         rocks_property(rocks, space->handle, "rocksdb.num-immutable-mem-table") > 0; polls++) {
+    for (unsigned polls = 1; rocks_property(rocks, cf, "rocksdb.num-immutable-mem-table") > 0;
+         polls++) {
         /* Fails if RocksDB has stopped again. */
         CHECK(polls % POLLS_A_CHECK == 0 ? rocks_sync_by_writing(rocks, err) : FACET_OK);
         usleep(POLL_US);
@@ -30,155 +22,179 @@ static enum facet_code await_flush(struct rocks *rocks, struct engine_space *spa
     return FACET_OK;
 }
 
+enum facet_code rocks_flush_cf(struct rocks *rocks, struct rocks_cf *cf, struct facet_error *err)
+{
+    char *message = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flushoptions_set_wait(options, 1);
+    rocksdb_flush_cf(rocks->db, options, cf->handle, &message);
+    rocksdb_flushoptions_destroy(options);
+    CHECK(rocks_outcome(message, err));
+    return rocks_was_stopped(rocks) ? await_flush(rocks, cf, err) : FACET_OK;
+}
+
 enum facet_code rocks_flush(struct engine *engine, struct engine_space *space,
                             struct facet_error *err)
 {
     CHECK(rocks_admit_write(rocks_of(engine), err));
-    char *message = NULL;
-    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
-    rocksdb_flushoptions_set_wait(options, 1);
-    rocksdb_flush_cf(rocks_of(engine)->db, options, space->handle, &message);
-    rocksdb_flushoptions_destroy(options);
-    CHECK(rocks_outcome(message, err));
-    return rocks_was_stopped(rocks_of(engine)) ? await_flush(rocks_of(engine), space, err)
-                                               : FACET_OK;
+    return rocks_flush_cf(rocks_of(engine), space->cf, err);
 }
 
 enum facet_code rocks_flush_every_space(struct rocks *rocks, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    pthread_mutex_lock(&rocks->spaces_lock);
-    for (struct engine_space *space = rocks->spaces; rc == FACET_OK && space; space = space->next) {
-        rc = rocks_flush(&rocks->engine, space, err);
+    CHECK(rocks_admit_write(rocks, err));
+    for (struct rocks_cf *cf = rocks->cfs; cf != NULL; cf = cf->next) {
+        CHECK(rocks_flush_cf(rocks, cf, err));
     }
-    pthread_mutex_unlock(&rocks->spaces_lock);
-    return rc;
+    return FACET_OK;
 }
 
 /* The share of the blob files, oldest first, whose live values a compaction moves. */
-static enum facet_code set_blob_cutoff(struct rocks *rocks, struct engine_space *space,
-                                       const char *share, struct facet_error *err)
+static enum facet_code set_blob_cutoff(struct rocks *rocks, struct rocks_cf *cf, const char *share,
+                                       struct facet_error *err)
 {
     char *message = NULL;
-    if (space->layout == ENGINE_BLOB) {
-        rocksdb_set_options_cf(rocks->db, space->handle, 1,
-                               (const char *[]){"blob_garbage_collection_age_cutoff"}, &share,
-                               &message);
-    }
+    rocksdb_set_options_cf(rocks->db, cf->handle, 1,
+                           (const char *[]){"blob_garbage_collection_age_cutoff"}, &share,
+                           &message);
     return rocks_outcome(message, err);
 }
 
-static enum facet_code set_collecting(struct rocks *rocks, struct engine_space *space, bool on,
+static enum facet_code set_collecting(struct rocks *rocks, struct rocks_cf *cf, bool on,
                                       struct facet_error *err)
 {
-    CHECK(set_blob_cutoff(rocks, space, on ? "0.25" : "0", err));
-    space->collecting = on;
+    CHECK(set_blob_cutoff(rocks, cf, on ? "0.25" : "0", err));
+    cf->collecting = on;
     return FACET_OK;
 }
 
 /* RocksDB collects blob files by age alone, so every compaction would copy the oldest ones even if
  * they held no garbage. It is allowed to from when a third is garbage until a quarter is. */
-static enum facet_code tend_blobs(struct rocks *rocks, struct facet_error *err)
+static enum facet_code tend_blobs(struct rocks *rocks, struct rocks_cf *cf, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    if (pthread_mutex_trylock(&rocks->compact_lock) != 0) {
+    if (cf->layout != ENGINE_BLOB || pthread_mutex_trylock(&rocks->blob_lock) != 0) {
         return FACET_OK;
     }
-    pthread_mutex_lock(&rocks->spaces_lock);
-    for (struct engine_space *space = rocks->spaces; space != NULL; space = space->next) {
-        struct engine_space_stats stats = {0};
-        if (space->layout == ENGINE_BLOB) {
-            rocks_space_stats(&rocks->engine, space, &stats);
-        }
-        bool wanted = stats.blob_garbage_bytes > stats.blob_bytes / (space->collecting ? 4 : 3);
-        if (wanted != space->collecting) {
-            TRY(set_collecting(rocks, space, wanted, err));
-        }
-    }
-out:
-    pthread_mutex_unlock(&rocks->spaces_lock);
-    pthread_mutex_unlock(&rocks->compact_lock);
+    bool wanted =
+        rocks_property(rocks, cf, "rocksdb.live-blob-file-garbage-size") >
+        rocks_property(rocks, cf, "rocksdb.live-blob-file-size") / (cf->collecting ? 4 : 3);
+    enum facet_code rc =
+        wanted == cf->collecting ? FACET_OK : set_collecting(rocks, cf, wanted, err);
+    pthread_mutex_unlock(&rocks->blob_lock);
     return rc;
 }
 
 enum facet_code rocks_tend(struct engine *engine, struct facet_error *err)
 {
+    struct rocks *rocks = rocks_of(engine);
     if (engine->read_only || engine->write_failure != NULL) {
         return FACET_OK;
     }
-    CHECK(rocks_mark_logs(rocks_of(engine), err));
-    CHECK(rocks_drop_leftovers(rocks_of(engine), err));
-    return tend_blobs(rocks_of(engine), err);
+    CHECK(rocks_mark_logs(rocks, err));
+    for (struct rocks_cf *cf = rocks->cfs; cf != NULL; cf = cf->next) {
+        rocks_note_flushes(rocks, cf);
+        CHECK(tend_blobs(rocks, cf, err));
+    }
+    return rocks_purge(rocks, err);
 }
 
-static void compact_all(struct rocks *rocks, struct engine_space *space, unsigned char bottom)
+struct rocks_bounds rocks_bounds_of(const struct engine_space *space)
 {
+    struct rocks_bounds bounds = {0};
+    codec_put_u64(&bounds.low, space->id * 2);
+    codec_put_u64(&bounds.high, space->id * 2 + 2);
+    return bounds;
+}
+
+void rocks_bounds_fini(struct rocks_bounds *bounds)
+{
+    buffer_fini(&bounds->low);
+    buffer_fini(&bounds->high);
+}
+
+bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
+                          struct rocks_bounds *bounds)
+{
+    const rocksdb_livefiles_t *files = rocksdb_livefiles(rocks->db);
+    struct facet_slice low = buffer_slice(&bounds->low), high = buffer_slice(&bounds->high);
+    struct facet_slice least = low, greatest = high, first, last;
+    bool found = false;
+    for (int i = 0; i < rocksdb_livefiles_count(files); i++) {
+        first.data = rocksdb_livefiles_smallestkey(files, i, &first.size);
+        last.data = rocksdb_livefiles_largestkey(files, i, &last.size);
+        if (rocksdb_livefiles_level(files, i) > 0 && slice_compare(first, high) < 0 &&
+            slice_compare(last, low) >= 0 &&
+            strcmp(rocksdb_livefiles_column_family_name(files, i), cf->name) == 0) {
+            found = true;
+            least = slice_compare(first, least) < 0 ? first : least;
+            greatest = slice_compare(last, greatest) > 0 ? last : greatest;
+        }
+    }
+    struct rocks_bounds wider = {0};
+    buffer_add(&wider.low, least);
+    buffer_add(&wider.high, greatest);
+    rocks_bounds_fini(bounds);
+    *bounds = wider;
+    rocksdb_livefiles_destroy(files);
+    return found;
+}
+
+/* With no space, all of the column family. */
+static void compact(struct rocks *rocks, const struct rocks_cf *cf,
+                    const struct engine_space *space, unsigned char bottom)
+{
+    struct rocks_bounds bounds = {0};
+    if (space != NULL) {
+        /* RocksDB goes no deeper than it finds a key in the bounds. But it keeps deleted keys above
+         * any file that spans them, as one of several spaces may that was moved down whole. */
+        bounds = rocks_bounds_of(space);
+        rocks_widen_to_files(rocks, cf, &bounds);
+    }
     rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
     rocksdb_compactoptions_set_bottommost_level_compaction(options, bottom);
     rocksdb_compactoptions_set_exclusive_manual_compaction(options, 0);
-    rocksdb_compact_range_cf_opt(rocks->db, space->handle, options, NULL, 0, NULL, 0);
+    rocksdb_compact_range_cf_opt(rocks->db, cf->handle, options, bounds.low.data, bounds.low.size,
+                                 bounds.high.data, bounds.high.size);
     rocksdb_compactoptions_destroy(options);
+    rocks_bounds_fini(&bounds);
+}
+
+static enum facet_code rewrite_blobs(struct rocks *rocks, struct rocks_cf *cf,
+                                     struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    pthread_mutex_lock(&rocks->blob_lock);
+    TRY(set_blob_cutoff(rocks, cf, "1.0", err));
+    compact(rocks, cf, NULL, ROCKS_REWRITE_BOTTOM);
+    TRY(set_collecting(rocks, cf, false, err));
+out:
+    pthread_mutex_unlock(&rocks->blob_lock);
+    return rc;
+}
+
+enum facet_code rocks_compact_space(struct rocks *rocks, const struct engine_space *space,
+                                    bool with_blobs, struct facet_error *err)
+{
+    /* The C API drops the compaction's status, so this count is the only sign of a failure. */
+    uint64_t failures = rocks_background_failures(rocks);
+    /* Everything goes to the bottom level first. In a single pass, a file that a background
+     * compaction has just moved or written there would escape with its garbage. */
+    compact(rocks, space->cf, with_blobs ? NULL : space, ROCKS_KEEP_BOTTOM);
+    if (with_blobs) {
+        CHECK(rewrite_blobs(rocks, space->cf, err));
+    } else {
+        compact(rocks, space->cf, space, ROCKS_REWRITE_BOTTOM);
+    }
+    if (rocks_background_failures(rocks) == failures) {
+        return FACET_OK;
+    }
+    CHECK(rocks_sync_by_writing(rocks, err)); /* Gives the cause, if it has stopped writes. */
+    return error_set(err, FACET_IO, "storage: the compaction failed; the disk may be too full");
 }
 
 enum facet_code rocks_compact(struct engine *engine, struct engine_space *space,
                               struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct rocks *rocks = rocks_of(engine);
-    pthread_mutex_lock(&rocks->compact_lock);
-    TRY(rocks_flush(engine, space, err));
-    /* The C API drops the compaction's status, so this count is the only sign of a failure. */
-    uint64_t failures = rocks_background_failures(rocks);
-    /* Everything goes to the bottom level first. In a single pass, a file that a background
-     * compaction has just moved or written there would escape with its garbage. */
-    compact_all(rocks, space, KEEP_BOTTOM_LEVEL);
-    TRY(set_blob_cutoff(rocks, space, "1.0", err));
-    compact_all(rocks, space, REWRITE_BOTTOM_LEVEL);
-    TRY(set_collecting(rocks, space, false, err));
-    if (rocks_background_failures(rocks) != failures) {
-        TRY(rocks_sync_by_writing(rocks, err)); /* Gives the cause, if it has stopped writes. */
-        rc = error_set(err, FACET_IO, "storage: the compaction failed; the disk may be too full");
-    }
-out:
-    pthread_mutex_unlock(&rocks->compact_lock);
-    return rc;
-}
-
-void rocks_space_stats(struct engine *engine, struct engine_space *space,
-                       struct engine_space_stats *stats)
-{
-    struct rocks *rocks = rocks_of(engine);
-    *stats = (struct engine_space_stats){
-        .file_bytes = rocks_property(rocks, space->handle, "rocksdb.live-sst-files-size"),
-        .memory_bytes = rocks_property(rocks, space->handle, "rocksdb.cur-size-all-mem-tables"),
-        .blob_bytes = rocks_property(rocks, space->handle, "rocksdb.live-blob-file-size"),
-        .blob_garbage_bytes =
-            rocks_property(rocks, space->handle, "rocksdb.live-blob-file-garbage-size"),
-        .estimated_entries = rocks_property(rocks, space->handle, "rocksdb.estimate-num-keys"),
-    };
-    if (rocks_property(rocks, space->handle, "rocksdb.num-entries-active-mem-table") == 0 &&
-        rocks_property(rocks, space->handle, "rocksdb.num-immutable-mem-table") == 0) {
-        stats->memory_bytes = 0; /* An empty memtable still reports its first block. */
-    }
-}
-
-void rocks_stats(struct engine *engine, struct engine_stats *stats)
-{
-    struct rocks *rocks = rocks_of(engine);
-    *stats = (struct engine_stats){
-        .cache_bytes =
-            rocksdb_cache_get_usage(rocks->tuning.cache) + row_cache_bytes(rocks->tuning.rows),
-        .cache_capacity_bytes = rocks->tuning.cache_bytes,
-        .writes_stalled =
-            rocks_property(rocks, rocks->unused_default, "rocksdb.is-write-stopped") > 0 ||
-            rocks_property(rocks, rocks->unused_default, "rocksdb.actual-delayed-write-rate") > 0,
-    };
-    pthread_mutex_lock(&rocks->spaces_lock);
-    for (const struct engine_space *space = rocks->spaces; space != NULL; space = space->next) {
-        stats->memtable_bytes +=
-            rocks_property(rocks, space->handle, "rocksdb.cur-size-all-mem-tables");
-        stats->pending_compaction_bytes +=
-            rocks_property(rocks, space->handle, "rocksdb.estimate-pending-compaction-bytes");
-    }
-    pthread_mutex_unlock(&rocks->spaces_lock);
+    CHECK(rocks_flush(engine, space, err));
+    return rocks_compact_space(rocks_of(engine), space, space->layout == ENGINE_BLOB, err);
 }

@@ -175,7 +175,7 @@ START_TEST(backups_from_before_ids_go_to_the_store_that_wrote_them)
     ck_says(back_up_from(test_path("empty"), NULL), 1, "holds backups of the store");
     server_start();
     ck_says(FACET_RUN("backup", backups), 0, "backup 3 made");
-    ck_contains(test_read_file(test_path("data/FORMAT")).data, "facet 1\nstore ");
+    ck_contains(test_read_file(test_path("data/FORMAT")).data, "facet 2\nstore ");
 
     test_write_file("backups/BACKUPS", SLICE("facet 1\n"));
     replace_data_by(NULL);

@@ -180,7 +180,7 @@ START_TEST(a_newer_format_is_refused)
     struct engine *engine = NULL;
     ck_ok(open_directory("d", &engine));
     engine->ops->close(engine);
-    test_write_file("d/FORMAT", SLICE("facet 2\n"));
+    test_write_file("d/FORMAT", SLICE("facet 3\n"));
     ck_fails(open_directory("d", &engine), FACET_UNSUPPORTED, "newer");
 }
 END_TEST

@@ -75,13 +75,13 @@ void machine_split_files(void)
     int split = 0;
     for (struct engine_space *space = rocks->spaces; space != NULL; space = space->next) {
         char *message = NULL;
-        rocksdb_set_options_cf(rocks->db, space->handle, 1,
+        rocksdb_set_options_cf(rocks->db, space->cf->handle, 1,
                                (const char *[]){"target_file_size_base"}, (const char *[]){"2000"},
                                &message);
         ck_ok(rocks_outcome(message, &err));
         ck_ok(engine->ops->compact(engine, space, &err));
         char *files =
-            rocksdb_property_value_cf(rocks->db, space->handle, "rocksdb.num-files-at-level6");
+            rocksdb_property_value_cf(rocks->db, space->cf->handle, "rocksdb.num-files-at-level6");
         split += strtol(files, NULL, 10) >= 3;
         rocksdb_free(files);
     }

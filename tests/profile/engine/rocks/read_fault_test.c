@@ -79,12 +79,12 @@ static void split_into_files(void)
     char *message = NULL;
     rocksdb_t *db = rocks_of(engine)->db;
     const char *size = layout == ENGINE_BLOB ? "1" : "200";
-    rocksdb_set_options_cf(db, space->handle, 2,
+    rocksdb_set_options_cf(db, space->cf->handle, 2,
                            (const char *[]){"target_file_size_base", "block_based_table_factory"},
                            (const char *[]){size, "{block_size=1500}"}, &message);
     ck_ok(rocks_outcome(message, &err));
     ck_ok(engine->ops->compact(engine, space, &err));
-    char *files = rocksdb_property_value_cf(db, space->handle, "rocksdb.num-files-at-level6");
+    char *files = rocksdb_property_value_cf(db, space->cf->handle, "rocksdb.num-files-at-level6");
     ck_assert_int_ge(strtol(files, NULL, 10), 3);
     rocksdb_free(files);
 }
