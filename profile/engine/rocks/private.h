@@ -17,8 +17,10 @@ enum {
     /* The manifest names each file's first and last key, and only a new one forgets the files that
      * have gone. RocksDB begins one only past this size, so it is small enough to reach at will. */
     ROCKS_MANIFEST_BYTES = 256 * 1024,
-    ROCKS_KEEP_BOTTOM = 0,    /* kSkip */
-    ROCKS_REWRITE_BOTTOM = 2, /* kForce */
+    ROCKS_KEEP_BOTTOM = 0,        /* kSkip */
+    ROCKS_REWRITE_BOTTOM = 2,     /* kForce */
+    ROCKS_REWRITE_OLD_BOTTOM = 3, /* kForceOptimized */
+    ROCKS_SLOW_STRETCHES = 16,
     ROCKS_PURGED_AT_ONCE = 32,
     ROCKS_LAYOUTS = ENGINE_PACKED + 1,
 };
@@ -32,6 +34,9 @@ struct rocks_cf {
     bool collecting; /* Compactions move its oldest blobs. Under the blob lock. */
     _Atomic size_t space_count;
     _Atomic uint64_t unflushed_bytes; /* The sum of its spaces'. */
+    _Atomic uint64_t deletes;         /* That tombstones.c has not dealt with. */
+    _Atomic uint64_t deletes_seen;    /* By its last look. */
+    _Atomic int64_t compacted_us;     /* By it, if it holds blobs. */
     struct rocks_cf *next;
 };
 
@@ -77,6 +82,19 @@ struct rocks_tuning {
     _Atomic uint64_t purging[ROCKS_PURGED_AT_ONCE];
 };
 
+/* The keys of a column family from `low` to `high`. */
+struct rocks_bounds {
+    struct buffer low, high;
+};
+
+/* Where cursors of one space have lost time, and the last such step's keys. */
+struct slow_stretch {
+    struct rocks_cf *cf;
+    uint64_t prefix;
+    int64_t lost_us;
+    struct rocks_bounds bounds;
+};
+
 struct rocks {
     struct engine engine;
     rocksdb_t *db;
@@ -103,6 +121,9 @@ struct rocks {
     pthread_mutex_t ingest_lock; /* Guards the scratch file; checkpoints and scrubs too. */
     _Atomic bool ingest_failed;
     pthread_mutex_t blob_lock; /* Guards the options that a compaction of blobs changes. */
+    pthread_mutex_t slow_lock; /* Guards the next. */
+    struct slow_stretch slow[ROCKS_SLOW_STRETCHES];
+    _Atomic int64_t rests_until_us;
 };
 
 static inline struct rocks *rocks_of(struct engine *engine)
@@ -227,16 +248,18 @@ enum facet_code rocks_ingest(struct engine *engine, struct engine_space *space,
                              struct facet_error *err);
 
 /* upkeep.c */
-/* The keys of a column family from `low` to `high`. */
-struct rocks_bounds {
-    struct buffer low, high;
-};
-
 struct rocks_bounds rocks_bounds_of(const struct engine_space *space);
 void rocks_bounds_fini(struct rocks_bounds *bounds);
 /* Takes in the files below level 0 that overlap the bounds. False if there is none. */
 bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
                           struct rocks_bounds *bounds);
+/* Widens the bounds, unless they are empty and so mean all. `bottom` is one of the
+ * ROCKS_..._BOTTOM. */
+void rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf, struct rocks_bounds *bounds,
+                        unsigned char bottom);
+/* Under the blob lock. */
+enum facet_code rocks_set_collecting(struct rocks *rocks, struct rocks_cf *cf, bool on,
+                                     struct facet_error *err);
 /* `with_blobs` rewrites the column family's blob files too, and so all of its spaces. */
 enum facet_code rocks_compact_space(struct rocks *rocks, const struct engine_space *space,
                                     bool with_blobs, struct facet_error *err);
@@ -247,6 +270,11 @@ enum facet_code rocks_flush_every_space(struct rocks *rocks, struct facet_error 
 enum facet_code rocks_compact(struct engine *engine, struct engine_space *space,
                               struct facet_error *err);
 enum facet_code rocks_tend(struct engine *engine, struct facet_error *err);
+
+/* tombstones.c */
+void rocks_note_slow_step(struct rocks *rocks, const struct engine_space *space,
+                          struct facet_slice low, struct facet_slice high, int64_t lost_us);
+void rocks_clear_tombstones(struct rocks *rocks);
 
 /* stats.c */
 uint64_t rocks_property(struct rocks *rocks, const struct rocks_cf *cf, const char *name);

@@ -3,6 +3,7 @@
  * Debian 12's RocksDB loses a read error in an iterator that heeds deleted ranges, and goes on
  * without that level's files. So iterators ignore them, and where a range may have been deleted a
  * point read, which loses nothing, says whether each entry still stands. */
+#include "base/clock.h"
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -10,6 +11,11 @@
 #include "profile/engine/rocks/private.h"
 
 #include <xxhash.h>
+
+enum {
+    CURSORS_A_TIMED_ONE = 8,
+    SLOW_STEP_US = 100,
+};
 
 struct engine_cursor {
     struct page_cursor *packed; /* If set, it does all the work. */
@@ -21,6 +27,8 @@ struct engine_cursor {
     struct buffer low, high;      /* RocksDB borrows the bounds. */
     struct buffer target, row;
     char *failure; /* Of a point read. */
+    bool timed;
+    struct buffer before; /* The key that a timed step starts from. */
     bool reverse, bulk, by_prefix, seeking, valid, damaged, overdue;
 };
 
@@ -138,6 +146,9 @@ static void stop_counting(void)
 
 static void make_iterator(struct engine_cursor *cursor)
 {
+    static _Thread_local uint32_t dice;
+    dice = dice * 1664525 + 1013904223;
+    cursor->timed = (dice >> 16) % CURSORS_A_TIMED_ONE == 0;
     stop_counting();
     rocksdb_readoptions_t *options = cursor->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_snapshot(options, cursor->snapshot.snapshot);
@@ -193,9 +204,45 @@ static bool has_failed(const struct engine_cursor *cursor)
     return failed;
 }
 
+static void step(struct engine_cursor *cursor)
+{
+    if (cursor->seeking) {
+        seek(cursor);
+    } else {
+        (cursor->reverse ? rocksdb_iter_prev : rocksdb_iter_next)(cursor->iterator);
+    }
+    cursor->valid = rocksdb_iter_valid(cursor->iterator);
+}
+
+static struct facet_slice key_or(const struct engine_cursor *cursor, struct facet_slice bound)
+{
+    if (cursor->valid && !cursor->seeking) {
+        bound.data = rocksdb_iter_key(cursor->iterator, &bound.size);
+    }
+    return bound;
+}
+
+/* A slow step may have crossed many deleted keys: see tombstones.c. The first step over a range
+ * of rows is always timed, and the others in a sample of cursors. */
+static void step_timed(struct engine_cursor *cursor, int64_t weight)
+{
+    struct facet_slice low = target_of(cursor), high = buffer_slice(&cursor->high);
+    buffer_set(&cursor->before, key_or(cursor, cursor->reverse ? high : low));
+    int64_t started_us = clock_steady_us();
+    step(cursor);
+    int64_t took_us = clock_steady_us() - started_us;
+    if (took_us >= SLOW_STEP_US) {
+        struct facet_slice before = buffer_slice(&cursor->before);
+        rocks_note_slow_step(cursor->rocks, cursor->space,
+                             cursor->reverse ? key_or(cursor, low) : before,
+                             cursor->reverse ? before : key_or(cursor, high), took_us * weight);
+    }
+}
+
 static bool advance(struct engine_cursor *cursor)
 {
-    if (cursor->iterator == NULL) {
+    bool first = cursor->iterator == NULL;
+    if (first) {
         if (cursor->high.size > 0 &&
             slice_compare(buffer_slice(&cursor->low), buffer_slice(&cursor->high)) >= 0) {
             return false;
@@ -208,12 +255,11 @@ static bool advance(struct engine_cursor *cursor)
             return false;
         }
     }
-    if (cursor->seeking) {
-        seek(cursor);
+    if (cursor->timed || (first && !cursor->by_prefix)) {
+        step_timed(cursor, first && !cursor->by_prefix ? 1 : CURSORS_A_TIMED_ONE);
     } else {
-        (cursor->reverse ? rocksdb_iter_prev : rocksdb_iter_next)(cursor->iterator);
+        step(cursor);
     }
-    cursor->valid = rocksdb_iter_valid(cursor->iterator);
     return cursor->valid;
 }
 
@@ -278,6 +324,7 @@ enum facet_code rocks_cursor_close(struct engine_cursor *cursor, struct facet_er
     buffer_fini(&cursor->low);
     buffer_fini(&cursor->high);
     buffer_fini(&cursor->target);
+    buffer_fini(&cursor->before);
     buffer_fini(&cursor->row);
     free(cursor);
     return rc;

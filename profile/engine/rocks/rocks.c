@@ -51,6 +51,10 @@ static void close_database(struct rocks *rocks)
     for (struct engine_space *space; (space = rocks->spaces) != NULL; free(space)) {
         rocks->spaces = space->next;
     }
+    for (size_t i = 0; i < ROCKS_SLOW_STRETCHES; i++) {
+        rocks_bounds_fini(&rocks->slow[i].bounds);
+        rocks->slow[i].cf = NULL;
+    }
     for (struct rocks_cf *cf; (cf = rocks->cfs) != NULL; free(cf)) {
         rocks->cfs = cf->next;
         rocksdb_column_family_handle_destroy(cf->handle);

@@ -5,6 +5,7 @@
  * never dropped, and a space is a prefix of keys in one. A record in the registry says which:
  *
  *     u64 id -> layout | number of the column family | u64 ranged rows | u64 entries */
+#include "base/clock.h"
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -44,6 +45,8 @@ struct rocks_cf *rocks_add_cf(struct rocks *rocks, const char *name, enum engine
 {
     struct rocks_cf *cf = memory_zeroed(1, sizeof(*cf));
     *cf = (struct rocks_cf){handle, .layout = layout, .next = rocks->cfs};
+    cf->deletes = layout == ENGINE_BLOB; /* Those before the start are unknown. */
+    cf->compacted_us = clock_steady_us();
     snprintf(cf->name, sizeof(cf->name), "%s", name);
     cf->number = (unsigned)strtoul(name + strcspn(name, "0123456789"), NULL, 10);
     rocks->cfs = cf;

@@ -60,8 +60,8 @@ static enum facet_code set_blob_cutoff(struct rocks *rocks, struct rocks_cf *cf,
     return rocks_outcome(message, err);
 }
 
-static enum facet_code set_collecting(struct rocks *rocks, struct rocks_cf *cf, bool on,
-                                      struct facet_error *err)
+enum facet_code rocks_set_collecting(struct rocks *rocks, struct rocks_cf *cf, bool on,
+                                     struct facet_error *err)
 {
     CHECK(set_blob_cutoff(rocks, cf, on ? "0.25" : "0", err));
     cf->collecting = on;
@@ -79,7 +79,7 @@ static enum facet_code tend_blobs(struct rocks *rocks, struct rocks_cf *cf, stru
         rocks_property(rocks, cf, "rocksdb.live-blob-file-garbage-size") >
         rocks_property(rocks, cf, "rocksdb.live-blob-file-size") / (cf->collecting ? 4 : 3);
     enum facet_code rc =
-        wanted == cf->collecting ? FACET_OK : set_collecting(rocks, cf, wanted, err);
+        wanted == cf->collecting ? FACET_OK : rocks_set_collecting(rocks, cf, wanted, err);
     pthread_mutex_unlock(&rocks->blob_lock);
     return rc;
 }
@@ -91,6 +91,7 @@ enum facet_code rocks_tend(struct engine *engine, struct facet_error *err)
         return FACET_OK;
     }
     CHECK(rocks_mark_logs(rocks, err));
+    rocks_clear_tombstones(rocks);
     for (struct rocks_cf *cf = rocks->cfs; cf != NULL; cf = cf->next) {
         rocks_note_flushes(rocks, cf);
         CHECK(tend_blobs(rocks, cf, err));
@@ -139,23 +140,28 @@ bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
     return found;
 }
 
-/* With no space, all of the column family. */
-static void compact(struct rocks *rocks, const struct rocks_cf *cf,
-                    const struct engine_space *space, unsigned char bottom)
+void rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf, struct rocks_bounds *bounds,
+                        unsigned char bottom)
 {
-    struct rocks_bounds bounds = {0};
-    if (space != NULL) {
-        /* RocksDB goes no deeper than it finds a key in the bounds. But it keeps deleted keys above
-         * any file that spans them, as one of several spaces may that was moved down whole. */
-        bounds = rocks_bounds_of(space);
-        rocks_widen_to_files(rocks, cf, &bounds);
+    /* RocksDB goes no deeper than it finds a key in the bounds. But it keeps deleted keys above any
+     * file that spans them, as one of several spaces may that was moved down whole. */
+    if (bounds->high.size > 0) {
+        rocks_widen_to_files(rocks, cf, bounds);
     }
     rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
     rocksdb_compactoptions_set_bottommost_level_compaction(options, bottom);
     rocksdb_compactoptions_set_exclusive_manual_compaction(options, 0);
-    rocksdb_compact_range_cf_opt(rocks->db, cf->handle, options, bounds.low.data, bounds.low.size,
-                                 bounds.high.data, bounds.high.size);
+    rocksdb_compact_range_cf_opt(rocks->db, cf->handle, options, bounds->low.data, bounds->low.size,
+                                 bounds->high.data, bounds->high.size);
     rocksdb_compactoptions_destroy(options);
+}
+
+/* With no space, all of the column family. */
+static void compact(struct rocks *rocks, const struct rocks_cf *cf,
+                    const struct engine_space *space, unsigned char bottom)
+{
+    struct rocks_bounds bounds = space != NULL ? rocks_bounds_of(space) : (struct rocks_bounds){0};
+    rocks_compact_keys(rocks, cf, &bounds, bottom);
     rocks_bounds_fini(&bounds);
 }
 
@@ -166,7 +172,7 @@ static enum facet_code rewrite_blobs(struct rocks *rocks, struct rocks_cf *cf,
     pthread_mutex_lock(&rocks->blob_lock);
     TRY(set_blob_cutoff(rocks, cf, "1.0", err));
     compact(rocks, cf, NULL, ROCKS_REWRITE_BOTTOM);
-    TRY(set_collecting(rocks, cf, false, err));
+    TRY(rocks_set_collecting(rocks, cf, false, err));
 out:
     pthread_mutex_unlock(&rocks->blob_lock);
     return rc;

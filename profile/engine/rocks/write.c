@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum {
+    DELETES_A_RANGE = 1000, /* A guess. */
     ENTRIES_A_COMMIT = 512,
     ENTRIES_PRECISION = 1024 /* After a crash, a count of entries is off by one in this many. */
 };
@@ -29,6 +30,9 @@ static void add_write(rocksdb_writebatch_t *batch, const struct engine_write *wr
     count_bytes(write->space, size + entry->value.size);
     if (write->space->layout == ENGINE_FLAT) {
         write->space->entries += write->action == ENGINE_PUT ? 1 : -1;
+    }
+    if (write->action != ENGINE_PUT) {
+        write->space->cf->deletes += write->action == ENGINE_DELETE ? 1 : DELETES_A_RANGE;
     }
     switch (write->action) {
     case ENGINE_PUT:
