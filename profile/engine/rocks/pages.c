@@ -64,7 +64,10 @@ enum facet_code pages_load(struct rocks *rocks, struct engine_snapshot *snapshot
     }
     if (slot->value == NULL) {
         struct paged_row *read = arena_alloc(arena, sizeof(*read));
-        *read = (struct paged_row){rocks, snapshot, space, arena, .row = row};
+        /* The caller's may be a cursor's copy, which a row in the memo outlives. */
+        struct engine_snapshot *own = arena_alloc(arena, sizeof(*own));
+        *own = *snapshot;
+        *read = (struct paged_row){rocks, own, space, arena, .row = row};
         CHECK(read_root(read, err));
         slot->value = read;
     }
