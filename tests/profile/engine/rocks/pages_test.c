@@ -2,6 +2,7 @@
 #include "profile/engine/rocks/pages.h"
 #include "tests/support/suite.h"
 
+#include <malloc.h>
 #include <stdio.h>
 
 enum {
@@ -47,6 +48,7 @@ static void open_space(void)
 
 static void setup(void)
 {
+    mallopt(M_PERTURB, 0x5A); /* What a transaction remembers must outlive its cursors. */
     for (size_t i = 0; i < sizeof(text); i++) {
         text[i] = (char)draw(256);
     }
@@ -90,6 +92,12 @@ static void commit_some(size_t row, bool growing)
     struct engine_snapshot *snapshot = engine->ops->snapshot_take(engine);
     struct engine_snapshot *own = engine->ops->begin(engine, snapshot, &arena);
     size_t count = 1 + draw(draw(4) == 0 ? KEYS : 4), key = draw(KEYS);
+    if (draw(2) == 0) {
+        const struct engine_range whole = {.start.row = rows[row], .one_row = true};
+        struct engine_cursor *cursor = engine->ops->cursor_open(engine, own, space, &whole);
+        engine->ops->cursor_next(cursor, &(struct engine_entry){0});
+        ck_ok(engine->ops->cursor_close(cursor, &err));
+    }
     check_get(own, &latest, row * KEYS + key);
     check_get(own, &latest, row * KEYS + draw(KEYS));
     struct engine_write *writes = ARENA_NEW(&arena, struct engine_write, count);
