@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "coproc/feed/forget.h"
 #include "coproc/feed/record.h"
-#include "profile/limits.h"
 #include "profile/schema/schema.h"
 
 #define FEED_KIND "feed"

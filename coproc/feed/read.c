@@ -56,17 +56,6 @@ static enum facet_code check_position(const struct profile_view *view, const str
     return known > position ? fell_behind(feed, err) : FACET_OK;
 }
 
-static enum facet_code find_start(const struct profile_view *view, const struct feed *feed,
-                                  const struct feed_page *page, uint64_t kept_from,
-                                  uint64_t *position, struct facet_error *err)
-{
-    if (page->after.size == 0) {
-        return feed_last_before(view, feed, page->oldest ? kept_from : UINT64_MAX, position, err);
-    }
-    CHECK(parse_cursor(feed, page->after, position, err));
-    return check_position(view, feed, *position, err);
-}
-
 enum facet_code feed_next_live_change(const struct feed_page *page, struct facet_slice *changes,
                                       struct feed_change *change, struct facet_error *err)
 {
@@ -122,7 +111,12 @@ static enum facet_code read_page(const struct profile_view *view, struct facet_s
                          SHOWN(name));
     }
     CHECK(feed_kept_from(view, &feed, view->now, &kept_from, err));
-    CHECK(find_start(view, &feed, page, kept_from, &after, err));
+    if (page->after.size == 0) {
+        CHECK(feed_last_before(view, &feed, page->oldest ? kept_from : UINT64_MAX, &after, err));
+    } else {
+        CHECK(parse_cursor(&feed, page->after, &after, err));
+        CHECK(check_position(view, &feed, after, err));
+    }
     page->table = table;
     page->now = view->now;
     return emit_records(view, &feed, after, kept_from, page, err);

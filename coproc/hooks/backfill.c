@@ -103,16 +103,16 @@ static enum facet_code fill_piece(struct profile_txn *txn, void *context, struct
         edit, profile_table_attachment(table, HOOK_KIND, piece->backfill->hook), err);
 }
 
-static void add_one(json_t *report, const char *name)
+static void add_to(json_t *report, const char *name, int amount)
 {
     json_t *number = json_object_get(report, name);
-    json_integer_set(number, json_integer_value(number) + 1);
+    json_integer_set(number, json_integer_value(number) + amount);
 }
 
 static void note_refusal(struct backfill *backfill, struct facet_slice row,
                          const struct facet_error *why)
 {
-    add_one(backfill->checkpoint.report, "refused");
+    add_to(backfill->checkpoint.report, "refused", 1);
     if (backfill->first_refusal == NULL) {
         backfill->first_refusal = json_sprintf("row '%s': %s", SHOWN(row), why->message);
     }
@@ -157,10 +157,8 @@ static enum facet_code fill_row(struct backfill *backfill, struct facet_slice ro
         rc = rc == FACET_OK ? job_check(backfill->job, err) : rc;
     }
     if (rc == FACET_OK) {
-        add_one(report, "rows");
-    }
-    if (rc == FACET_OK && changed) {
-        add_one(report, "changed");
+        add_to(report, "rows", 1);
+        add_to(report, "changed", changed);
     }
     struct buffer *buffers[] = {&from.family, &from.cursor, &piece.next.family, &piece.next.cursor};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {

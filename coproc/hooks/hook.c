@@ -33,13 +33,12 @@ void hooks_free(struct hooks *hooks)
     }
 }
 
-static enum facet_code check_text(const char *what, struct facet_slice text,
-                                  struct facet_error *err)
+static enum facet_code check_value(struct facet_slice text, struct facet_error *err)
 {
     CHECK(limit_check("an argument's size", text.size, "max_key_bytes", MAX_KEY_BYTES, err));
     if (!text_is_utf8(text) || (text.size > 0 && memchr(text.data, 0, text.size) != NULL)) {
-        return error_set(err, FACET_INVALID, "%s '%s' must be UTF-8 text without a zero byte", what,
-                         SHOWN(text));
+        return error_set(err, FACET_INVALID,
+                         "the argument '%s' must be UTF-8 text without a zero byte", SHOWN(text));
     }
     return FACET_OK;
 }
@@ -59,7 +58,7 @@ enum facet_code hook_write_config(struct facet_slice plugin, const struct plugin
     for (size_t i = 0; i < count; i++) {
         struct facet_slice name = given[i].name;
         CHECK(limit_check_name("argument", name, "_-.", err));
-        CHECK(check_text("the argument", given[i].value, err));
+        CHECK(check_value(given[i].value, err));
         if (json_object_getn(arguments, name.data, name.size) != NULL) {
             return error_set(err, FACET_INVALID, "argument '%s' is given twice", SHOWN(name));
         }

@@ -10,24 +10,18 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-/* A link could lead out of the folder, and opening a pipe would never return. */
-static enum facet_code check_file(const char *path, struct facet_error *err)
+static enum facet_code open_library(const char *path, struct plugin *plugin,
+                                    struct facet_error *err)
 {
     struct stat status;
     if (lstat(path, &status) != 0) {
         return error_set(err, FACET_NOT_FOUND, "%s: %s", path, strerror(errno));
     }
+    /* A link could lead out of the folder, and opening a pipe would never return. */
     if (!S_ISREG(status.st_mode)) {
         return error_set(err, FACET_INVALID, "%s is not a regular file; links are not followed",
                          path);
     }
-    return FACET_OK;
-}
-
-static enum facet_code open_library(const char *path, struct plugin *plugin,
-                                    struct facet_error *err)
-{
-    CHECK(check_file(path, err));
     plugin->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (plugin->library == NULL) {
         return error_set(err, FACET_INVALID, "%s", dlerror());

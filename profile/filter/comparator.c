@@ -115,7 +115,7 @@ static struct facet_slice as_text(struct facet_slice bytes, struct buffer *repai
 }
 
 static enum facet_code search(const struct comparator *comparator, struct facet_slice stored,
-                              bool *found, struct facet_error *err)
+                              bool *passes, struct facet_error *err)
 {
     const struct pattern *pattern = comparator->pattern;
     struct facet_slice text = as_text(stored, &pattern->all->repaired);
@@ -123,7 +123,7 @@ static enum facet_code search(const struct comparator *comparator, struct facet_
     pattern->all->position = 0;
     int outcome = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.size, 0, 0, pattern->match,
                               pattern->limits);
-    *found = outcome >= 0;
+    *passes = (outcome >= 0) == (comparator->passing == COMPARE_EQUAL);
     if (outcome == PCRE2_ERROR_HEAPLIMIT) {
         return error_set(
             err, FACET_LIMIT,
@@ -151,13 +151,10 @@ static unsigned compare(const struct comparator *comparator, struct facet_slice 
 enum facet_code comparator_test(const struct comparator *comparator, struct facet_slice stored,
                                 bool *passes, struct facet_error *err)
 {
-    if (comparator->pattern == NULL) {
-        *passes = (comparator->passing & compare(comparator, stored)) != 0;
-        return FACET_OK;
+    if (comparator->pattern != NULL) {
+        return search(comparator, stored, passes, err);
     }
-    bool found = false;
-    CHECK(search(comparator, stored, &found, err));
-    *passes = found == (comparator->passing == COMPARE_EQUAL);
+    *passes = (comparator->passing & compare(comparator, stored)) != 0;
     return FACET_OK;
 }
 

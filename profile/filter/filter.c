@@ -13,16 +13,12 @@ struct filter {
     struct arena scratch;
 };
 
-static enum profile_verdict verdict_of(enum filter_outcome outcome)
-{
-    static const enum profile_verdict verdicts[] = {
-        [FILTER_ENDS_READ] = PROFILE_STOP,
-        [FILTER_ENDS_ROW] = PROFILE_SKIP_ROW,
-        [FILTER_FAILS] = PROFILE_SKIP,
-        [FILTER_PASSES] = PROFILE_KEEP,
-    };
-    return verdicts[outcome];
-}
+static const enum profile_verdict verdicts[] = {
+    [FILTER_ENDS_READ] = PROFILE_STOP,
+    [FILTER_ENDS_ROW] = PROFILE_SKIP_ROW,
+    [FILTER_FAILS] = PROFILE_SKIP,
+    [FILTER_PASSES] = PROFILE_KEEP,
+};
 
 static enum facet_code on_row(void *context, const struct profile_view *view,
                               const struct profile_table *table, struct facet_slice row,
@@ -39,7 +35,7 @@ static enum facet_code on_row(void *context, const struct profile_view *view,
                               .select = &filter->select,
                               .scratch = &filter->scratch};
     CHECK(filter_judge_row(filter->tree.root, &trial, err));
-    *verdict = verdict_of(filter->tree.root->this_row);
+    *verdict = verdicts[filter->tree.root->this_row];
     return FACET_OK;
 }
 
@@ -59,18 +55,8 @@ static enum facet_code on_cell(void *context, const struct profile_cell *cell,
     }
     bool kept = ruling.outcome == FILTER_PASSES;
     *returned += kept;
-    *verdict = kept ? ruling.kept : verdict_of(ruling.outcome);
+    *verdict = kept ? ruling.kept : verdicts[ruling.outcome];
     return FACET_OK;
-}
-
-static void raise_low(struct profile_rows *rows, struct facet_slice low)
-{
-    rows->low = slice_compare(low, rows->low) > 0 ? low : rows->low;
-}
-
-static void lower_high(struct profile_rows *rows, struct facet_slice high)
-{
-    rows->high = rows->high.size == 0 || slice_compare(high, rows->high) < 0 ? high : rows->high;
 }
 
 /* Spares the scan the rows that a filter on keys is bound to fail. */
@@ -87,11 +73,13 @@ static void narrow(const struct filter_node *node, struct profile_rows *rows, st
         if (test->prefix && test->passing == COMPARE_EQUAL) {
             profile_rows_narrow(rows, test->operand, arena);
         }
-        if ((test->passing & COMPARE_LESS) == 0) {
-            raise_low(rows, test->operand);
+        if ((test->passing & COMPARE_LESS) == 0 && slice_compare(test->operand, rows->low) > 0) {
+            rows->low = test->operand;
         }
         if ((test->passing & COMPARE_GREATER) == 0 && !test->prefix) {
-            lower_high(rows, arena_join(arena, test->operand, SLICE("\0")));
+            struct facet_slice high = arena_join(arena, test->operand, SLICE("\0"));
+            bool tighter = rows->high.size == 0 || slice_compare(high, rows->high) < 0;
+            rows->high = tighter ? high : rows->high;
         }
     }
 }

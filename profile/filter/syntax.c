@@ -8,7 +8,6 @@
 #include "base/number.h"
 #include "base/syntax_error.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -1,5 +1,6 @@
 #include "rpc/access/audit.h"
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -84,9 +85,8 @@ static enum facet_code make_key(void *context, struct facet_slice old, struct bu
 {
     (void)context, (void)old, (void)err;
     unsigned char key[KEY_BYTES];
-    char digits[2 * KEY_BYTES + 1];
     randombytes_buf(key, sizeof(key));
-    buffer_format(content, "%s", sodium_bin2hex(digits, sizeof(digits), key, sizeof(key)));
+    buffer_format(content, "%s", digest_hex(key, sizeof(key)).text);
     return FACET_OK;
 }
 
@@ -198,11 +198,9 @@ static void write_digests(struct buffer *out, const struct audit *audit,
         struct facet_slice row = wire_as_bytes(&rows.ptr[i]);
         crypto_auth_hmacsha256_state state = start;
         unsigned char digest[crypto_auth_hmacsha256_BYTES];
-        char digits[2 * DIGEST_BYTES + 1];
         crypto_auth_hmacsha256_update(&state, (const unsigned char *)row.data, row.size);
         crypto_auth_hmacsha256_final(&state, digest);
-        buffer_format(out, "%s\"%s\"", i > 0 ? "," : "",
-                      sodium_bin2hex(digits, sizeof(digits), digest, DIGEST_BYTES));
+        buffer_format(out, "%s\"%s\"", i > 0 ? "," : "", digest_hex(digest, DIGEST_BYTES).text);
     }
     buffer_add_byte(out, ']');
 }

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 #include <errno.h>
 #include <limits.h>

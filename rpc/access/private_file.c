@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

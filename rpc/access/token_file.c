@@ -1,9 +1,9 @@
 #include "rpc/access/token_file.h"
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/limits.h"
-#include "profile/schema/schema.h"
 #include "rpc/access/private_file.h"
 
 #include <ctype.h>
@@ -172,9 +172,8 @@ enum facet_code token_file_read(const char *path, struct token_list *list, struc
 
 static void write_token(struct buffer *out, const struct token *token)
 {
-    char hash[2 * TOKEN_HASH_BYTES + 1];
     buffer_add(out, token->name);
-    buffer_format(out, " %s", sodium_bin2hex(hash, sizeof(hash), token->hash, sizeof(token->hash)));
+    buffer_format(out, " %s", digest_hex(token->hash, sizeof(token->hash)).text);
     for (size_t i = 0; i < token->grant_count; i++) {
         buffer_format(out, " %s:", token_role_name(token->grants[i].role));
         buffer_add(out, token->grants[i].table);
@@ -230,13 +229,12 @@ enum facet_code token_file_add(const char *path, struct token token, struct toke
                                struct facet_error *err)
 {
     unsigned char random[SECRET_BYTES];
-    char digits[2 * SECRET_BYTES + 1];
     if (sodium_init() < 0) {
         return error_set(err, FACET_IO, "cannot start libsodium");
     }
     randombytes_buf(random, sizeof(random));
     snprintf(secret->text, sizeof(secret->text), SECRET_PREFIX "%s",
-             sodium_bin2hex(digits, sizeof(digits), random, sizeof(random)));
+             digest_hex(random, sizeof(random)).text);
     token_hash(slice_of(secret->text), token.hash);
     return make_change((struct change){path, .added = &token}, err);
 }

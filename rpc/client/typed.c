@@ -16,10 +16,9 @@ struct call {
 
 struct receiver {
     facet_cell_callback each_cell;
-    facet_key_callback each_key;
+    facet_key_callback each_key; /* Instead, for a find. */
     void *context;
-    struct facet_slice row; /* Of a history. */
-    bool wants_keys;
+    struct facet_slice row;  /* Of a history. */
     struct facet_page *page; /* May be NULL. */
 };
 
@@ -151,14 +150,14 @@ static bool deliver_cells(const struct receiver *to, struct facet_slice row,
 /* False if the callback has had enough. */
 static bool deliver(const struct receiver *to, const msgpack_object *page)
 {
-    msgpack_object_array items = wire_get_array(page, to->wants_keys ? "keys" : "rows");
+    msgpack_object_array items = wire_get_array(page, to->each_key ? "keys" : "rows");
     for (const msgpack_object *item = items.ptr; items.size > 0; item++, items.size--) {
-        if (!(to->wants_keys ? to->each_key(to->context, wire_as_bytes(item))
-                             : deliver_cells(to, wire_get_bytes(item, "row"), item))) {
+        if (!(to->each_key ? to->each_key(to->context, wire_as_bytes(item))
+                           : deliver_cells(to, wire_get_bytes(item, "row"), item))) {
             return false;
         }
     }
-    return to->wants_keys || deliver_cells(to, to->row, page);
+    return to->each_key || deliver_cells(to, to->row, page);
 }
 
 static void keep_resume(struct facet_page *page, struct facet_slice resume)
@@ -318,8 +317,7 @@ enum facet_code facet_find_with(struct facet_client *client, const char *table,
     struct call call;
     begin(&call, client, table);
     add_query(&call, query);
-    return finish_pages(&call, "find",
-                        &(struct receiver){.each_key = each, context, .wants_keys = true, page},
+    return finish_pages(&call, "find", &(struct receiver){.each_key = each, context, .page = page},
                         err);
 }
 

@@ -1,14 +1,21 @@
 #include "rpc/http/exchange.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "rpc/access/tokens.h"
 #include "rpc/http/guard.h"
-#include "rpc/http/gzip.h"
 #include "rpc/http/translate.h"
 #include "rpc/net/account.h"
 
+#define ZLIB_CONST
 #include <strings.h>
+#include <zlib.h>
+
+enum {
+    GUNZIP_STEP_BYTES = 64 * 1024,
+    GZIP_ONLY = 16 + MAX_WBITS,
+};
 
 static const struct http_dialect *dialect(const struct http_exchange *exchange)
 {
@@ -61,14 +68,12 @@ enum facet_code http_exchange_admit(struct http_exchange *exchange, struct facet
     const struct net_connection *connection = exchange->connection;
     const struct http_request *request = &exchange->request;
     const char *const *headers = request->headers;
-    struct http_provenance from = {headers[HEADER_HOST], headers[HEADER_ORIGIN],
-                                   headers[HEADER_FETCH_SITE], headers[HEADER_FETCH_MODE]};
     /* Not by the peer's address, which may be that of a proxy on this machine. */
     bool local = connection->address->loopback && headers[HEADER_FORWARDED] == NULL &&
                  headers[HEADER_FORWARDED_FOR] == NULL &&
-                 http_is_direct_host(connection->service->config, from.host);
+                 http_is_direct_host(connection->service->config, headers[HEADER_HOST]);
     exchange->call.caller = net_caller(exchange->connection, local);
-    CHECK(http_guard(connection->service->config, &from, strcspn(request->target, "?") == 1, err));
+    CHECK(http_guard(connection->service->config, request, err));
     CHECK(http_route_find(request->verb, request->target, &exchange->match, &exchange->reply, err));
     CHECK(check_token(exchange, err));
     if (connection->refusal != NULL) {
@@ -100,22 +105,40 @@ void http_exchange_refuse(struct http_exchange *exchange, const struct facet_err
     dialect(exchange)->fail(&exchange->reply, err);
 }
 
-static enum facet_code allow_unpacked(void *exchange, size_t bytes, struct facet_error *err)
+/* Replaces the body with its unpacked bytes, which count against the limits as they grow. */
+static enum facet_code gunzip_body(struct http_exchange *exchange, struct facet_error *err)
 {
-    return http_exchange_allow_body(exchange, bytes, err);
+    enum facet_code rc = FACET_OK;
+    struct buffer *out = &exchange->request.body, packed = *out;
+    *out = (struct buffer){0};
+    exchange->request.coding = HTTP_CODING_NONE;
+    z_stream stream = {.next_in = (const Bytef *)packed.data, .avail_in = (uInt)packed.size};
+    memory_require(inflateInit2(&stream, GZIP_ONLY) == Z_OK ? &stream : NULL);
+    for (int outcome = Z_OK; outcome != Z_STREAM_END || stream.avail_in > 0;) {
+        if (outcome == Z_STREAM_END) {
+            inflateReset(&stream); /* Files that were joined are one stream. */
+        }
+        stream.next_out = (Bytef *)buffer_extend(out, GUNZIP_STEP_BYTES);
+        stream.avail_out = GUNZIP_STEP_BYTES;
+        outcome = inflate(&stream, Z_NO_FLUSH);
+        out->size -= stream.avail_out;
+        if (outcome != Z_OK && outcome != Z_STREAM_END) {
+            TRY(error_set(err, FACET_INVALID, "the body is not valid gzip: %s",
+                          stream.msg != NULL ? stream.msg : "it is cut short"));
+        }
+        TRY(http_exchange_allow_body(exchange, out->size, err));
+    }
+out:
+    inflateEnd(&stream);
+    buffer_fini(&packed);
+    return rc;
 }
 
 static enum facet_code read_params(struct http_exchange *exchange, struct facet_error *err)
 {
     struct http_request *request = &exchange->request;
     if (request->coding == HTTP_CODING_GZIP) {
-        struct buffer packed = request->body;
-        request->body = (struct buffer){0};
-        request->coding = HTTP_CODING_NONE;
-        enum facet_code rc =
-            http_gunzip(buffer_slice(&packed), &request->body, allow_unpacked, exchange, err);
-        buffer_fini(&packed);
-        CHECK(rc);
+        CHECK(gunzip_body(exchange, err));
     }
     exchange->match.body = buffer_slice(&request->body);
     exchange->match.now = profile_now(exchange->connection->service->store->db);

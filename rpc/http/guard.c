@@ -67,22 +67,24 @@ static bool is(const char *header, const char *value)
     return header != NULL && strcmp(header, value) == 0;
 }
 
-enum facet_code http_guard(const struct rpc_config *config, const struct http_provenance *from,
-                           bool linkable, struct facet_error *err)
+enum facet_code http_guard(const struct rpc_config *config, const struct http_request *request,
+                           struct facet_error *err)
 {
-    if (!is_our_name(config, from->host)) {
+    const char *host = request->headers[HEADER_HOST], *origin = request->headers[HEADER_ORIGIN];
+    const char *site = request->headers[HEADER_FETCH_SITE];
+    if (!is_our_name(config, host)) {
         return error_set(err, FACET_DENIED,
                          "this server does not answer to the name '%s'; use its address, or add "
                          "the name to http_hosts in the configuration",
-                         SHOWN(host_name(from->host)));
+                         SHOWN(host_name(host)));
     }
-    if (from->origin != NULL && !is_our_origin(from->origin, from->host)) {
+    if (origin != NULL && !is_our_origin(origin, host)) {
         return error_set(err, FACET_DENIED, "pages from '%s' may not call this server",
-                         SHOWN(slice_of(from->origin)));
+                         SHOWN(slice_of(origin)));
     }
-    bool foreign = from->fetch_site != NULL && !is(from->fetch_site, "same-origin") &&
-                   !is(from->fetch_site, "none");
-    if (foreign && !(linkable && is(from->fetch_mode, "navigate"))) {
+    bool foreign = site != NULL && !is(site, "same-origin") && !is(site, "none");
+    bool linkable = strcspn(request->target, "?") == 1;
+    if (foreign && !(linkable && is(request->headers[HEADER_FETCH_MODE], "navigate"))) {
         return error_set(err, FACET_DENIED, "pages of other sites may not call this server");
     }
     return FACET_OK;

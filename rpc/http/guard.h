@@ -3,16 +3,12 @@
 #define RPC_HTTP_GUARD_H
 
 #include "rpc/config.h"
-
-/* Headers of the request; NULL where absent. */
-struct http_provenance {
-    const char *host, *origin, *fetch_site, *fetch_mode;
-};
+#include "rpc/http/request.h"
 
 /* FACET_DENIED unless the request comes from a program, the address bar or the console. A link on
- * another site may lead to a page that is `linkable`. */
-enum facet_code http_guard(const struct rpc_config *config, const struct http_provenance *from,
-                           bool linkable, struct facet_error *err);
+ * another site may lead to the root page. */
+enum facet_code http_guard(const struct rpc_config *config, const struct http_request *request,
+                           struct facet_error *err);
 
 /* False for a name from `http_hosts`, which is taken for a proxy's. `host` may be NULL. */
 bool http_is_direct_host(const struct rpc_config *config, const char *host);

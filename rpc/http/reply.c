@@ -1,7 +1,7 @@
 #include "rpc/http/reply.h"
 
-#include "rpc/dispatch/dispatch.h"
 #include "rpc/json.h"
+#include "rpc/method.h"
 
 /* Stored text is never taken for a page or a script, and no other site can embed a reply. */
 static const char safety_headers[] =

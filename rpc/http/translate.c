@@ -38,10 +38,14 @@ enum facet_code http_decode(struct facet_slice text, bool in_query, struct arena
     return FACET_OK;
 }
 
+static bool is_bound(const char *name)
+{
+    return strcmp(name, "since") == 0 || strcmp(name, "until") == 0;
+}
+
 bool http_is_time_param(const char *name)
 {
-    return strcmp(name, "since") == 0 || strcmp(name, "until") == 0 || strcmp(name, "as_of") == 0 ||
-           strcmp(name, "time") == 0;
+    return is_bound(name) || strcmp(name, "as_of") == 0 || strcmp(name, "time") == 0;
 }
 
 /* Others would make the bytes those of another cell, or none. */
@@ -66,11 +70,6 @@ static bool parse_time(struct facet_slice text, int64_t *time)
     bool parsed = timestamp_parse(buffer_slice(&mended), time);
     buffer_fini(&mended);
     return parsed;
-}
-
-static bool is_bound(const char *name)
-{
-    return strcmp(name, "since") == 0 || strcmp(name, "until") == 0;
 }
 
 static bool parse_integer(const char *name, struct facet_slice text, int64_t now, int64_t *number)

@@ -3,28 +3,22 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "index/query/syntax.h"
-#include "profile/limits.h"
-#include "profile/schema/schema.h"
 
 #include <sodium.h>
 
 /* `resume` is a cursor as text, since it travels through URLs and command lines. */
 #define RESUME_BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
 
-const struct facet_slice *rpc_slices(const struct rpc_call *call, msgpack_object_array given)
+const struct rpc_param rpc_table_params[] = {RPC_TABLE_PARAM, {0}};
+
+size_t rpc_slices(const struct rpc_call *call, const char *name, const struct facet_slice **items)
 {
+    msgpack_object_array given = wire_get_array(call->params, name);
     struct facet_slice *list = ARENA_NEW(call->arena, struct facet_slice, given.size);
     for (size_t i = 0; i < given.size; i++) {
         list[i] = wire_as_bytes(&given.ptr[i]);
     }
-    return list;
-}
-
-static size_t read_names(const struct rpc_call *call, const char *param,
-                         const struct facet_slice **names)
-{
-    msgpack_object_array given = wire_get_array(call->params, param);
-    *names = rpc_slices(call, given);
+    *items = list;
     return given.size;
 }
 
@@ -62,8 +56,8 @@ enum facet_code rpc_select(const struct rpc_call *call, struct profile_select *s
                            struct facet_error *err)
 {
     *select = PROFILE_SELECT_CURRENT;
-    select->column_count = read_names(call, "columns", &select->columns);
-    select->prefix_count = read_names(call, "prefixes", &select->prefixes);
+    select->column_count = rpc_slices(call, "columns", &select->columns);
+    select->prefix_count = rpc_slices(call, "prefixes", &select->prefixes);
     select->keys_only = wire_get_bool(call->params, "keys_only");
     CHECK(rpc_positive(call->params, "versions", &select->versions, err));
     CHECK(rpc_times(call->params, &select->min_time, &select->max_time, err));
@@ -171,13 +165,14 @@ void rpc_rows_start(struct rpc_rows *rows, struct facet_slice key, bool continue
     wire_map(out, continued ? 3 : 2);
     wire_text(out, "row");
     wire_bytes(out, key);
+    rows->key_at = out->size - key.size;
+    rows->key_size = key.size;
     if (continued) {
         wire_text(out, "continued");
         wire_bool(out, true);
     }
     wire_text(out, "cells");
     rows->cells = wire_open_array(out);
-    buffer_set(&rows->key, key);
 }
 
 static enum facet_code add_cell(void *context, const struct profile_cell *cell,
@@ -185,7 +180,8 @@ static enum facet_code add_cell(void *context, const struct profile_cell *cell,
 {
     (void)err;
     struct rpc_rows *rows = context;
-    if (rows->rows.count == 0 || !slice_equal(cell->row, buffer_slice(&rows->key))) {
+    struct facet_slice open_key = slice_make(rows->rows.out->data + rows->key_at, rows->key_size);
+    if (rows->rows.count == 0 || !slice_equal(cell->row, open_key)) {
         rpc_rows_start(rows, cell->row, rows->rows.count == 0 && rows->page->continued);
     }
     rpc_write_cell(wire_item(&rows->cells), cell);
@@ -198,11 +194,6 @@ void rpc_rows_init(struct rpc_rows *rows, struct rpc_call *call, struct profile_
         (struct rpc_rows){.rows = wire_open_array(wire_key(&call->result, "rows")), .page = page};
     page->emit = add_cell;
     page->context = rows;
-}
-
-void rpc_rows_fini(struct rpc_rows *rows)
-{
-    buffer_fini(&rows->key);
 }
 
 void rpc_write_cursor(struct rpc_call *call, struct facet_slice next)

@@ -21,18 +21,20 @@
     {"page_work", RPC_INT, .help = "The most entries to visit for one page."}
 // clang-format on
 
+extern const struct rpc_param rpc_table_params[]; /* Only `table`. */
+
 /* Writes the "rows" member of a result. */
 struct rpc_rows {
     struct wire_list rows, cells;
-    struct buffer key; /* Of the open row. */
+    size_t key_at, key_size; /* Where the reply has the open row's key. */
     const struct profile_page *page;
 };
 
 /* For methods that change `table`. */
 enum facet_code rpc_refuse_reverse_table(const struct rpc_call *call, struct facet_error *err);
 
-/* The items' bytes, which are borrowed from the call. */
-const struct facet_slice *rpc_slices(const struct rpc_call *call, msgpack_object_array given);
+/* Reads a list of bytes, which are borrowed from the call, and returns their count. */
+size_t rpc_slices(const struct rpc_call *call, const char *name, const struct facet_slice **items);
 
 /* Reads a count that must be at least 1; leaves *value alone if it is absent. */
 enum facet_code rpc_positive(const msgpack_object *params, const char *name, int64_t *value,
@@ -55,7 +57,6 @@ enum facet_code rpc_page(const struct rpc_call *call, struct profile_page *page,
 
 /* Opens "rows" and has `page` emit into it. A cell of another row starts that row by itself. */
 void rpc_rows_init(struct rpc_rows *rows, struct rpc_call *call, struct profile_page *page);
-void rpc_rows_fini(struct rpc_rows *rows);
 
 /* Starts a row that may stay empty. */
 void rpc_rows_start(struct rpc_rows *rows, struct facet_slice key, bool continued);

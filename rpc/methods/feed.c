@@ -118,8 +118,6 @@ static enum facet_code run_watch(struct rpc_call *call, struct facet_error *err)
     return FACET_OK;
 }
 
-static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
-
 static const struct rpc_param enable_params[] = {
     RPC_TABLE_PARAM,
     {"retention", RPC_INT,
@@ -140,9 +138,9 @@ const struct rpc_method rpc_feed_methods[] = {
     {"enable_feed", run_enable, enable_params, RPC_ADMIN, .writes = true,
      .needs = ENGINE_ORDERED_COMMITS, .instead = "its commits have no one order",
      .help = "Start a table's change feed, or change its retention."},
-    {"disable_feed", run_disable, table_params, RPC_ADMIN, .writes = true,
+    {"disable_feed", run_disable, rpc_table_params, RPC_ADMIN, .writes = true,
      .help = "Stop a table's change feed and remove its records."},
-    {"describe_feed", run_describe, table_params, RPC_READ,
+    {"describe_feed", run_describe, rpc_table_params, RPC_READ,
      .help = "Tell whether a table has a change feed, and its retention."},
     {"watch", run_watch, watch_params, RPC_READ,
      .help = "Read a page of a table's change feed, in commit order."},

@@ -57,7 +57,7 @@ static void write_cursor(const struct finding *finding)
     if (position->walk.size > 0 || position->cells.size > 0) {
         *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
     }
-    rpc_paging_end(finding->call, finding->reader->view, finding->reader->table, &end);
+    rpc_paging_end(finding->call, finding->reader->table, &end);
     buffer_fini(&cursor);
 }
 
@@ -158,9 +158,6 @@ enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct face
     uint64_t found_before = finding.position.found;
     enum facet_code rc = fill_page(&finding, query, first, err);
     call->service->metrics->found_rows += finding.position.found - found_before;
-    if (finding.with_cells) {
-        rpc_rows_fini(&finding.rows);
-    }
     if (rc == FACET_OK) {
         write_cursor(&finding);
     }

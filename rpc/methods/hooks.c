@@ -4,7 +4,6 @@
 #include "coproc/hooks/backfill.h"
 #include "coproc/hooks/hook_call.h"
 #include "coproc/hooks/hook_observer.h"
-#include "profile/limits.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/jobs.h"
 #include "rpc/params.h"
@@ -157,7 +156,6 @@ static const struct rpc_param endpoint_params[] = {
 };
 
 static const struct rpc_param detach_params[] = {HOOK_PARAMS, {0}};
-static const struct rpc_param list_params[] = {RPC_TABLE_PARAM, {0}};
 static const struct rpc_param backfill_params[] = {HOOK_PARAMS, RPC_RATE_PARAM, {0}};
 
 const struct rpc_method rpc_hooks_methods[] = {
@@ -165,7 +163,7 @@ const struct rpc_method rpc_hooks_methods[] = {
     {"attach_hook", run_attach, attach_params, RPC_ADMIN, true,
      .help = "Have a plugin watch a table's writes.", .role_table = RPC_EVERY_TABLE},
     {"detach_hook", run_detach, detach_params, RPC_ADMIN, true, .help = "Remove a hook."},
-    {"list_hooks", run_list, list_params, RPC_READ,
+    {"list_hooks", run_list, rpc_table_params, RPC_READ,
      .help = "List a table's hooks in the order they run."},
     {"backfill_hook", run_backfill, backfill_params, RPC_ADMIN, true,
      .help = "Start a job that applies a hook to the existing rows."},

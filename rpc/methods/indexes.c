@@ -154,7 +154,6 @@ static const struct rpc_param verify_params[] = {
 
 static const struct rpc_param rebuild_params[] = {INDEX_PARAMS, RPC_RATE_PARAM, {0}};
 static const struct rpc_param drop_params[] = {INDEX_PARAMS, {0}};
-static const struct rpc_param list_params[] = {RPC_TABLE_PARAM, {0}};
 
 const struct rpc_method rpc_indexes_methods[] = {
     {"create_index", run_create_index, create_params, RPC_ADMIN, true,
@@ -164,7 +163,7 @@ const struct rpc_method rpc_indexes_methods[] = {
     {"verify_index", run_verify_index, verify_params, RPC_ADMIN,
      .help = "Start a job that compares an index with the rows."},
     {"drop_index", run_drop_index, drop_params, RPC_ADMIN, true, .help = "Remove an index."},
-    {"list_indexes", run_list_indexes, list_params, RPC_READ, .is_quick = rpc_always,
+    {"list_indexes", run_list_indexes, rpc_table_params, RPC_READ, .is_quick = rpc_always,
      .help = "List a table's indexes."},
     {0},
 };

@@ -42,10 +42,10 @@ static bool wants_whole_rows(const struct rpc_call *call)
     return wire_member(call->params, "strict") == NULL && !takes_parts(call);
 }
 
-enum facet_code rpc_paging_open(const struct rpc_call *call, struct facet_slice name,
-                                struct profile_view *view, const struct profile_table **table,
-                                struct facet_error *err)
+enum facet_code rpc_paging_open(struct rpc_call *call, struct facet_slice name,
+                                const struct profile_table **table, struct facet_error *err)
 {
+    struct profile_view *view = &call->view;
     struct cursor cursor = cursor_of(call);
     if (cursor.held == 0 || !profile_view_resume(call->store->db, cursor.held, view)) {
         profile_view_open(call->store->db, view);
@@ -80,8 +80,8 @@ enum facet_code rpc_paging_page(const struct rpc_call *call, struct profile_page
     return FACET_OK;
 }
 
-void rpc_paging_end(struct rpc_call *call, const struct profile_view *view,
-                    const struct profile_table *table, const struct profile_page *page)
+void rpc_paging_end(struct rpc_call *call, const struct profile_table *table,
+                    const struct profile_page *page)
 {
     bool snapshot = wire_get_bool(call->params, "snapshot");
     uint64_t held = cursor_of(call).held;
@@ -95,7 +95,7 @@ void rpc_paging_end(struct rpc_call *call, const struct profile_view *view,
         return;
     }
     if (held == 0 && (snapshot || ((page->split || page->holds_view) && wants_whole_rows(call)))) {
-        held = profile_view_hold(view, snapshot);
+        held = profile_view_hold(&call->view, snapshot);
     }
     struct buffer cursor = {0};
     buffer_add(&cursor, MARK);

@@ -6,18 +6,16 @@
 #include "profile/read/read.h"
 #include "rpc/method.h"
 
-/* Opens the view that the call's cursor holds, or else a new one. It needs closing after a failure
- * too. */
-enum facet_code rpc_paging_open(const struct rpc_call *call, struct facet_slice name,
-                                struct profile_view *view, const struct profile_table **table,
-                                struct facet_error *err);
+/* Opens the view that the call's cursor holds, or else a new one, as the view of the call. */
+enum facet_code rpc_paging_open(struct rpc_call *call, struct facet_slice name,
+                                const struct profile_table **table, struct facet_error *err);
 
 /* As rpc_page. */
 enum facet_code rpc_paging_page(const struct rpc_call *call, struct profile_page *page,
                                 struct facet_error *err);
 
 /* As rpc_end_page, after a page that succeeded. Holds the view if the next page needs it. */
-void rpc_paging_end(struct rpc_call *call, const struct profile_view *view,
-                    const struct profile_table *table, const struct profile_page *page);
+void rpc_paging_end(struct rpc_call *call, const struct profile_table *table,
+                    const struct profile_page *page);
 
 #endif

@@ -45,17 +45,15 @@ enum facet_code rpc_with_query(struct rpc_call *call, rpc_query_handler handler,
     const struct profile_table *table;
     struct args args;
     CHECK(rpc_args(call, &args, err));
-    struct profile_view view;
-    TRY(rpc_paging_open(call, call->table, &view, &table, err));
-    TRY(query_open(&view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"), args,
-                   &query, err));
+    CHECK(rpc_paging_open(call, call->table, &table, err));
+    TRY(query_open(&call->view, table, call->store->bitmaps, wire_get_bytes(call->params, "query"),
+                   args, &query, err));
     TRY(handler(call, query, err));
     if (wire_get_bool(call->params, "explain")) {
         write_explanation(call, query);
     }
 out:
     query_close(query);
-    profile_view_close(&view);
     return rc;
 }
 

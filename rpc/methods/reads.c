@@ -2,13 +2,11 @@
 #include "base/error.h"
 #include "index/table.h"
 #include "profile/filter/filter.h"
-#include "profile/schema/schema.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/paging.h"
 
 struct reading {
     struct rpc_call *call;
-    struct profile_view view;
     const struct profile_table *table;
     bool of_indexes; /* The caller named the reverse table of `table`. */
     struct profile_select select;
@@ -28,16 +26,14 @@ static enum facet_code run_reading(struct rpc_call *call,
     CHECK(rpc_select(call, &reading.select, err));
     CHECK(rpc_paging_page(call, &reading.page, err));
     CHECK(rpc_positive(call->params, "page_rows", &reading.page.max_rows, err));
-    TRY(rpc_paging_open(call, name, &reading.view, &reading.table, err));
+    CHECK(rpc_paging_open(call, name, &reading.table, err));
     TRY(read(&reading, err));
-    rpc_paging_end(call, &reading.view, reading.table, &reading.page);
+    rpc_paging_end(call, reading.table, &reading.page);
     if (reading.page.split) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
 out:
-    rpc_rows_fini(&reading.rows);
     filter_close(reading.filter);
-    profile_view_close(&reading.view);
     return rc;
 }
 
@@ -87,19 +83,19 @@ static enum facet_code read_slots(struct reading *reading, struct facet_error *e
             return error_set(err, FACET_INVALID, "the cursor is not one that this read gave");
         }
     }
-    if (!profile_view_has(&reading->view, ENGINE_LOCAL_READS) && count > 1) {
+    if (!profile_view_has(&reading->call->view, ENGINE_LOCAL_READS) && count > 1) {
         struct facet_slice *rows = ARENA_NEW(page->arena, struct facet_slice, count - slot);
         for (size_t i = slot; i < count; i++) {
             rows[i - slot] = wire_as_bytes(&keys[i]);
         }
-        profile_view_expect(&reading->view, reading->table->rows, rows, count - slot);
+        profile_view_expect(&reading->call->view, reading->table->rows, rows, count - slot);
     }
     rpc_rows_init(&reading->rows, reading->call, page);
     for (; slot < count && profile_page_takes_row(page); slot++) {
         struct facet_slice key = wire_as_bytes(&keys[slot]);
         rpc_rows_start(&reading->rows, key, page->after.size > 0);
         CHECK((reading->of_indexes ? index_table_get : profile_get)(
-            &reading->view, reading->table, key, &reading->select, page, err));
+            &reading->call->view, reading->table, key, &reading->select, page, err));
         if (page->next.size > 0) {
             break;
         }
@@ -136,12 +132,12 @@ static enum facet_code read_range(struct reading *reading, struct facet_error *e
     CHECK(open_filter(reading, &rows, err));
     rpc_rows_init(&reading->rows, reading->call, &reading->page);
     if (reading->of_indexes) {
-        return index_table_scan(&reading->view, reading->table, &rows, prefix, &reading->select,
-                                &reading->page, err);
+        return index_table_scan(&reading->call->view, reading->table, &rows, prefix,
+                                &reading->select, &reading->page, err);
     }
     profile_rows_narrow(&rows, prefix, arena);
-    return profile_scan(&reading->view, reading->table, &rows, &reading->select, &reading->page,
-                        err);
+    return profile_scan(&reading->call->view, reading->table, &rows, &reading->select,
+                        &reading->page, err);
 }
 
 static enum facet_code add_version(void *cells, const struct profile_cell *cell,
@@ -164,7 +160,7 @@ static enum facet_code read_versions(struct reading *reading, struct facet_error
     struct profile_page page = reading->page;
     page.emit = add_version;
     page.context = &cells;
-    CHECK(profile_history(&reading->view, reading->table, wire_get_bytes(params, "row"),
+    CHECK(profile_history(&reading->call->view, reading->table, wire_get_bytes(params, "row"),
                           &reading->select, (uint64_t)limit, &page, err));
     reading->page.next = page.next;
     reading->page.resume = page.resume;

@@ -1,6 +1,5 @@
 /* The `split_keys` method: keys that cut a table into ranges with equal numbers of rows. */
 #include "base/error.h"
-#include "profile/limits.h"
 #include "rpc/methods/query_call.h"
 
 enum {
@@ -34,30 +33,25 @@ static void offer_key(struct samples *samples, struct facet_slice key)
     if (samples->count == samples->capacity) {
         thin_out(samples);
     }
-    struct buffer *kept = &samples->keys[samples->count++];
-    kept->size = 0;
-    buffer_add(kept, key);
+    buffer_set(&samples->keys[samples->count++], key);
 }
 
 static enum facet_code take_samples(struct rpc_call *call, struct samples *samples,
                                     struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
     struct profile_rows rows = rpc_key_range(call);
     struct engine_range range = {.start.row = rows.low, .stop.row = rows.high, .bulk = true};
     const struct profile_table *table = NULL;
-    struct profile_cursor cursor = {0};
     struct profile_view *view = rpc_view(call);
-    TRY(profile_view_table(view, call->table, &table, err));
-    if (rows.high.size == 0 || slice_compare(rows.low, rows.high) < 0) {
-        cursor = profile_cursor_open(view, table->rows, &range);
-        for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
-            offer_key(samples, entry.row);
-        }
+    CHECK(profile_view_table(view, call->table, &table, err));
+    if (rows.high.size > 0 && slice_compare(rows.low, rows.high) >= 0) {
+        return FACET_OK;
     }
-out:
-    rc = profile_cursor_close(&cursor, rc, err);
-    return rc;
+    struct profile_cursor cursor = profile_cursor_open(view, table->rows, &range);
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry);) {
+        offer_key(samples, entry.row);
+    }
+    return profile_cursor_close(&cursor, FACET_OK, err);
 }
 
 static enum facet_code split_keys(struct rpc_call *call, struct facet_error *err)

@@ -105,21 +105,19 @@ static enum facet_code backup(struct rpc_call *call, struct facet_error *err)
 static enum facet_code erase(struct rpc_call *call, struct facet_error *err)
 {
     CHECK(rpc_refuse_reverse_table(call, err));
-    msgpack_object_array keys = wire_get_array(call->params, "rows");
-    const struct facet_slice *rows = rpc_slices(call, keys);
-    uint64_t *versions = ARENA_NEW(call->arena, uint64_t, keys.size);
+    const struct facet_slice *rows = NULL;
+    size_t count = rpc_slices(call, "rows", &rows);
+    uint64_t *versions = ARENA_NEW(call->arena, uint64_t, count);
     struct erase_report report = {.versions = versions};
-    CHECK(profile_erase(call->store->jobs, call->table, rows, keys.size, &report, err));
+    CHECK(profile_erase(call->store->jobs, call->table, rows, count, &report, err));
     struct buffer *out = wire_key(&call->result, "versions");
-    wire_array(out, keys.size);
-    for (uint32_t i = 0; i < keys.size; i++) {
+    wire_array(out, count);
+    for (size_t i = 0; i < count; i++) {
         wire_int(out, (int64_t)versions[i]);
     }
     wire_int(wire_key(&call->result, "merged"), (int64_t)report.merged);
     return FACET_OK;
 }
-
-static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
 
 static const struct rpc_param stats_params[] = {
     {"table", RPC_BYTES, .help = "One table; absent for all."},
@@ -149,10 +147,10 @@ static const struct rpc_param erase_params[] = {
 const struct rpc_method rpc_storage_methods[] = {
     {"stats", stats, stats_params, RPC_READ, .role_table = RPC_NO_TABLE,
      .help = "The sizes of tables and their families."},
-    {"flush", flush, table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
+    {"flush", flush, rpc_table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
      .instead = "use HBase's own shell",
      .help = "Move a table's recent writes from memory to its files."},
-    {"compact", compact, table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
+    {"compact", compact, rpc_table_params, RPC_ADMIN, .writes = true, .needs = ENGINE_OWN_FILES,
      .instead = "use HBase's own shell", .help = "Give back the disk that removed cells took."},
     {"snapshot", snapshot, snapshot_params, RPC_LOCAL, .writes = true, .needs = ENGINE_OWN_FILES,
      .instead = "use export", .help = "Make a data directory with the whole store as it is now."},

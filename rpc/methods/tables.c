@@ -3,7 +3,6 @@
 #include "index/definition.h"
 #include "index/table.h"
 #include "profile/maintenance/alter.h"
-#include "profile/write/edit.h"
 #include "rpc/access/grants.h"
 #include "rpc/methods/cells.h"
 
@@ -39,12 +38,13 @@ static enum facet_code create_table(struct rpc_call *call, struct facet_error *e
 {
     struct profile_family_spec *families = NULL;
     size_t count = read_families(call, &families);
-    msgpack_object_array given = wire_get_array(call->params, "splits");
-    if (given.size > 0 && engine_has(profile_engine(call->store->db), ENGINE_REGIONS)) {
+    const struct facet_slice *splits = NULL;
+    size_t split_count = rpc_slices(call, "splits", &splits);
+    if (split_count > 0 && engine_has(profile_engine(call->store->db), ENGINE_REGIONS)) {
         wire_bool(wire_key(&call->result, "split"), true);
     }
-    return profile_create_split_table(call->store->db, call->table, families, count,
-                                      rpc_slices(call, given), given.size, err);
+    return profile_create_split_table(call->store->db, call->table, families, count, splits,
+                                      split_count, err);
 }
 
 static enum facet_code alter_table(struct rpc_call *call, struct facet_error *err)
@@ -114,8 +114,7 @@ static void write_family(struct buffer *out, const struct profile_family *family
     wire_int(wire_key(&map, "mob_threshold"), family->mob_threshold);
     wire_bool(wire_key(&map, "events"), family->events);
     if (family->on_merge != PROFILE_MERGE_REFUSE) {
-        wire_string(wire_key(&map, "on_merge"),
-                    slice_of(profile_merge_rule_name(family->on_merge)));
+        wire_text(wire_key(&map, "on_merge"), profile_merge_rule_name(family->on_merge));
     }
 }
 
@@ -166,24 +165,22 @@ static const struct rpc_param creation_params[] = {
     {0},
 };
 
-static const struct rpc_param table_params[] = {RPC_TABLE_PARAM, {0}};
-
 const struct rpc_method rpc_tables_methods[] = {
     {"list_tables", list_tables, .role = RPC_READ, .role_table = RPC_NO_TABLE,
      .is_quick = rpc_always, .help = "The names of the tables."},
-    {"describe_table", describe_table, table_params, RPC_READ, .is_quick = rpc_always,
+    {"describe_table", describe_table, rpc_table_params, RPC_READ, .is_quick = rpc_always,
      .help = "A table's families."},
     {"create_table", create_table, creation_params, RPC_ADMIN, .writes = true,
      .help = "Make a table."},
     {"alter_table", alter_table, definition_params, RPC_ADMIN, .writes = true,
      .help = "Add, change or drop families."},
-    {"truncate_table", truncate_table, table_params, RPC_ADMIN, .writes = true,
+    {"truncate_table", truncate_table, rpc_table_params, RPC_ADMIN, .writes = true,
      .help = "Remove every row, and keep the families, indexes and hooks."},
-    {"drop_table", drop_table, table_params, RPC_ADMIN, .writes = true,
+    {"drop_table", drop_table, rpc_table_params, RPC_ADMIN, .writes = true,
      .help = "Remove a table and all that it holds."},
-    {"enable_table", enable_table, table_params, RPC_ADMIN, .writes = true,
+    {"enable_table", enable_table, rpc_table_params, RPC_ADMIN, .writes = true,
      .help = "Let a table be read and written again."},
-    {"disable_table", disable_table, table_params, RPC_ADMIN, .writes = true,
+    {"disable_table", disable_table, rpc_table_params, RPC_ADMIN, .writes = true,
      .help = "Refuse reads and writes of a table."},
     {0},
 };

@@ -19,6 +19,11 @@ struct thrift_call {
     enum thrift_throws last_exception; /* It may throw this one and those before it. */
 };
 
+/* The signature of a call that takes a table first and attributes last. */
+// clang-format off
+#define ON_TABLE(...) {{ARG_TABLE, __VA_ARGS__, ARG_ATTRIBUTES}}
+// clang-format on
+
 /* Each ends with a zeroed row. */
 extern const struct thrift_call thrift_table_calls[], thrift_read_calls[], thrift_write_calls[],
     thrift_scanner_calls[];

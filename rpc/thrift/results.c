@@ -1,7 +1,6 @@
 #include "rpc/thrift/results.h"
 
 #include "base/error.h"
-#include "profile/limits.h"
 
 enum {
     MAX_THRIFT_RESULT_BYTES = 64 * 1024 * 1024, /* A reply to a get, or a row of a scan. */

@@ -2,7 +2,6 @@
  * need not time out. It belongs to its connection, and goes with it. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "profile/limits.h"
 #include "rpc/thrift/calls.h"
 #include "rpc/thrift/results.h"
 
@@ -167,20 +166,18 @@ static enum facet_code close_scanner(struct thrift_session *session, struct face
     return FACET_OK;
 }
 
-#define OPEN(name, ...)                                                                            \
-    {                                                                                              \
-        name, open_scanner, {{ARG_TABLE, __VA_ARGS__, ARG_ATTRIBUTES}}, THROWS_IO_ERROR            \
-    }
-
 const struct thrift_call thrift_scanner_calls[] = {
     {"scannerGetList", advance, {{ARG_SCANNER, ARG_ROW_COUNT}}, THROWS_ILLEGAL_ARGUMENT},
     {"scannerGet", advance, {{ARG_SCANNER}}, THROWS_ILLEGAL_ARGUMENT},
     {"scannerClose", close_scanner, {{ARG_SCANNER}}, THROWS_ILLEGAL_ARGUMENT},
-    OPEN("scannerOpenWithScan", ARG_SCAN),
-    OPEN("scannerOpen", ARG_START, ARG_COLUMNS),
-    OPEN("scannerOpenTs", ARG_START, ARG_COLUMNS, ARG_SCAN_TIME),
-    OPEN("scannerOpenWithStop", ARG_START, ARG_STOP, ARG_COLUMNS),
-    OPEN("scannerOpenWithStopTs", ARG_START, ARG_STOP, ARG_COLUMNS, ARG_SCAN_TIME),
-    OPEN("scannerOpenWithPrefix", ARG_PREFIX, ARG_COLUMNS),
+    {"scannerOpenWithScan", open_scanner, ON_TABLE(ARG_SCAN), THROWS_IO_ERROR},
+    {"scannerOpen", open_scanner, ON_TABLE(ARG_START, ARG_COLUMNS), THROWS_IO_ERROR},
+    {"scannerOpenTs", open_scanner, ON_TABLE(ARG_START, ARG_COLUMNS, ARG_SCAN_TIME),
+     THROWS_IO_ERROR},
+    {"scannerOpenWithStop", open_scanner, ON_TABLE(ARG_START, ARG_STOP, ARG_COLUMNS),
+     THROWS_IO_ERROR},
+    {"scannerOpenWithStopTs", open_scanner,
+     ON_TABLE(ARG_START, ARG_STOP, ARG_COLUMNS, ARG_SCAN_TIME), THROWS_IO_ERROR},
+    {"scannerOpenWithPrefix", open_scanner, ON_TABLE(ARG_PREFIX, ARG_COLUMNS), THROWS_IO_ERROR},
     {0},
 };

@@ -227,25 +227,18 @@ static enum facet_code increment_rows(struct thrift_session *session, struct fac
     return FACET_OK;
 }
 
-#define MUTATE(name, run, ...)                                                                     \
-    {                                                                                              \
-        name, run, {{ARG_TABLE, __VA_ARGS__, ARG_ATTRIBUTES}}, THROWS_ILLEGAL_ARGUMENT             \
-    }
-#define DELETE(name, ...)                                                                          \
-    {                                                                                              \
-        name, delete_all, {{ARG_TABLE, __VA_ARGS__, ARG_ATTRIBUTES}}, THROWS_IO_ERROR              \
-    }
-
 const struct thrift_call thrift_write_calls[] = {
-    MUTATE("mutateRows", mutate_rows, ARG_BATCHES),
-    MUTATE("mutateRowsTs", mutate_rows, ARG_BATCHES, ARG_TIME),
-    MUTATE("mutateRow", mutate_row, ARG_ROW, ARG_MUTATIONS),
-    MUTATE("mutateRowTs", mutate_row, ARG_ROW, ARG_MUTATIONS, ARG_TIME),
-    MUTATE("checkAndPut", check_and_put, ARG_ROW, ARG_COLUMN, ARG_IGNORED, ARG_VALUE, ARG_MUTATION),
-    DELETE("deleteAll", ARG_ROW, ARG_COLUMN),
-    DELETE("deleteAllTs", ARG_ROW, ARG_COLUMN, ARG_TIME),
-    DELETE("deleteAllRow", ARG_ROW),
-    DELETE("deleteAllRowTs", ARG_ROW, ARG_TIME),
+    {"mutateRows", mutate_rows, ON_TABLE(ARG_BATCHES), THROWS_ILLEGAL_ARGUMENT},
+    {"mutateRowsTs", mutate_rows, ON_TABLE(ARG_BATCHES, ARG_TIME), THROWS_ILLEGAL_ARGUMENT},
+    {"mutateRow", mutate_row, ON_TABLE(ARG_ROW, ARG_MUTATIONS), THROWS_ILLEGAL_ARGUMENT},
+    {"mutateRowTs", mutate_row, ON_TABLE(ARG_ROW, ARG_MUTATIONS, ARG_TIME),
+     THROWS_ILLEGAL_ARGUMENT},
+    {"checkAndPut", check_and_put,
+     ON_TABLE(ARG_ROW, ARG_COLUMN, ARG_IGNORED, ARG_VALUE, ARG_MUTATION), THROWS_ILLEGAL_ARGUMENT},
+    {"deleteAll", delete_all, ON_TABLE(ARG_ROW, ARG_COLUMN), THROWS_IO_ERROR},
+    {"deleteAllTs", delete_all, ON_TABLE(ARG_ROW, ARG_COLUMN, ARG_TIME), THROWS_IO_ERROR},
+    {"deleteAllRow", delete_all, ON_TABLE(ARG_ROW), THROWS_IO_ERROR},
+    {"deleteAllRowTs", delete_all, ON_TABLE(ARG_ROW, ARG_TIME), THROWS_IO_ERROR},
     /* HBase answers a value that is no counter with IOError, though this call has both. */
     {"atomicIncrement", atomic_increment, {{INCREMENT_FIELDS}}, THROWS_IO_ERROR},
     {"increment", increment, {{ARG_INCREMENT}}, THROWS_IO_ERROR},
