@@ -1,10 +1,8 @@
 #include "apps/series/answer.h"
 
-#include "apps/series/matcher.h"
 #include "base/codec.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -102,17 +102,6 @@ void series_matcher_fini(struct series_matcher *matcher)
     patterns_fini(&matcher->patterns);
 }
 
-const struct series_tag *series_find_tag(const struct series_tag *tags, size_t count,
-                                         struct facet_slice key)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (slice_equal(tags[i].key, key)) {
-            return &tags[i];
-        }
-    }
-    return NULL;
-}
-
 enum facet_code series_matcher_test(const struct series_matcher *matcher,
                                     const struct series_tag *tags, size_t count, bool *passes,
                                     struct facet_error *err)

@@ -24,8 +24,4 @@ enum facet_code series_matcher_test(const struct series_matcher *matcher,
                                     const struct series_tag *tags, size_t count, bool *passes,
                                     struct facet_error *err);
 
-/* NULL if no tag has this key. */
-const struct series_tag *series_find_tag(const struct series_tag *tags, size_t count,
-                                         struct facet_slice key);
-
 #endif

@@ -5,8 +5,6 @@
 #include "apps/series/put.h"
 #include "base/error.h"
 #include "base/number.h"
-#include "base/text.h"
-#include "profile/limits.h"
 #include "rpc/access/token_file.h"
 #include "rpc/params.h"
 
@@ -108,21 +106,15 @@ static enum facet_code suggest(struct rpc_call *call, struct facet_error *err)
     if (most < 1) {
         return error_set(err, FACET_INVALID, "'max' must be at least 1");
     }
-    struct facet_slice *names = NULL;
-    size_t count = 0;
+    struct wire_list names = wire_open_array(wire_key(&call->result, "names"));
     /* Clients ask for huge numbers to mean "all", which is fine while all are few. */
     most = most <= MAX_SERIES_SUGGESTIONS ? most : MAX_SERIES_SUGGESTIONS + 1;
     CHECK(series_list_names(rpc_view(call), kind, wire_get_bytes(call->params, "q"), (uint64_t)most,
-                            call->arena, &names, &count, err));
-    if (count > MAX_SERIES_SUGGESTIONS) {
+                            call->arena, &names, err));
+    if (names.count > MAX_SERIES_SUGGESTIONS) {
         return error_set(err, FACET_LIMIT,
                          "too many names match; the limit max_series_suggestions is %d",
                          MAX_SERIES_SUGGESTIONS);
-    }
-    struct buffer *out = wire_key(&call->result, "names");
-    wire_array(out, count);
-    for (size_t i = 0; i < count; i++) {
-        wire_string(out, names[i]);
     }
     return FACET_OK;
 }

@@ -194,29 +194,19 @@ enum facet_code series_claim_id(struct profile_db *db, enum series_kind kind,
     return look_up(db, kind, name, arena, id, err);
 }
 
-struct listing {
-    struct arena *arena;
-    struct facet_slice *names;
-    size_t count;
-};
-
-static enum facet_code list_name(void *context, const struct profile_cell *cell,
+static enum facet_code list_name(void *names, const struct profile_cell *cell,
                                  struct facet_error *err)
 {
     (void)err;
-    struct listing *listing = context;
-    struct facet_slice name = arena_copy(listing->arena, cell->row);
-    *ARENA_PUSH(listing->arena, listing->names, listing->count) = name;
+    wire_string(wire_item(names), cell->row);
     return FACET_OK;
 }
 
 enum facet_code series_list_names(const struct profile_view *view, enum series_kind kind,
                                   struct facet_slice prefix, uint64_t limit, struct arena *arena,
-                                  struct facet_slice **names, size_t *count,
-                                  struct facet_error *err)
+                                  struct wire_list *names, struct facet_error *err)
 {
     const struct profile_table *table = NULL;
-    *count = 0;
     enum facet_code rc = profile_view_table(view, SLICE(SERIES_NAMES_TABLE), &table, err);
     if (rc != FACET_OK) {
         return rc == FACET_NOT_FOUND ? FACET_OK : rc;
@@ -226,10 +216,6 @@ enum facet_code series_list_names(const struct profile_view *view, enum series_k
     profile_rows_narrow(&rows, prefix, arena);
     struct facet_slice column = slice_of(kinds[kind].id_column);
     struct profile_select select = profile_select_one(&column, false);
-    struct listing listing = {.arena = arena};
-    struct profile_page page = profile_page_whole(arena, list_name, &listing);
-    CHECK(profile_scan(view, table, &rows, &select, &page, err));
-    *names = listing.names;
-    *count = listing.count;
-    return FACET_OK;
+    struct profile_page page = profile_page_whole(arena, list_name, names);
+    return profile_scan(view, table, &rows, &select, &page, err);
 }

@@ -9,6 +9,7 @@
 
 #include "apps/series/layout.h"
 #include "profile/view.h"
+#include "rpc/wire/wire.h"
 
 #define SERIES_NAMES_TABLE "tsdb-uid"
 
@@ -38,10 +39,9 @@ enum facet_code series_claim_id(struct profile_db *db, enum series_kind kind,
                                 struct facet_slice name, struct arena *arena, struct series_id *id,
                                 struct facet_error *err);
 
-/* The first `limit` names that start with `prefix`, in byte order, in `arena`. */
+/* Adds the first `limit` names that start with `prefix`, in byte order. */
 enum facet_code series_list_names(const struct profile_view *view, enum series_kind kind,
                                   struct facet_slice prefix, uint64_t limit, struct arena *arena,
-                                  struct facet_slice **names, size_t *count,
-                                  struct facet_error *err);
+                                  struct wire_list *names, struct facet_error *err);
 
 #endif

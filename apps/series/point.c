@@ -44,16 +44,25 @@ enum facet_code series_parse_value(struct facet_slice text, struct series_value 
     return FACET_OK;
 }
 
+const struct series_tag *series_find_tag(const struct series_tag *tags, size_t count,
+                                         struct facet_slice key)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (slice_equal(tags[i].key, key)) {
+            return &tags[i];
+        }
+    }
+    return NULL;
+}
+
 enum facet_code series_add_tag(struct series_point *point, struct series_tag tag,
                                struct facet_error *err)
 {
-    for (size_t i = 0; i < point->tag_count; i++) {
-        if (slice_equal(point->tags[i].key, tag.key)) {
-            return slice_equal(point->tags[i].value, tag.value)
-                       ? FACET_OK
-                       : error_set(err, FACET_INVALID, "the tag '%s' has two values",
-                                   SHOWN(tag.key));
-        }
+    const struct series_tag *present = series_find_tag(point->tags, point->tag_count, tag.key);
+    if (present != NULL) {
+        return slice_equal(present->value, tag.value)
+                   ? FACET_OK
+                   : error_set(err, FACET_INVALID, "the tag '%s' has two values", SHOWN(tag.key));
     }
     if (point->tag_count == MAX_SERIES_TAGS) {
         return error_set(err, FACET_LIMIT, "too many tags; the limit max_series_tags is %d",

@@ -48,4 +48,8 @@ enum facet_code series_check_point(const struct series_point *point, struct face
 enum facet_code series_parse_line(struct facet_slice line, struct series_point *point,
                                   struct facet_error *err);
 
+/* NULL if no tag has this key. */
+const struct series_tag *series_find_tag(const struct series_tag *tags, size_t count,
+                                         struct facet_slice key);
+
 #endif

@@ -3,7 +3,6 @@
 #include "apps/series/methods.h"
 #include "base/error.h"
 #include "base/timestamp.h"
-#include "profile/limits.h"
 #include "rpc/params.h"
 
 #include <math.h>

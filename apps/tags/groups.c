@@ -1,6 +1,6 @@
 /* The groups of the catalogue's tags. Rows elsewhere never name a group, so none of them changes.
  */
-#include "apps/tags/rows.h"
+#include "apps/tags/methods.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -21,22 +21,20 @@ static enum facet_code add_group(const struct catalogue_view *at, struct facet_s
                          description, err);
 }
 
-static enum facet_code create(struct catalogue_view *at, void *context, struct facet_error *err)
+static enum facet_code create(struct catalogue_view *at, void *call, struct facet_error *err)
 {
-    const struct tag_group *group = context;
-    return add_group(at, group->name, group->description, err);
+    return add_group(at, given(call, "group"), given(call, "description"), err);
 }
 
-enum facet_code tag_group_create(const struct catalogue *catalogue, struct facet_slice name,
-                                 struct facet_slice description, struct facet_error *err)
+static enum facet_code run_create_group(struct rpc_call *call, struct facet_error *err)
 {
-    return catalogue_change(catalogue, NULL, 0, create, &(struct tag_group){name, description, 0},
-                            err);
+    struct catalogue catalogue = catalogue_of(call);
+    return catalogue_change(&catalogue, NULL, 0, create, call, err);
 }
 
-struct listing {
-    struct tag_group *groups;
-    size_t count;
+struct tag_group {
+    struct facet_slice name, description;
+    int64_t tags;
 };
 
 static int compare_groups(const void *a, const void *b)
@@ -44,9 +42,10 @@ static int compare_groups(const void *a, const void *b)
     return slice_compare(((const struct tag_group *)a)->name, ((const struct tag_group *)b)->name);
 }
 
+/* By name; also those that only an imported tag names. */
 static enum facet_code list(struct catalogue_view *at, void *context, struct facet_error *err)
 {
-    struct listing *listing = context;
+    struct rpc_call *call = context;
     struct catalogue_pairs created, members;
     CHECK(catalogue_columns(at, CATALOGUE_ROW, CATALOGUE_GROUPS, &created, err));
     CHECK(catalogue_tags_with(at, TAG_GROUP, slice_make(NULL, 0), &members, err));
@@ -62,31 +61,36 @@ static enum facet_code list(struct catalogue_view *at, void *context, struct fac
         mentions += members.items[i].value.size > 0;
     }
     qsort(all, mentions, sizeof(*all), compare_groups);
-    *listing = (struct listing){.groups = all};
-    for (size_t i = 0; i < mentions; i++) {
-        struct tag_group mention = all[i];
-        if (listing->count == 0 || !slice_equal(all[listing->count - 1].name, mention.name)) {
-            all[listing->count++] = (struct tag_group){.name = mention.name};
-            bytes += mention.name.size;
+    struct wire_list groups = wire_open_array(wire_key(&call->result, "groups"));
+    for (size_t i = 0; i < mentions;) {
+        struct tag_group group = {.name = all[i].name};
+        for (; i < mentions && slice_equal(all[i].name, group.name); i++) {
+            group.tags += all[i].tags;
+            group.description = all[i].tags == 0 ? all[i].description : group.description;
         }
-        struct tag_group *group = &all[listing->count - 1];
-        group->tags += mention.tags;
-        group->description = mention.tags == 0 ? mention.description : group->description;
-        bytes += mention.description.size;
+        struct wire_list map = wire_open_map(wire_item(&groups));
+        wire_bytes(wire_key(&map, "group"), group.name);
+        wire_int(wire_key(&map, "tags"), group.tags);
+        write_if_present(&map, "description", group.description);
+        bytes += group.name.size + group.description.size;
     }
     return limit_check("the size of the list of groups", bytes, "max_page_bytes", MAX_PAGE_BYTES,
                        err);
 }
 
-enum facet_code tag_group_list(const struct catalogue *catalogue, struct tag_group **groups,
-                               size_t *count, struct facet_error *err)
+static enum facet_code run_list_groups(struct rpc_call *call, struct facet_error *err)
 {
-    struct listing listing = {0};
-    CHECK(catalogue_read(catalogue, list, &listing, err));
-    *groups = listing.groups;
-    *count = listing.count;
-    return FACET_OK;
+    struct catalogue catalogue = catalogue_of(call);
+    return catalogue_read(&catalogue, list, call, err);
 }
+
+/* The ways in which a group ends. */
+enum tag_group_fate {
+    TAG_GROUP_RENAME,       /* Its tags go to a new group. */
+    TAG_GROUP_MERGE,        /* They go to one that exists. */
+    TAG_GROUP_DELETE,       /* It must have none. */
+    TAG_GROUP_FORCE_DELETE, /* They stay, in no group. */
+};
 
 struct ending {
     struct facet_slice name, into;
@@ -177,12 +181,73 @@ static enum facet_code end(struct catalogue_view *at, void *context, struct face
                             arena_join(at->arena, CATALOGUE_GROUPS, ending->name), err);
 }
 
-enum facet_code tag_group_end(const struct catalogue *catalogue, struct facet_slice name,
-                              enum tag_group_fate fate, struct facet_slice into, uint64_t *tags,
-                              struct facet_error *err)
+/* In one commit. */
+static enum facet_code end_group(struct rpc_call *call, enum tag_group_fate fate,
+                                 struct facet_slice into, struct facet_error *err)
 {
-    struct ending ending = {name, into, .fate = fate};
-    CHECK(catalogue_read(catalogue, find_members, &ending, err));
-    *tags = ending.member_count;
-    return catalogue_change(catalogue, ending.members, ending.member_count, end, &ending, err);
+    struct catalogue catalogue = catalogue_of(call);
+    struct ending ending = {given(call, "group"), into, .fate = fate};
+    CHECK(catalogue_read(&catalogue, find_members, &ending, err));
+    wire_int(wire_key(&call->result, "tags"), (int64_t)ending.member_count);
+    return catalogue_change(&catalogue, ending.members, ending.member_count, end, &ending, err);
 }
+
+static enum facet_code run_rename_group(struct rpc_call *call, struct facet_error *err)
+{
+    return end_group(call, TAG_GROUP_RENAME, given(call, "name"), err);
+}
+
+static enum facet_code run_merge_group(struct rpc_call *call, struct facet_error *err)
+{
+    return end_group(call, TAG_GROUP_MERGE, given(call, "into"), err);
+}
+
+static enum facet_code run_delete_group(struct rpc_call *call, struct facet_error *err)
+{
+    bool force = wire_get_bool(call->params, "force");
+    return end_group(call, force ? TAG_GROUP_FORCE_DELETE : TAG_GROUP_DELETE, SLICE_EMPTY, err);
+}
+
+// clang-format off
+#define GROUP_PARAMS CATALOGUE_PARAM, {"group", RPC_BYTES, "The group's name.", .required = true}
+// clang-format on
+
+static const struct rpc_param create_group_params[] = {
+    GROUP_PARAMS,
+    {"description", RPC_BYTES, .help = "What its tags stand for."},
+    {0},
+};
+
+static const struct rpc_param rename_group_params[] = {
+    GROUP_PARAMS,
+    {"name", RPC_BYTES, "The new name.", .required = true},
+    {0},
+};
+
+static const struct rpc_param merge_group_params[] = {
+    GROUP_PARAMS,
+    {"into", RPC_BYTES, "The group that stays.", .required = true},
+    {0},
+};
+
+static const struct rpc_param delete_group_params[] = {
+    GROUP_PARAMS,
+    {"force", RPC_BOOL, .help = "Also if it has tags, which are then in no group."},
+    {0},
+};
+
+static const struct rpc_param list_groups_params[] = {CATALOGUE_PARAM, {0}};
+
+const struct rpc_method tag_group_methods[] = {
+    {"create_tag_group", run_create_group, create_group_params, RPC_WRITE, true,
+     .help = "Add a group of tags."},
+    {"list_tag_groups", run_list_groups, list_groups_params, RPC_READ,
+     .help = "List the groups, each with its count of tags."},
+    {"rename_tag_group", run_rename_group, rename_group_params, RPC_WRITE, true,
+     .help = "Rename a group."},
+    {"merge_tag_group", run_merge_group, merge_group_params, RPC_WRITE, true,
+     .help = "Move a group's tags to another group."},
+    {"delete_tag_group", run_delete_group, delete_group_params, RPC_WRITE, true,
+     .help = "Delete a group."},
+    {0},
+};

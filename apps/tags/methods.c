@@ -1,20 +1,15 @@
-/* The methods on the tag catalogue; docs/guides/catalogue.md describes them. */
-#include "apps/tags/catalogue.h"
+/* The methods on the catalogue's tags; docs/guides/catalogue.md describes them. */
+#include "apps/tags/methods.h"
 
+#include "apps/tags/uses.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "profile/limits.h"
 #include "rpc/methods/cells.h"
 
-static struct catalogue catalogue_of(const struct rpc_call *call)
-{
-    return (struct catalogue){call->store->db, call->table, call->arena};
-}
-
-/* With a NULL pointer only if the parameter is absent. */
-static struct facet_slice given(const struct rpc_call *call, const char *name)
-{
-    const msgpack_object *member = wire_member(call->params, name);
-    return member == NULL ? slice_make(NULL, 0) : arena_copy(call->arena, wire_as_bytes(member));
-}
+enum {
+    TAGS_A_PAGE = 2000
+};
 
 static struct tag tag_of(const struct rpc_call *call)
 {
@@ -22,13 +17,6 @@ static struct tag tag_of(const struct rpc_call *call)
                         .name = given(call, "name"),
                         .group = given(call, "group"),
                         .source = given(call, "source")};
-}
-
-static void write_if_present(struct wire_list *map, const char *name, struct facet_slice bytes)
-{
-    if (bytes.size > 0) {
-        wire_bytes(wire_key(map, name), bytes);
-    }
 }
 
 static void write_tag(struct wire_list *map, const struct tag *tag)
@@ -43,10 +31,10 @@ static void write_tag(struct wire_list *map, const struct tag *tag)
 
 static void write_uses(struct rpc_call *call, const struct tag_uses *uses, bool with_cells)
 {
-    struct wire_list list = wire_open_array(wire_key(&call->result, "uses"));
+    struct wire_list items = wire_open_array(wire_key(&call->result, "uses"));
     for (size_t i = 0; i < uses->count; i++) {
         const struct tag_use *use = &uses->items[i];
-        struct wire_list map = wire_open_map(wire_item(&list));
+        struct wire_list map = wire_open_map(wire_item(&items));
         wire_string(wire_key(&map, "table"), use->table);
         wire_string(wire_key(&map, "index"), use->index);
         wire_int(wire_key(&map, "rows"), (int64_t)use->rows);
@@ -57,43 +45,116 @@ static void write_uses(struct rpc_call *call, const struct tag_uses *uses, bool 
     }
 }
 
+/* Leaves alone what is absent, and removes what is empty. */
+static enum facet_code store_field(const struct catalogue_view *at, struct facet_slice id,
+                                   struct facet_slice column, struct facet_slice value,
+                                   struct facet_error *err)
+{
+    if (value.data == NULL) {
+        return FACET_OK;
+    }
+    return value.size == 0 ? catalogue_remove(at, id, column, err)
+                           : catalogue_put(at, id, column, value, err);
+}
+
+static enum facet_code store_tag(const struct catalogue_view *at, const struct tag *tag,
+                                 struct facet_error *err)
+{
+    if (tag->group.size > 0) {
+        CHECK(catalogue_find_group(at, tag->group, NULL, err));
+    }
+    /* Without a name, removing the other two would remove the tag. */
+    CHECK(catalogue_put(at, tag->id, TAG_NAME, tag->name.size > 0 ? tag->name : tag->id, err));
+    CHECK(store_field(at, tag->id, TAG_GROUP, tag->group, err));
+    return store_field(at, tag->id, TAG_SOURCE, tag->source, err);
+}
+
+static enum facet_code create(struct catalogue_view *at, void *context, struct facet_error *err)
+{
+    const struct tag *tag = context;
+    struct tag present;
+    CHECK(catalogue_peek_tag(at, tag->id, &present, err));
+    if (present.id.data != NULL) {
+        return error_set(err, FACET_EXISTS, "catalogue '%s' already has a tag '%s'",
+                         at->table->name.data, SHOWN(tag->id));
+    }
+    return store_tag(at, tag, err);
+}
+
 static enum facet_code run_create_tag(struct rpc_call *call, struct facet_error *err)
 {
     struct catalogue catalogue = catalogue_of(call);
     struct tag tag = tag_of(call);
-    return tag_create(&catalogue, &tag, err);
+    return catalogue_change(&catalogue, &tag.id, 1, create, &tag, err);
+}
+
+static enum facet_code update(struct catalogue_view *at, void *context, struct facet_error *err)
+{
+    struct tag tag = *(const struct tag *)context, present;
+    CHECK(catalogue_find_tag(at, tag.id, &present, err));
+    tag.name = tag.name.data != NULL ? tag.name : present.name;
+    return store_tag(at, &tag, err);
 }
 
 static enum facet_code run_update_tag(struct rpc_call *call, struct facet_error *err)
 {
     struct catalogue catalogue = catalogue_of(call);
     struct tag tag = tag_of(call);
-    return tag_update(&catalogue, &tag, err);
+    return catalogue_change(&catalogue, &tag.id, 1, update, &tag, err);
+}
+
+static enum facet_code list(struct catalogue_view *at, void *context, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct rpc_call *call = context;
+    struct facet_slice group = given(call, "group"), start = wire_get_bytes(call->params, "cursor");
+    if (group.data != NULL && start.size == 0) {
+        CHECK(catalogue_find_group(at, group, NULL, err));
+    }
+    struct profile_cursor rows =
+        profile_cursor_open(at->view, at->table->rows, &(struct engine_range){.start.row = start});
+    struct wire_list tags = wire_open_array(wire_key(&call->result, "tags"));
+    size_t seen = 0, used_before = at->arena->used_bytes;
+    for (struct engine_entry row; profile_cursor_next(&rows, &row); seen++) {
+        struct facet_slice id = arena_copy(at->arena, row.row);
+        if (seen == TAGS_A_PAGE || at->arena->used_bytes - used_before > MAX_PAGE_BYTES) {
+            rpc_write_cursor(call, id);
+            break;
+        }
+        struct tag tag = {0};
+        if (!slice_equal(id, CATALOGUE_ROW)) {
+            TRY(catalogue_peek_tag(at, id, &tag, err));
+        }
+        if (tag.id.data != NULL && (group.data == NULL || slice_equal(tag.group, group))) {
+            struct wire_list map = wire_open_map(wire_item(&tags));
+            write_tag(&map, &tag);
+        }
+    }
+out:
+    return profile_cursor_close(&rows, rc, err);
 }
 
 static enum facet_code run_list_tags(struct rpc_call *call, struct facet_error *err)
 {
     struct catalogue catalogue = catalogue_of(call);
-    struct tag_page page = {.cursor = wire_get_bytes(call->params, "cursor")};
-    CHECK(tag_list(&catalogue, given(call, "group"), &page, err));
-    struct wire_list tags = wire_open_array(wire_key(&call->result, "tags"));
-    for (size_t i = 0; i < page.count; i++) {
-        struct wire_list map = wire_open_map(wire_item(&tags));
-        write_tag(&map, &page.tags[i]);
-    }
-    rpc_write_cursor(call, page.cursor);
+    return catalogue_read(&catalogue, list, call, err);
+}
+
+static enum facet_code describe(struct catalogue_view *at, void *context, struct facet_error *err)
+{
+    struct rpc_call *call = context;
+    struct tag tag;
+    CHECK(catalogue_find_tag(at, given(call, "tag"), &tag, err));
+    CHECK(tag_uses_count(at->view, &at->uses, tag.id, err));
+    write_tag(&call->result, &tag);
+    write_uses(call, &at->uses, false);
     return FACET_OK;
 }
 
 static enum facet_code run_describe_tag(struct rpc_call *call, struct facet_error *err)
 {
     struct catalogue catalogue = catalogue_of(call);
-    struct tag tag;
-    struct tag_uses uses;
-    CHECK(tag_describe(&catalogue, given(call, "tag"), &tag, &uses, err));
-    write_tag(&call->result, &tag);
-    write_uses(call, &uses, false);
-    return FACET_OK;
+    return catalogue_read(&catalogue, describe, call, err);
 }
 
 /* Merges if `into` is given, which only merge_tag takes, and otherwise deletes. */
@@ -112,60 +173,9 @@ static enum facet_code run_retire_tag(struct rpc_call *call, struct facet_error 
     return FACET_OK;
 }
 
-static enum facet_code run_create_group(struct rpc_call *call, struct facet_error *err)
-{
-    struct catalogue catalogue = catalogue_of(call);
-    return tag_group_create(&catalogue, given(call, "group"), given(call, "description"), err);
-}
-
-static enum facet_code run_list_groups(struct rpc_call *call, struct facet_error *err)
-{
-    struct catalogue catalogue = catalogue_of(call);
-    struct tag_group *groups = NULL;
-    size_t count = 0;
-    CHECK(tag_group_list(&catalogue, &groups, &count, err));
-    struct wire_list list = wire_open_array(wire_key(&call->result, "groups"));
-    for (size_t i = 0; i < count; i++) {
-        struct wire_list map = wire_open_map(wire_item(&list));
-        wire_bytes(wire_key(&map, "group"), groups[i].name);
-        wire_int(wire_key(&map, "tags"), (int64_t)groups[i].tags);
-        write_if_present(&map, "description", groups[i].description);
-    }
-    return FACET_OK;
-}
-
-static enum facet_code end_group(struct rpc_call *call, enum tag_group_fate fate,
-                                 struct facet_slice into, struct facet_error *err)
-{
-    struct catalogue catalogue = catalogue_of(call);
-    uint64_t tags = 0;
-    CHECK(tag_group_end(&catalogue, given(call, "group"), fate, into, &tags, err));
-    wire_int(wire_key(&call->result, "tags"), (int64_t)tags);
-    return FACET_OK;
-}
-
-static enum facet_code run_rename_group(struct rpc_call *call, struct facet_error *err)
-{
-    return end_group(call, TAG_GROUP_RENAME, given(call, "name"), err);
-}
-
-static enum facet_code run_merge_group(struct rpc_call *call, struct facet_error *err)
-{
-    return end_group(call, TAG_GROUP_MERGE, given(call, "into"), err);
-}
-
-static enum facet_code run_delete_group(struct rpc_call *call, struct facet_error *err)
-{
-    bool force = wire_get_bool(call->params, "force");
-    return end_group(call, force ? TAG_GROUP_FORCE_DELETE : TAG_GROUP_DELETE, SLICE_EMPTY, err);
-}
-
 // clang-format off
-#define CATALOGUE_PARAM \
-    {"table", RPC_BYTES, "The catalogue's table.", .required = true, .audited = true}
 #define TAG_PARAMS \
     CATALOGUE_PARAM, {"tag", RPC_BYTES, "The tag's id.", .required = true, .audited = true}
-#define GROUP_PARAMS CATALOGUE_PARAM, {"group", RPC_BYTES, "The group's name.", .required = true}
 #define CURSOR_PARAM {"cursor", RPC_BYTES, .help = "The cursor of the call before."}
 // clang-format on
 
@@ -198,32 +208,7 @@ static const struct rpc_param delete_tag_params[] = {
     {0},
 };
 
-static const struct rpc_param create_group_params[] = {
-    GROUP_PARAMS,
-    {"description", RPC_BYTES, .help = "What its tags stand for."},
-    {0},
-};
-
-static const struct rpc_param rename_group_params[] = {
-    GROUP_PARAMS,
-    {"name", RPC_BYTES, "The new name.", .required = true},
-    {0},
-};
-
-static const struct rpc_param merge_group_params[] = {
-    GROUP_PARAMS,
-    {"into", RPC_BYTES, "The group that stays.", .required = true},
-    {0},
-};
-
-static const struct rpc_param delete_group_params[] = {
-    GROUP_PARAMS,
-    {"force", RPC_BOOL, .help = "Also if it has tags, which are then in no group."},
-    {0},
-};
-
 static const struct rpc_param describe_tag_params[] = {TAG_PARAMS, {0}};
-static const struct rpc_param list_groups_params[] = {CATALOGUE_PARAM, {0}};
 
 static const struct rpc_method methods[] = {
     {"create_tag", run_create_tag, write_tag_params, RPC_WRITE, true,
@@ -240,20 +225,11 @@ static const struct rpc_method methods[] = {
      .role_table = RPC_EVERY_TABLE},
     {"delete_tag", run_retire_tag, delete_tag_params, RPC_ADMIN, true,
      .help = "Delete a tag; call again while there is a cursor.", .role_table = RPC_EVERY_TABLE},
-    {"create_tag_group", run_create_group, create_group_params, RPC_WRITE, true,
-     .help = "Add a group of tags."},
-    {"list_tag_groups", run_list_groups, list_groups_params, RPC_READ,
-     .help = "List the groups, each with its count of tags."},
-    {"rename_tag_group", run_rename_group, rename_group_params, RPC_WRITE, true,
-     .help = "Rename a group."},
-    {"merge_tag_group", run_merge_group, merge_group_params, RPC_WRITE, true,
-     .help = "Move a group's tags to another group."},
-    {"delete_tag_group", run_delete_group, delete_group_params, RPC_WRITE, true,
-     .help = "Delete a group."},
     {0},
 };
 
 void tag_register(void)
 {
     rpc_methods_add(methods);
+    rpc_methods_add(tag_group_methods);
 }

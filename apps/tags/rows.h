@@ -17,6 +17,11 @@
 #define TAG_STATE SLICE("info:state")
 #define TAG_INTO SLICE("info:into")
 
+struct tag {
+    struct facet_slice id, name, group, source;
+    struct facet_slice state, into; /* "merging" or "merged" into that tag; or "deleting". */
+};
+
 /* The catalogue in one snapshot. */
 struct catalogue_view {
     const struct profile_view *view;

@@ -3,7 +3,6 @@
 #define APPS_TAGS_USES_H
 
 #include "apps/tags/rows.h"
-#include "profile/jobs/job.h"
 
 /* Fails unless each use is a text index that is ready, on a table that is enabled. */
 enum facet_code tag_uses_check(const struct profile_view *view, const struct tag_uses *uses,

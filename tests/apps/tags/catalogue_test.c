@@ -21,7 +21,6 @@ static void create_index(const char *name, enum index_kind_id kind, const char *
 
 static void set_up(void)
 {
-    struct facet_error err;
     fixture_open();
     fixture_create("tags", "info versions=1");
     fixture_create("t", "e events=1, o");
@@ -30,9 +29,9 @@ static void set_up(void)
     create_index("value", INDEX_COLUMN, "o:region");
     fixture_put("tags", "_catalogue", "info:use/t", "event plain  value");
     catalogue = (struct catalogue){fx.db, SLICE("tags"), &fx.arena};
-    for (const char *id = "abc"; *id != '\0'; id++) {
-        ck_ok(tag_create(&catalogue, &(struct tag){.id = slice_make(id, 1)}, &err));
-    }
+    fixture_put("tags", "a", "info:name", "a");
+    fixture_put("tags", "b", "info:name", "b");
+    fixture_put("tags", "c", "info:name", "c");
 }
 
 static struct tag_use total;
