@@ -80,7 +80,6 @@ static void print_line(struct cell_printer *printer, const struct printed_cell *
 
 void cells_print(struct cell_printer *printer, const struct printed_cell *cell)
 {
-    printer->cells++;
     (printer->json ? print_json : print_line)(printer, cell);
 }
 
@@ -95,7 +94,12 @@ enum facet_code cells_print_rows(void *context, const msgpack_object *result,
         printer->rows += cells.size > 0 && !wire_get_bool(&rows.ptr[i], "continued");
         for (uint32_t j = 0; j < cells.size; j++) {
             struct printed_cell cell = cells_read(key, &cells.ptr[j]);
-            cells_print(printer, &cell);
+            printer->cells++;
+            if (printer->take != NULL) {
+                CHECK(printer->take(printer, &cell, err));
+            } else {
+                cells_print(printer, &cell);
+            }
         }
     }
     return output_check(err);

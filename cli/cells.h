@@ -8,21 +8,25 @@
 #define CLI_JSON_OPTION {"json", .help = "Print one JSON object for each cell."}
 // clang-format on
 
+struct printed_cell {
+    struct facet_slice row, column, value;
+    int64_t time, size;
+    bool in_base64; /* In JSON, even if the value is UTF-8. */
+};
+
 /* Set the first group of fields, leave the rest zeroed, and end with cells_close(). */
 struct cell_printer {
     bool json;
     bool show_row;  /* The grid has a ROW column. JSON always names the row. */
     bool keys_only; /* Sizes stand in place of values. */
+    /* If set, cells_print_rows() gives each cell to this instead of printing it. */
+    enum facet_code (*take)(struct cell_printer *printer, struct printed_cell *cell,
+                            struct facet_error *err);
+    void *context;
 
-    uint64_t rows, cells; /* Printed so far; rows are counted by cells_print_rows(). */
+    uint64_t rows, cells; /* Met by cells_print_rows() so far. */
     struct grid *grid;
     struct buffer text;
-};
-
-struct printed_cell {
-    struct facet_slice row, column, value;
-    int64_t time, size;
-    bool in_base64; /* In JSON, even if the value is UTF-8. */
 };
 
 /* Reads the [column, time, value] of a reply. */

@@ -45,11 +45,6 @@ struct grid *grid_open(const char *const *headings, size_t count)
     return grid;
 }
 
-static void add_spaces(struct buffer *out, size_t count)
-{
-    memset(buffer_extend(out, count), ' ', count);
-}
-
 static void align_line(const struct grid *grid, struct facet_slice line, struct buffer *out)
 {
     size_t owed = 0; /* Spaces wait for a field that needs them, so that no line ends in some. */
@@ -61,7 +56,7 @@ static void align_line(const struct grid *grid, struct facet_slice line, struct 
         size_t padding = width < column->width ? column->width - width : 0;
         owed += column->to_right ? padding : 0;
         if (field.size > 0) {
-            add_spaces(out, owed);
+            buffer_format(out, "%*s", (int)owed, "");
             buffer_add(out, field);
             owed = 0;
         }

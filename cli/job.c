@@ -48,25 +48,19 @@ static void show_progress(struct progress *progress, const msgpack_object *statu
     progress->shown_us = now_us;
 }
 
-static enum facet_code read_status(struct cli *cli, int64_t job, const msgpack_object **status,
-                                   struct facet_error *err)
-{
-    struct wire_list params = cli_params(cli);
-    const msgpack_object *result = NULL;
-    wire_int(wire_key(&params, "job"), job);
-    CHECK(cli_call(cli, "jobs", &params, &result, err));
-    msgpack_object_array jobs = wire_get_array(result, "jobs");
-    *status = jobs.size > 0 ? jobs.ptr : NULL;
-    return FACET_OK;
-}
-
+/* Fails if the job did. */
 static enum facet_code await_end(struct cli *cli, int64_t job, const msgpack_object **status,
                                  struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct progress progress = {.terminal = isatty(STDERR_FILENO), .shown_us = clock_steady_us()};
+    struct wire_list params = cli_params(cli);
+    wire_int(wire_key(&params, "job"), job);
     for (useconds_t nap_us = FIRST_POLL_US;; nap_us += nap_us < LONGEST_POLL_US ? nap_us / 2 : 0) {
-        TRY(read_status(cli, job, status, err));
+        const msgpack_object *result = NULL;
+        TRY(cli_call(cli, "jobs", &params, &result, err));
+        msgpack_object_array jobs = wire_get_array(result, "jobs");
+        *status = jobs.size > 0 ? jobs.ptr : NULL;
         if (!slice_is(wire_get_bytes(*status, "state"), "running")) {
             break;
         }
@@ -78,13 +72,9 @@ out:
     clear_progress(&progress);
     if (rc != FACET_OK) {
         error_wrap(err, "job %" PRId64 " may still be running (see 'facet job list')", job);
+        return rc;
     }
-    return rc;
-}
-
-static enum facet_code outcome_of(const msgpack_object *status, struct facet_error *err)
-{
-    const msgpack_object *error = wire_member(status, "error");
+    const msgpack_object *error = wire_member(*status, "error");
     if (error == NULL) {
         return FACET_OK;
     }
@@ -99,7 +89,7 @@ enum facet_code cli_job_wait(struct cli *cli, int64_t job, const msgpack_object 
     const msgpack_object *status = NULL;
     CHECK(await_end(cli, job, &status, err));
     *report = wire_member(status, "report");
-    return outcome_of(status, err);
+    return FACET_OK;
 }
 
 void cli_job_note_unparsed(const msgpack_object *report)
@@ -127,7 +117,6 @@ enum facet_code cli_job_wait_for_index(struct cli *cli, int64_t job, struct face
 {
     const msgpack_object *status = NULL;
     CHECK(await_end(cli, job, &status, err));
-    CHECK(outcome_of(status, err));
     const msgpack_object *report = wire_member(status, "report");
     struct facet_slice name = wire_get_bytes(status, "name");
     if (wire_get_int(report, "rows", 0) == 0) {

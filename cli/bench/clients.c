@@ -30,14 +30,14 @@ struct member {
 
 struct clients {
     size_t size;
-    struct member *members;
+    struct member members[];
 };
 
 enum facet_code clients_open(struct cli *cli, size_t size, struct clients **clients,
                              struct facet_error *err)
 {
-    *clients = memory_zeroed(1, sizeof(**clients));
-    **clients = (struct clients){size, memory_zeroed(size, sizeof(struct member))};
+    *clients = memory_zeroed(1, sizeof(**clients) + size * sizeof(struct member));
+    (*clients)->size = size;
     for (size_t i = 0; i < size; i++) {
         CHECK(cli_connect(cli, &(*clients)->members[i].caller.client, err));
     }
@@ -129,6 +129,5 @@ void clients_close(struct clients *clients)
         buffer_fini(&caller->params);
         msgpack_unpacked_destroy(&caller->reply);
     }
-    free(clients->members);
     free(clients);
 }

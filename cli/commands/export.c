@@ -15,7 +15,6 @@ enum {
 
 struct exporter {
     bool csv, begun;
-    uint64_t rows, cells;
     struct buffer line, field;
     struct cell_printer printer;
 };
@@ -80,6 +79,20 @@ static void print_csv(struct exporter *exporter, const struct printed_cell *cell
     output_write(buffer_slice(&exporter->line));
 }
 
+static enum facet_code print_cell(struct cell_printer *printer, struct printed_cell *cell,
+                                  struct facet_error *err)
+{
+    (void)err;
+    struct exporter *exporter = printer->context;
+    if (exporter->csv) {
+        print_csv(exporter, cell);
+    } else {
+        cell->in_base64 = !fits_a_line_as_text(cell->value);
+        cells_print(printer, cell);
+    }
+    return FACET_OK;
+}
+
 static enum facet_code print_page(void *context, const msgpack_object *result,
                                   struct facet_error *err)
 {
@@ -89,33 +102,20 @@ static enum facet_code print_page(void *context, const msgpack_object *result,
         output_write(SLICE("\xEF\xBB\xBFrow,column,time,value\n"));
     }
     exporter->begun = true;
-    msgpack_object_array rows = wire_get_array(result, "rows");
-    for (uint32_t i = 0; i < rows.size; i++) {
-        struct facet_slice key = wire_get_bytes(&rows.ptr[i], "row");
-        msgpack_object_array cells = wire_get_array(&rows.ptr[i], "cells");
-        exporter->rows += cells.size > 0 && !wire_get_bool(&rows.ptr[i], "continued");
-        exporter->cells += cells.size;
-        for (uint32_t j = 0; j < cells.size; j++) {
-            struct printed_cell cell = cells_read(key, &cells.ptr[j]);
-            if (exporter->csv) {
-                print_csv(exporter, &cell);
-            } else {
-                cell.in_base64 = !fits_a_line_as_text(cell.value);
-                cells_print(&exporter->printer, &cell);
-            }
-        }
-    }
-    return output_check(err);
+    return cells_print_rows(&exporter->printer, result, err);
 }
 
 static enum facet_code run_export(struct cli *cli, struct facet_error *err)
 {
-    struct exporter exporter = {.csv = cli_switch(cli, "csv"), .printer.json = true};
+    struct exporter exporter = {
+        .csv = cli_switch(cli, "csv"),
+        .printer = {.json = true, .take = print_cell, .context = &exporter}};
     wire_int(wire_key(&cli->params, "versions"), INT64_MAX);
     wire_bool(wire_key(&cli->params, "snapshot"), true);
     enum facet_code rc = cli_pages(cli, "scan", &cli->params, print_page, &exporter, err);
     if (rc == FACET_OK) {
-        output_note("exported rows %" PRIu64 ", cells %" PRIu64, exporter.rows, exporter.cells);
+        output_note("exported rows %" PRIu64 ", cells %" PRIu64, exporter.printer.rows,
+                    exporter.printer.cells);
     } else if (exporter.begun) {
         error_wrap(err, "the export is incomplete");
     }

@@ -12,15 +12,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-/* The result lasts until the next call. */
-static enum facet_code ask_about_table(struct cli *cli, const char *method,
-                                       const msgpack_object **result, struct facet_error *err)
-{
-    struct wire_list params = cli_params(cli);
-    wire_text(wire_key(&params, "table"), cli->arguments[0]);
-    return cli_call(cli, method, &params, result, err);
-}
-
 static enum facet_code check_writable(const msgpack_object *table, struct facet_error *err)
 {
     struct facet_slice name = wire_get_bytes(table, "name"), indexed;
@@ -64,7 +55,7 @@ static enum facet_code check_families(struct cli *cli, const struct mapping *map
                                       struct facet_error *err)
 {
     const msgpack_object *table = NULL;
-    CHECK(ask_about_table(cli, "describe_table", &table, err));
+    CHECK(cli_call(cli, "describe_table", &cli->params, &table, err));
     CHECK(check_writable(table, err));
     for (size_t i = 0; i < mapping->cell_count; i++) {
         CHECK(check_family(table, mapping->cells[i].family, mapping->timed, err));
@@ -123,7 +114,7 @@ static enum facet_code import_file(struct cli *cli, struct facet_error *err)
     CHECK(check_families(cli, mapping, err));
     CHECK(rerun_find_settled(cli, mapping, &reading, &taking.settled, err));
     const msgpack_object *listed = NULL;
-    CHECK(ask_about_table(cli, "list_indexes", &listed, err));
+    CHECK(cli_call(cli, "list_indexes", &cli->params, &listed, err));
     taking.indexes = wire_get_array(listed, "indexes");
     lint_note_header(mapping, &reading);
     return source_import(cli, cli->arguments[1], cli->arguments[0], &reading, take_record, &taking,
@@ -206,6 +197,7 @@ const struct cli_command cli_import_commands[] = {
         .options = options,
         .min_arguments = 2,
         .max_arguments = 2,
+        .params = "table",
         .run = run_import,
     },
     {0},

@@ -97,25 +97,14 @@ static void add_column_arguments(struct cli *cli)
     cells_select(cli, (const char *const *)cli->arguments + COLUMN, cli->argument_count - COLUMN);
 }
 
-struct only_value {
-    bool found;
-    struct buffer bytes;
-};
-
-static enum facet_code keep_only_value(void *context, const msgpack_object *result,
+static enum facet_code keep_only_value(struct cell_printer *printer, struct printed_cell *cell,
                                        struct facet_error *err)
 {
-    struct only_value *only = context;
-    msgpack_object_array rows = wire_get_array(result, "rows");
-    msgpack_object_array cells = wire_get_array(rows.size > 0 ? rows.ptr : NULL, "cells");
-    if (cells.size + only->found > 1) {
+    if (printer->cells > 1) {
         return error_set(err, FACET_INVALID,
                          "--raw prints one value, but several match; name one column");
     }
-    if (cells.size == 1) {
-        only->found = true;
-        buffer_set(&only->bytes, cells_read(SLICE_EMPTY, cells.ptr).value);
-    }
+    buffer_set(&printer->text, cell->value);
     return FACET_OK;
 }
 
@@ -125,13 +114,13 @@ static enum facet_code get_raw(struct cli *cli, struct facet_error *err)
         return cli_misuse(cli, err, "--raw goes with neither --json nor --keys-only");
     }
     enum facet_code rc = FACET_OK;
-    struct only_value only = {0};
-    TRY(cli_pages(cli, "get", &cli->params, keep_only_value, &only, err));
+    struct cell_printer only = {.take = keep_only_value};
+    TRY(cli_pages(cli, "get", &cli->params, cells_print_rows, &only, err));
     /* No output would look like an empty value. */
-    TRY(only.found ? FACET_OK : explain_nothing(cli, err));
-    output_write(buffer_slice(&only.bytes));
+    TRY(only.cells > 0 ? FACET_OK : explain_nothing(cli, err));
+    output_write(buffer_slice(&only.text));
 out:
-    buffer_fini(&only.bytes);
+    cells_close(&only);
     return rc;
 }
 
@@ -213,6 +202,7 @@ static enum facet_code print_history(void *context, const msgpack_object *result
 {
     struct history *history = context;
     msgpack_object_array cells = wire_get_array(result, "cells");
+    history->printer.cells += cells.size;
     for (uint32_t i = 0; i < cells.size; i++) {
         struct printed_cell cell = cells_read(history->row, &cells.ptr[i]);
         cells_print(&history->printer, &cell);

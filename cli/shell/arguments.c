@@ -65,18 +65,6 @@ enum facet_code shell_int(struct shell *shell, const struct shell_value *value, 
     return FACET_OK;
 }
 
-static enum facet_code shell_bool(struct shell *shell, const struct shell_value *value, bool *truth,
-                                  struct facet_error *err)
-{
-    if (value == NULL) {
-        return FACET_OK;
-    }
-    *truth = shell_is_word(value->text, "true");
-    return *truth || shell_is_word(value->text, "false")
-               ? FACET_OK
-               : shell_mistyped(shell, value, "true or false", err);
-}
-
 enum facet_code shell_column(struct shell *shell, const struct shell_value *value,
                              struct facet_slice *column, struct facet_error *err)
 {
@@ -125,8 +113,10 @@ enum facet_code shell_add_bool(struct shell *shell, const struct shell_value *va
                                struct wire_list *params, const char *name, struct facet_error *err)
 {
     if (value != NULL) {
-        bool truth = false;
-        CHECK(shell_bool(shell, value, &truth, err));
+        bool truth = shell_is_word(value->text, "true");
+        if (!truth && !shell_is_word(value->text, "false")) {
+            return shell_mistyped(shell, value, "true or false", err);
+        }
         wire_bool(wire_key(params, name), truth);
     }
     return FACET_OK;
@@ -147,6 +137,14 @@ enum facet_code shell_table_params(struct shell *shell, struct wire_list *params
     CHECK(shell_table(shell, &table, err));
     wire_bytes(wire_key(params, "table"), table);
     return FACET_OK;
+}
+
+enum facet_code shell_call_on_table(struct shell *shell, const char *method,
+                                    const msgpack_object **result, struct facet_error *err)
+{
+    struct wire_list params;
+    CHECK(shell_table_params(shell, &params, err));
+    return cli_call(shell->cli, method, &params, result, err);
 }
 
 const struct shell_value *shell_option(const struct shell_value *options, const char *name)

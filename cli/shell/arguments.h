@@ -47,6 +47,10 @@ enum facet_code shell_table(struct shell *shell, struct facet_slice *table,
 enum facet_code shell_table_params(struct shell *shell, struct wire_list *params,
                                    struct facet_error *err);
 
+/* Calls a method that takes that table alone. `result` may be NULL. */
+enum facet_code shell_call_on_table(struct shell *shell, const char *method,
+                                    const msgpack_object **result, struct facet_error *err);
+
 /* NULL if `options` is NULL or lacks it. */
 const struct shell_value *shell_option(const struct shell_value *options, const char *name);
 

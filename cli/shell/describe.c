@@ -7,7 +7,6 @@
 #include "cli/grid.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
-#include "cli/shell/hooks.h"
 #include "cli/shell/quoting.h"
 #include "profile/schema/schema.h"
 #include "rpc/method.h"
@@ -90,22 +89,14 @@ static enum facet_code run_exists(struct shell *shell, struct facet_error *err)
     return FACET_OK;
 }
 
-static enum facet_code print_whether(struct shell *shell, bool enabled, struct facet_error *err)
+/* Answers both is_enabled and is_disabled. */
+static enum facet_code run_is_in_state(struct shell *shell, struct facet_error *err)
 {
     const msgpack_object *result = NULL;
-    CHECK(shell_call_for_result(shell, &result, err));
-    puts(wire_get_bool(result, "enabled") == enabled ? "true" : "false");
+    CHECK(shell_call_method(shell, &result, err));
+    const char *true_verb = wire_get_bool(result, "enabled") ? "is_enabled" : "is_disabled";
+    puts(strcmp(shell->verb->name, true_verb) == 0 ? "true" : "false");
     return FACET_OK;
-}
-
-static enum facet_code run_is_enabled(struct shell *shell, struct facet_error *err)
-{
-    return print_whether(shell, true, err);
-}
-
-static enum facet_code run_is_disabled(struct shell *shell, struct facet_error *err)
-{
-    return print_whether(shell, false, err);
 }
 
 static void write_literal(struct buffer *out, const msgpack_object *value)
@@ -174,13 +165,30 @@ static void write_family(struct buffer *out, const msgpack_object *family)
     buffer_add(out, wire_get_bool(family, "events") ? SLICE(", EVENTS => true}") : SLICE("}"));
 }
 
-static enum facet_code write_indexes(struct shell *shell, const char *table, struct buffer *out,
-                                     struct facet_error *err)
+static void write_hook_options(struct buffer *out, const msgpack_object *hook)
 {
-    struct wire_list params;
+    buffer_add(out, SLICE("{PLUGIN => "));
+    quoted_write(out, wire_get_bytes(hook, "plugin"));
+    if (wire_member(hook, "rights") != NULL) {
+        buffer_add(out, SLICE(", RIGHTS => 'server'"));
+    }
+    buffer_format(out, ", ORDER => %" PRId64 ", ARGUMENTS => {", wire_get_int(hook, "order", 0));
+    const msgpack_object *arguments = wire_member(hook, "arguments");
+    for (uint32_t i = 0; arguments != NULL && i < arguments->via.map.size; i++) {
+        buffer_add(out, i == 0 ? SLICE_EMPTY : SLICE(", "));
+        quoted_write(out, wire_as_bytes(&arguments->via.map.ptr[i].key));
+        buffer_add(out, SLICE(" => "));
+        quoted_write(out, wire_as_bytes(&arguments->via.map.ptr[i].val));
+    }
+    buffer_add(out, SLICE("}}"));
+}
+
+/* The statements that would give the table its indexes, hooks and change feed. */
+static enum facet_code write_attachments(struct shell *shell, const char *table, struct buffer *out,
+                                         struct facet_error *err)
+{
     const msgpack_object *result = NULL;
-    CHECK(shell_table_params(shell, &params, err));
-    CHECK(cli_call(shell->cli, "list_indexes", &params, &result, err));
+    CHECK(shell_call_on_table(shell, "list_indexes", &result, err));
     msgpack_object_array indexes = wire_get_array(result, "indexes");
     for (uint32_t i = 0; i < indexes.size; i++) {
         buffer_format(out, "create_index %s, ", table);
@@ -188,6 +196,20 @@ static enum facet_code write_indexes(struct shell *shell, const char *table, str
         buffer_add(out, SLICE(", "));
         write_index_options(out, &indexes.ptr[i], shell->arena);
         buffer_format(out, "%s\n", wire_get_bool(&indexes.ptr[i], "ready") ? "" : "  # not ready");
+    }
+    CHECK(shell_call_on_table(shell, "list_hooks", &result, err));
+    msgpack_object_array hooks = wire_get_array(result, "hooks");
+    for (uint32_t i = 0; i < hooks.size; i++) {
+        buffer_format(out, "attach_hook %s, ", table);
+        quoted_write(out, wire_get_bytes(&hooks.ptr[i], "name"));
+        buffer_add(out, SLICE(", "));
+        write_hook_options(out, &hooks.ptr[i]);
+        buffer_format(out, "%s\n", wire_member(&hooks.ptr[i], "failure") ? "  # broken" : "");
+    }
+    CHECK(shell_call_on_table(shell, "describe_feed", &result, err));
+    if (wire_get_bool(result, "enabled")) {
+        buffer_format(out, "enable_feed %s, {RETENTION => %" PRId64 "}\n", table,
+                      wire_get_int(result, "retention", 0));
     }
     return FACET_OK;
 }
@@ -197,7 +219,7 @@ static enum facet_code run_describe(struct shell *shell, struct facet_error *err
     enum facet_code rc = FACET_OK;
     struct buffer table = {0}, script = {0};
     const msgpack_object *result = NULL;
-    TRY(shell_call_for_result(shell, &result, err));
+    TRY(shell_call_method(shell, &result, err));
     struct facet_slice name = wire_get_bytes(result, "name"), indexed;
     if (profile_indexed_table(name, &indexed)) {
         printf("# A reverse table, to read with get and scan. It holds the indexes of '%s'.\n",
@@ -212,8 +234,7 @@ static enum facet_code run_describe(struct shell *shell, struct facet_error *err
         write_family(&script, &families.ptr[i]);
     }
     buffer_add_byte(&script, '\n');
-    TRY(write_indexes(shell, buffer_text(&table), &script, err));
-    TRY(shell_describe_hooks(shell, buffer_text(&table), &script, err));
+    TRY(write_attachments(shell, buffer_text(&table), &script, err));
     if (!enabled) {
         buffer_format(&script, "disable %s\n", buffer_text(&table));
     }
@@ -227,7 +248,7 @@ out:
 static enum facet_code run_list_indexes(struct shell *shell, struct facet_error *err)
 {
     const msgpack_object *result = NULL;
-    CHECK(shell_call_for_result(shell, &result, err));
+    CHECK(shell_call_method(shell, &result, err));
     struct grid *grid = GRID_OPEN("INDEX", "STATE", "DEFINITION");
     struct buffer definition = {0};
     msgpack_object_array indexes = wire_get_array(result, "indexes");
@@ -251,9 +272,9 @@ const struct shell_verb shell_describe_verbs[] = {
     {"list_indexes", "'TABLE'", "List a table's indexes.", NULL, 1, 1, run_list_indexes,
      .method = "list_indexes"},
     {"exists", "'TABLE'", "Say whether a table exists.", NULL, 1, 1, .run = run_exists},
-    {"is_enabled", "'TABLE'", "Say whether a table is enabled.", NULL, 1, 1, run_is_enabled,
+    {"is_enabled", "'TABLE'", "Say whether a table is enabled.", NULL, 1, 1, run_is_in_state,
      .method = "describe_table"},
-    {"is_disabled", "'TABLE'", "Say whether a table is disabled.", NULL, 1, 1, run_is_disabled,
+    {"is_disabled", "'TABLE'", "Say whether a table is disabled.", NULL, 1, 1, run_is_in_state,
      .method = "describe_table"},
     {0},
 };

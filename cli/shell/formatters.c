@@ -1,5 +1,6 @@
 #include "cli/shell/formatters.h"
 
+#include "base/codec.h"
 #include "base/error.h"
 #include "base/number.h"
 
@@ -36,10 +37,7 @@ static void write_boolean(struct buffer *out, struct facet_slice value)
 
 static void write_double(struct buffer *out, struct facet_slice value)
 {
-    union {
-        int64_t bits;
-        double number;
-    } read = {integer_of(value)};
+    union codec_double read = {.bits = (uint64_t)integer_of(value)};
     if (isfinite(read.number)) {
         buffer_add(out, slice_of(number_format_float(read.number).text));
     } else {

@@ -4,7 +4,6 @@
 #include "cli/output.h"
 #include "cli/shell/complete.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <histedit.h>
 #include <locale.h>

@@ -20,7 +20,6 @@ struct reading {
     const struct formatter *formatter; /* For the other columns; may be NULL. */
     int64_t max_length;                /* Negative for no limit. */
     bool counts_only;
-    uint64_t rows;
     struct cell_printer printer;
     struct buffer formatted;
 };
@@ -133,44 +132,34 @@ static enum facet_code add_range(struct reading *reading, struct facet_error *er
     return FACET_OK;
 }
 
-static enum facet_code print_cell(struct reading *reading, struct printed_cell cell,
+static enum facet_code print_cell(struct cell_printer *printer, struct printed_cell *cell,
                                   struct facet_error *err)
 {
-    const struct formatter *formatter = map_find(&reading->formatters, cell.column);
+    struct reading *reading = printer->context;
+    if (reading->counts_only) {
+        return FACET_OK;
+    }
+    const struct formatter *formatter = map_find(&reading->formatters, cell->column);
     formatter = formatter != NULL ? formatter : reading->formatter;
     if (formatter != NULL) {
-        if (formatter_apply(formatter, cell.value, &reading->formatted, err) != FACET_OK) {
-            error_wrap(err, "row '%s', column '%s'", SHOWN(cell.row), SHOWN(cell.column));
+        if (formatter_apply(formatter, cell->value, &reading->formatted, err) != FACET_OK) {
+            error_wrap(err, "row '%s', column '%s'", SHOWN(cell->row), SHOWN(cell->column));
             return err->code;
         }
-        cell.value = buffer_slice(&reading->formatted);
+        cell->value = buffer_slice(&reading->formatted);
     }
-    if (reading->max_length >= 0 && cell.value.size > (size_t)reading->max_length) {
-        cell.value.size = (size_t)reading->max_length;
+    if (reading->max_length >= 0 && cell->value.size > (size_t)reading->max_length) {
+        cell->value.size = (size_t)reading->max_length;
     }
-    cells_print(&reading->printer, &cell);
-    return FACET_OK;
-}
-
-static enum facet_code print_page(void *context, const msgpack_object *result,
-                                  struct facet_error *err)
-{
-    struct reading *reading = context;
-    msgpack_object_array rows = wire_get_array(result, "rows");
-    for (const msgpack_object *row = rows.ptr; rows.size-- > 0; row++) {
-        msgpack_object_array cells = wire_get_array(row, "cells");
-        reading->rows += cells.size > 0 && !wire_get_bool(row, "continued");
-        for (uint32_t i = 0; i < cells.size && !reading->counts_only; i++) {
-            CHECK(print_cell(reading, cells_read(wire_get_bytes(row, "row"), &cells.ptr[i]), err));
-        }
-    }
+    cells_print(printer, cell);
     return FACET_OK;
 }
 
 static enum facet_code start_reading(struct reading *reading, struct shell *shell,
                                      struct facet_error *err)
 {
-    *reading = (struct reading){.shell = shell, .max_length = -1};
+    *reading = (struct reading){
+        .shell = shell, .max_length = -1, .printer = {.take = print_cell, .context = reading}};
     CHECK(shell_take_options(shell, shell->verb->min_arguments, &reading->options, err));
     return shell_table_params(shell, &reading->params, err);
 }
@@ -178,12 +167,13 @@ static enum facet_code start_reading(struct reading *reading, struct shell *shel
 static enum facet_code read_rows(struct reading *reading, const char *method,
                                  struct facet_error *err)
 {
-    enum facet_code rc =
-        cli_pages(reading->shell->cli, method, &reading->params, print_page, reading, err);
+    enum facet_code rc = cli_pages(reading->shell->cli, method, &reading->params, cells_print_rows,
+                                   &reading->printer, err);
     cells_close(&reading->printer);
     buffer_fini(&reading->formatted);
-    if (rc == FACET_OK && !reading->counts_only && (grid_on_terminal() || reading->rows == 0)) {
-        output_note("%" PRIu64 " row(s)", reading->rows);
+    if (rc == FACET_OK && !reading->counts_only &&
+        (grid_on_terminal() || reading->printer.rows == 0)) {
+        output_note("%" PRIu64 " row(s)", reading->printer.rows);
     }
     return rc;
 }
@@ -237,28 +227,22 @@ static enum facet_code run_count(struct shell *shell, struct facet_error *err)
     } else {
         const msgpack_object *result = NULL;
         CHECK(cli_call(shell->cli, "count", &reading.params, &result, err));
-        reading.rows = (uint64_t)wire_get_int(result, "count", 0);
+        reading.printer.rows = (uint64_t)wire_get_int(result, "count", 0);
     }
-    printf("%" PRIu64 "\n", reading.rows);
+    printf("%" PRIu64 "\n", reading.printer.rows);
     return FACET_OK;
 }
 
-static enum facet_code print_counter(void *context, const msgpack_object *result,
+static enum facet_code print_counter(struct cell_printer *printer, struct printed_cell *cell,
                                      struct facet_error *err)
 {
-    bool *found = context;
-    msgpack_object_array rows = wire_get_array(result, "rows");
-    msgpack_object_array cells = wire_get_array(rows.size > 0 ? rows.ptr : NULL, "cells");
-    if (cells.size > 0) {
-        struct facet_slice value = cells_read(SLICE_EMPTY, cells.ptr).value;
-        int64_t count = 0;
-        if (!number_parse_be64(value, &count)) {
-            return error_set(err, FACET_INVALID, "the value '%s' is no 8-byte counter",
-                             SHOWN(value));
-        }
-        printf("COUNTER VALUE = %" PRId64 "\n", count);
-        *found = true;
+    (void)printer;
+    int64_t count = 0;
+    if (!number_parse_be64(cell->value, &count)) {
+        return error_set(err, FACET_INVALID, "the value '%s' is no 8-byte counter",
+                         SHOWN(cell->value));
     }
+    printf("COUNTER VALUE = %" PRId64 "\n", count);
     return FACET_OK;
 }
 
@@ -271,9 +255,9 @@ static enum facet_code run_get_counter(struct shell *shell, struct facet_error *
     CHECK(shell_column(shell, &shell->arguments[2], &column, err));
     wire_array(wire_key(&params, "columns"), 1);
     wire_bytes(params.out, column);
-    bool found = false;
-    CHECK(cli_pages(shell->cli, "get", &params, print_counter, &found, err));
-    if (!found) {
+    struct cell_printer printer = {.take = print_counter};
+    CHECK(cli_pages(shell->cli, "get", &params, cells_print_rows, &printer, err));
+    if (printer.cells == 0) {
         output_note("no counter in column '%s' of that row", SHOWN(column));
     }
     return FACET_OK;

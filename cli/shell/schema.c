@@ -1,6 +1,5 @@
 /* The statements that change tables and their indexes. */
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/job.h"
 #include "cli/output.h"
 #include "cli/shell/arguments.h"
@@ -221,8 +220,7 @@ static enum facet_code run_with_families(struct shell *shell, struct facet_error
     }
     if (families.count == 0 && shell->verb->options == alter_options) {
         /* Nothing changes, but a misspelt table is still an error. */
-        CHECK(shell_table_params(shell, &params, err));
-        return cli_call(shell->cli, "describe_table", &params, NULL, err);
+        return shell_call_on_table(shell, "describe_table", NULL, err);
     }
     CHECK(cli_call(shell->cli, shell->verb->method, &params, &result, err));
     if (splits != NULL && !wire_get_bool(result, "split")) {
@@ -238,21 +236,17 @@ static enum facet_code run_with_families(struct shell *shell, struct facet_error
 /* HBase makes the table anew, so scripts expect it enabled afterwards. */
 static enum facet_code run_truncate(struct shell *shell, struct facet_error *err)
 {
-    CHECK(shell_call_method(shell, err));
-    struct wire_list params;
-    CHECK(shell_table_params(shell, &params, err));
-    return cli_call(shell->cli, "enable_table", &params, NULL, err);
+    CHECK(shell_call_method(shell, NULL, err));
+    return shell_call_on_table(shell, "enable_table", NULL, err);
 }
 
 static enum facet_code check_family(struct shell *shell, const struct shell_value *family,
                                     struct facet_error *err)
 {
-    struct wire_list params;
     struct facet_slice name = SLICE_EMPTY;
     const msgpack_object *table = NULL;
     CHECK(shell_bytes(shell, family, &name, err));
-    CHECK(shell_table_params(shell, &params, err));
-    CHECK(cli_call(shell->cli, "describe_table", &params, &table, err));
+    CHECK(shell_call_on_table(shell, "describe_table", &table, err));
     msgpack_object_array families = wire_get_array(table, "families");
     for (uint32_t i = 0; i < families.size; i++) {
         if (slice_equal(wire_get_bytes(&families.ptr[i], "name"), name)) {
@@ -275,7 +269,7 @@ static enum facet_code run_on_whole_table(struct shell *shell, struct facet_erro
     }
     bool narrowed = shell->count > 1;
     shell->count = 1;
-    CHECK(shell_call_method(shell, err));
+    CHECK(shell_call_method(shell, NULL, err));
     if (narrowed) {
         output_note("notice: %s works on all of a table's families", shell->verb->name);
     }
@@ -285,7 +279,7 @@ static enum facet_code run_on_whole_table(struct shell *shell, struct facet_erro
 static enum facet_code run_create_index(struct shell *shell, struct facet_error *err)
 {
     const msgpack_object *result = NULL;
-    CHECK(shell_call_for_result(shell, &result, err));
+    CHECK(shell_call_method(shell, &result, err));
     return cli_job_wait_for_index(shell->cli, wire_get_int(result, "job", 0), err);
 }
 
@@ -315,15 +309,15 @@ const struct shell_verb shell_schema_verbs[] = {
      "create_index 'users', 'age', {COLUMN => 'attr:age', TYPE => 'int'}\n"
      "create_index 'users', 'tag', {QUALIFIERS => 'bhvr:tag/'}",
      3, 3, run_create_index, .method = "create_index", .second = "index"},
-    {"drop_index", "'TABLE', 'INDEX'", "Remove an index.", NULL, 2, 2, shell_call_method,
-     .method = "drop_index", .second = "index", .done = "Dropped index"},
-    {"enable", "'TABLE'", "Open a disabled table again.", NULL, 1, 1, shell_call_method,
-     .method = "enable_table", .done = "Enabled table"},
-    {"disable", "'TABLE'", "Refuse reads and writes of a table.", NULL, 1, 1, shell_call_method,
+    {"drop_index", "'TABLE', 'INDEX'", "Remove an index.", NULL, 2, 2, .method = "drop_index",
+     .second = "index", .done = "Dropped index"},
+    {"enable", "'TABLE'", "Open a disabled table again.", NULL, 1, 1, .method = "enable_table",
+     .done = "Enabled table"},
+    {"disable", "'TABLE'", "Refuse reads and writes of a table.", NULL, 1, 1,
      .method = "disable_table", .done = "Disabled table"},
     {"truncate", "'TABLE'", "Delete every row, keeping families and indexes.", NULL, 1, 1,
      run_truncate, "truncate_preserve", .method = "truncate_table", .done = "Truncated table"},
-    {"drop", "'TABLE'", "Remove a table with its rows and indexes.", NULL, 1, 1, shell_call_method,
+    {"drop", "'TABLE'", "Remove a table with its rows and indexes.", NULL, 1, 1,
      .method = "drop_table", .done = "Dropped table"},
     {"flush", "'TABLE' [, 'FAMILY']", "Write a table's memory buffers to its files.", NULL, 1, 2,
      run_on_whole_table, .method = "flush", .done = "Flushed table"},

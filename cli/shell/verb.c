@@ -95,14 +95,11 @@ const struct shell_verb *shell_verb_at(size_t position)
         shell_read_verbs,   shell_write_verbs,    session_verbs,
     };
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        size_t count = 0;
-        while (groups[i][count].name != NULL) {
-            count++;
+        for (const struct shell_verb *verb = groups[i]; verb->name != NULL; verb++) {
+            if (position-- == 0) {
+                return verb;
+            }
         }
-        if (position < count) {
-            return &groups[i][position];
-        }
-        position -= count;
     }
     return NULL;
 }
@@ -132,7 +129,8 @@ enum facet_code shell_run(struct shell *shell, const struct shell_statement *sta
                           err, FACET_INVALID, "too %s arguments; write %s %s", few ? "few" : "many",
                           verb->name, verb->usage);
     }
-    enum facet_code rc = verb->run(shell, err);
+    enum facet_code rc =
+        verb->run != NULL ? verb->run(shell, err) : shell_call_method(shell, NULL, err);
     if (rc == FACET_OK && shell->ignored.size > 0) {
         output_note("notice: no effect in Facet: %s", buffer_text(&shell->ignored));
     }
@@ -213,8 +211,8 @@ static enum facet_code pack_options(struct shell *shell, const struct shell_valu
     return FACET_OK;
 }
 
-enum facet_code shell_call_for_result(struct shell *shell, const msgpack_object **result,
-                                      struct facet_error *err)
+enum facet_code shell_call_method(struct shell *shell, const msgpack_object **result,
+                                  struct facet_error *err)
 {
     const struct shell_verb *verb = shell->verb;
     struct wire_list params;
@@ -231,9 +229,4 @@ enum facet_code shell_call_for_result(struct shell *shell, const msgpack_object 
         shell_confirm(verb->done, shell->arguments[names - 1].text);
     }
     return FACET_OK;
-}
-
-enum facet_code shell_call_method(struct shell *shell, struct facet_error *err)
-{
-    return shell_call_for_result(shell, NULL, err);
 }

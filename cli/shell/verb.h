@@ -42,7 +42,7 @@ struct shell_verb {
     const struct shell_option *options;
     const char *const *tuning; /* HBase's options that mean nothing here; ends in NULL. */
 
-    /* For shell_call_method(). */
+    /* For shell_call_method(), which is all that a verb without `run` does. */
     const char *method;
     const char *second; /* The parameter that the argument after the table becomes. */
     const char *done;   /* What to tell a person afterwards, such as "Dropped table". */
@@ -59,10 +59,10 @@ enum facet_code shell_run(struct shell *shell, const struct shell_statement *sta
                           struct facet_error *err);
 
 /* Runs a verb of the form `'TABLE' [, 'NAME'] [, {OPTIONS}]` that is one call of its `method`. The
- * options become parameters under their names in lower case, so the server checks them. */
-enum facet_code shell_call_method(struct shell *shell, struct facet_error *err);
-enum facet_code shell_call_for_result(struct shell *shell, const msgpack_object **result,
-                                      struct facet_error *err);
+ * options become parameters under their names in lower case, so the server checks them.
+ * `result` may be NULL. */
+enum facet_code shell_call_method(struct shell *shell, const msgpack_object **result,
+                                  struct facet_error *err);
 
 /* A copy of the name through toupper or tolower: options are upper case, parameters lower. */
 struct facet_slice shell_recase(struct arena *arena, struct facet_slice name, int (*change)(int));
