@@ -30,10 +30,11 @@ struct profile_change {
     bool if_changed;  /* Put: skip a value that is current, unless a TTL needs renewing. */
     bool match_value; /* Delete: only versions with this value. */
     bool newest_only; /* Delete: only the newest of a column's matching versions. */
-    struct profile_delete_part *part; /* Delete of a row or family: only some columns. */
 
     bool be64;     /* Increment: 8 big-endian bytes instead of decimal text. */
     int64_t delta; /* Increment. */
+
+    struct profile_delete_part *part; /* Delete of a row or family: only some columns. */
 };
 
 /* What a change did. */
