@@ -39,6 +39,94 @@ roaring_bitmap_t *rowset_edit(struct rowset **rows)
     return (*rows)->bits;
 }
 
+/* Debian builds CRoaring for the oldest processors, with no vector instructions and not even one
+ * that counts bits. So two dense containers, where most of a count's time goes, are met here. */
+
+enum {
+    WORDS = BITSET_CONTAINER_SIZE_IN_WORDS,
+    /* CRoaring lists up to 4,096 rows, but listing so many costs more than the next intersection.
+     * It can work on such a bitset, though not serialize it. */
+    MOST_LISTED_ROWS = 128,
+};
+
+typedef uint64_t word_vector __attribute__((vector_size(32), aligned(8), may_alias));
+
+static inline __attribute__((always_inline)) int and_words(uint64_t *out, const uint64_t *a,
+                                                           const uint64_t *b, uint64_t flip)
+{
+    int count = 0;
+    for (size_t i = 0; i < WORDS; i += sizeof(word_vector) / sizeof(*out)) {
+        word_vector both = *(const word_vector *)&a[i] & (*(const word_vector *)&b[i] ^ flip);
+        *(word_vector *)&out[i] = both;
+        count += __builtin_popcountll(both[0]) + __builtin_popcountll(both[1]) +
+                 __builtin_popcountll(both[2]) + __builtin_popcountll(both[3]);
+    }
+    return count;
+}
+
+#ifdef __x86_64__
+static __attribute__((target("avx2,popcnt"))) int and_words_avx2(uint64_t *out, const uint64_t *a,
+                                                                 const uint64_t *b, uint64_t flip)
+{
+    return and_words(out, a, b, flip);
+}
+#endif
+
+static int and_bitsets(uint64_t *out, const uint64_t *a, const uint64_t *b, uint64_t flip)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        return and_words_avx2(out, a, b, flip);
+    }
+#endif
+    return and_words(out, a, b, flip);
+}
+
+static void *intersect_bitsets(const bitset_container_t *a, const bitset_container_t *b,
+                               bool without, uint8_t *type)
+{
+    bitset_container_t *both = memory_require(bitset_container_create());
+    both->cardinality = and_bitsets(both->array, a->array, b->array, without ? UINT64_MAX : 0);
+    if (both->cardinality > MOST_LISTED_ROWS) {
+        *type = BITSET_CONTAINER_TYPE_CODE;
+        return both;
+    }
+    *type = ARRAY_CONTAINER_TYPE_CODE;
+    void *list = array_container_from_bitset(both);
+    bitset_container_free(both);
+    return list;
+}
+
+struct rowset *rowset_intersect(const struct rowset *a, const struct rowset *b, bool without)
+{
+    struct rowset *rows = rowset_new();
+    const roaring_array_t *left = &a->bits->high_low_container;
+    const roaring_array_t *right = &b->bits->high_low_container;
+    for (int32_t i = 0; i < left->size; i++) {
+        int32_t at = ra_get_index(right, left->keys[i]);
+        uint8_t type = left->typecodes[i];
+        void *kept = left->containers[i];
+        if (at < 0 && !without) {
+            continue;
+        }
+        if (at < 0) {
+            kept = container_clone(kept, type);
+        } else if (type == BITSET_CONTAINER_TYPE_CODE && right->typecodes[at] == type) {
+            kept = intersect_bitsets(kept, right->containers[at], without, &type);
+        } else if (without) {
+            kept = container_andnot(kept, type, right->containers[at], right->typecodes[at], &type);
+        } else {
+            kept = container_and(kept, type, right->containers[at], right->typecodes[at], &type);
+        }
+        if (container_nonzero_cardinality(memory_require(kept), type)) {
+            ra_append(&rows->bits->high_low_container, left->keys[i], kept, type);
+        } else {
+            container_free(kept, type);
+        }
+    }
+    return rows;
+}
+
 struct rowset_cursor rowset_after(const struct rowset *rows, uint32_t number)
 {
     struct rowset_cursor cursor;

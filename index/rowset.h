@@ -32,6 +32,9 @@ static inline bool rowset_has(const struct rowset *rows, uint32_t number)
     return roaring_bitmap_contains(rows->bits, number);
 }
 
+/* The rows of `a` that are in `b` or, with `without`, are not. */
+struct rowset *rowset_intersect(const struct rowset *a, const struct rowset *b, bool without);
+
 /* Goes through the numbers in ascending order. The set must not change meanwhile. */
 struct rowset_cursor {
     roaring_uint32_iterator_t at;

@@ -29,10 +29,7 @@ static struct plan_set intersect(struct plan_set a, struct plan_set b)
     if (a.inverted) {
         return (struct plan_set){rowset_of(roaring_bitmap_or(a.rows->bits, b.rows->bits)), true};
     }
-    return (struct plan_set){rowset_of(b.inverted
-                                           ? roaring_bitmap_andnot(a.rows->bits, b.rows->bits)
-                                           : roaring_bitmap_and(a.rows->bits, b.rows->bits)),
-                             false};
+    return (struct plan_set){rowset_intersect(a.rows, b.rows, b.inverted), false};
 }
 
 static bool is_exact(const struct outcome *outcome)
