@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "index/build/fold.h"
+#include "index/chunks.h"
 #include "index/derive.h"
 #include "index/kinds/kinds.h"
 #include "profile/limits.h"
@@ -90,6 +92,7 @@ static void stage_bit(const struct upkeep *upkeep, const struct index_derived *e
     if (entry->outcome == INDEX_ENTRY && index->ready != NULL && index->kind->unqueryable == NULL) {
         index_bitmaps_stage(upkeep->bitmaps, upkeep->edit->txn, index->ready, entry->encoded,
                             number, present);
+        chunks_stage_change(upkeep->edit->txn, index, entry->encoded, number, present);
     }
 }
 
@@ -168,6 +171,7 @@ static enum facet_code stage_entries(void *context, const struct profile_attachm
                                      struct profile_edit *edit, struct facet_error *err)
 {
     struct upkeep upkeep = {.bitmaps = context, .index = attachment->state, .edit = edit};
+    CHECK(chunks_open_journal(profile_txn_view(edit->txn), upkeep.index, err));
     enum facet_code rc = stage_columns(&upkeep, err);
     buffer_fini(&upkeep.old.bytes);
     buffer_fini(&upkeep.new.bytes);
@@ -195,6 +199,23 @@ static enum facet_code derive_entry(const struct profile_view *view,
     return rc;
 }
 
+static enum facet_code sweep_indexes(void *bitmaps, struct profile_db *db, struct facet_slice table,
+                                     struct facet_error *err)
+{
+    return index_fold_due(bitmaps, db, table, err);
+}
+
+/* The journal names the values that the rows had. */
+static enum facet_code erase_rows(void *bitmaps, const struct profile_attachment *attachment,
+                                  const struct profile_view *view,
+                                  const struct profile_table *table,
+                                  const struct profile_erased *rows, size_t count,
+                                  struct facet_error *err)
+{
+    (void)rows, (void)count;
+    return index_fold_all(bitmaps, view->db, table->name, attachment->name, err);
+}
+
 struct profile_observer index_hook_observer(struct index_bitmaps *bitmaps)
 {
     return (struct profile_observer){
@@ -205,5 +226,7 @@ struct profile_observer index_hook_observer(struct index_bitmaps *bitmaps)
         .before = check_puts,
         .stage = stage_entries,
         .derive = derive_entry,
+        .sweep = sweep_indexes,
+        .erase = erase_rows,
     };
 }

@@ -15,7 +15,7 @@ enum facet_code store_open(struct engine *engine, const struct store_options *op
 {
     enum facet_code rc = FACET_OK;
     struct store *opened = memory_zeroed(1, sizeof(*opened));
-    opened->bitmaps = index_bitmaps_new(options->bitmap_bytes);
+    opened->bitmaps = index_bitmaps_new(options->bitmap_bytes, options->common_rows);
     opened->hooks = hooks_new(options->plugin_folder, opened->bitmaps);
 
     const struct profile_observer observers[] = {

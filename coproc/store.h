@@ -9,6 +9,7 @@ struct store_options {
     bool skip_sync;
     int64_t sweep_interval_ms;
     size_t bitmap_bytes;
+    size_t common_rows;        /* From which a value's bitmap is stored. 0: the default. */
     const char *plugin_folder; /* NULL or empty: only the built-in plugins. */
 };
 

@@ -13,7 +13,8 @@ enum {
     MAX_RING_CHANGES = 256 * 1024,
     CHANGES_BETWEEN_WEIGHINGS = 256,
     CONTAINER_OVERHEAD_BYTES = 64,
-    UNKNOWN_ROWS = 0, /* No row has this number. */
+    COMMON_ROWS = 4096, /* Fewer entries are read in about a millisecond. */
+    UNKNOWN_ROWS = 0,   /* No row has this number. */
 };
 
 /* A value is known by a 128-bit hash, so that a commit copies and allocates nothing. */
@@ -33,6 +34,7 @@ struct cached {
 
 struct index_bitmaps {
     size_t budget_bytes, ring_size;
+    struct index_upkeep upkeep;
 
     pthread_mutex_t lock; /* Guards the rest. */
     void *tree;
@@ -43,7 +45,7 @@ struct index_bitmaps {
     uint64_t forgotten; /* The latest commit that has lost a change to the ring's turning. */
 };
 
-struct index_bitmaps *index_bitmaps_new(size_t budget_bytes)
+struct index_bitmaps *index_bitmaps_new(size_t budget_bytes, size_t common_rows)
 {
     struct index_bitmaps *bitmaps = memory_zeroed(1, sizeof(*bitmaps));
     size_t changes = budget_bytes / RING_SHARE / sizeof(struct change);
@@ -52,6 +54,8 @@ struct index_bitmaps *index_bitmaps_new(size_t budget_bytes)
     bitmaps->ring = memory_zeroed(bitmaps->ring_size, sizeof(struct change));
     bitmaps->budget_bytes = budget_bytes - budget_bytes / RING_SHARE;
     pthread_mutex_init(&bitmaps->lock, NULL);
+    pthread_mutex_init(&bitmaps->upkeep.lock, NULL);
+    bitmaps->upkeep.common_rows = common_rows > 0 ? common_rows : COMMON_ROWS;
     TAILQ_INIT(&bitmaps->by_use);
     return bitmaps;
 }
@@ -68,9 +72,15 @@ void index_bitmaps_free(struct index_bitmaps *bitmaps)
     if (bitmaps != NULL) {
         tdestroy(bitmaps->tree, free_cached);
         pthread_mutex_destroy(&bitmaps->lock);
+        pthread_mutex_destroy(&bitmaps->upkeep.lock);
         free(bitmaps->ring);
         free(bitmaps);
     }
+}
+
+struct index_upkeep *index_bitmaps_upkeep(struct index_bitmaps *bitmaps)
+{
+    return &bitmaps->upkeep;
 }
 
 /* The cache's address varies between runs, so values cannot be chosen to collide. */
@@ -119,15 +129,6 @@ static void weigh(struct index_bitmaps *bitmaps, struct cached *cached)
     }
 }
 
-static void set_member(struct rowset **rows, uint32_t number, bool present)
-{
-    if (present) {
-        roaring_bitmap_add(rowset_edit(rows), number);
-    } else {
-        roaring_bitmap_remove(rowset_edit(rows), number);
-    }
-}
-
 struct staged {
     struct index_bitmaps *bitmaps;
     struct change change;
@@ -148,7 +149,7 @@ static void record_change(struct profile_txn *txn, uint64_t commit, void *contex
     if (cached != NULL && slot->number == UNKNOWN_ROWS) {
         evict(bitmaps, cached);
     } else if (cached != NULL) {
-        set_member(&cached->rows, slot->number, slot->present);
+        rowset_set(&cached->rows, slot->number, slot->present);
         if (++cached->unweighed_changes == CHANGES_BETWEEN_WEIGHINGS) {
             weigh(bitmaps, cached);
         }
@@ -242,7 +243,7 @@ struct rowset *index_bitmaps_find(struct index_bitmaps *bitmaps, const struct pr
     pthread_mutex_unlock(&bitmaps->lock);
 
     for (size_t i = 0; rows != NULL && i < unseen.count; i++) {
-        set_member(&rows, unseen.changes[i].number, !unseen.changes[i].present);
+        rowset_set(&rows, unseen.changes[i].number, !unseen.changes[i].present);
     }
     arena_fini(&unseen.arena);
     return rows;
@@ -268,7 +269,7 @@ bool index_bitmaps_offer(struct index_bitmaps *bitmaps, const struct profile_vie
     bool added = !known && list_unseen(bitmaps, view, cached->key, &unseen);
     if (added) {
         for (size_t i = unseen.count; i-- > 0;) {
-            set_member(&cached->rows, unseen.changes[i].number, unseen.changes[i].present);
+            rowset_set(&cached->rows, unseen.changes[i].number, unseen.changes[i].present);
         }
         memory_require(tsearch(cached, &bitmaps->tree, XXH128_cmp));
         TAILQ_INSERT_TAIL(&bitmaps->by_use, cached, link);

@@ -10,10 +10,22 @@
 #include "index/rowset.h"
 #include "profile/write/edit.h"
 
+#include <pthread.h>
+
 struct index_bitmaps;
 
-struct index_bitmaps *index_bitmaps_new(size_t budget_bytes);
+/* `common_rows` may be 0, for the default. */
+struct index_bitmaps *index_bitmaps_new(size_t budget_bytes, size_t common_rows);
 void index_bitmaps_free(struct index_bitmaps *bitmaps);
+
+/* What the readers and keepers of stored bitmaps (chunks.h) share. */
+struct index_upkeep {
+    size_t common_rows;       /* A value with this many is worth storing. */
+    pthread_mutex_t lock;     /* One fold or survey at a time. Taken before the store's locks. */
+    _Atomic unsigned waiting; /* Erasures that want the lock, to which a survey gives way. */
+};
+
+struct index_upkeep *index_bitmaps_upkeep(struct index_bitmaps *bitmaps);
 
 /* Whoever stages an entry that gains or loses a row in an index's ready space calls this too, and
  * only then: not for an entry that is merely rewritten. `value` is encoded. It takes effect when

@@ -128,6 +128,7 @@ enum facet_code index_definition_new(const struct index_kind *const *kinds,
     }
     made->name = attachment->name;
     made->ready = attachment->spaces[INDEX_READY_SPACE];
+    made->chunks = attachment->spaces[INDEX_CHUNKS_SPACE];
     if (json_is_true(json_object_get(attachment->config, "settling"))) {
         made->building = attachment->spaces[INDEX_BUILDING_SPACE];
     } else {

@@ -22,6 +22,7 @@ enum {
     INDEX_READY_SPACE,
     INDEX_BUILDING_SPACE,
     INDEX_NOTES_SPACE,
+    INDEX_CHUNKS_SPACE,
 };
 
 /* An index as a user asks for it. */
@@ -43,6 +44,7 @@ struct index_definition {
     struct index_column columns[INDEX_MAX_COLUMNS];
     struct facet_slice column_names[INDEX_MAX_COLUMNS]; /* As in the spec. */
     const struct profile_space *ready; /* Complete; NULL until the first build ends. */
+    struct profile_space *chunks;      /* The stored bitmaps of `ready`, or NULL: see chunks.h. */
 
     /* Where a build has writers record their changes: see build.c. At most one is set. */
     const struct profile_space *notes, *building;

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <endian.h>
+
 struct rowset *rowset_of(roaring_bitmap_t *bits)
 {
     struct rowset *rows = memory_zeroed(1, sizeof(*rows));
@@ -37,6 +39,11 @@ roaring_bitmap_t *rowset_edit(struct rowset **rows)
         *rows = copy;
     }
     return (*rows)->bits;
+}
+
+void rowset_set(struct rowset **rows, uint32_t number, bool present)
+{
+    (present ? roaring_bitmap_add : roaring_bitmap_remove)(rowset_edit(rows), number);
 }
 
 /* Debian builds CRoaring for the oldest processors, with no vector instructions and not even one
@@ -125,6 +132,104 @@ struct rowset *rowset_intersect(const struct rowset *a, const struct rowset *b, 
         }
     }
     return rows;
+}
+
+void rowset_serialize(const struct rowset *rows, struct buffer *out)
+{
+    roaring_bitmap_t *copy = memory_require(roaring_bitmap_copy(rows->bits));
+    roaring_bitmap_repair_after_lazy(copy); /* It lists the rows of thin bitsets. */
+    roaring_bitmap_portable_serialize(
+        copy, buffer_extend(out, roaring_bitmap_portable_size_in_bytes(copy)));
+    roaring_bitmap_free(copy);
+}
+
+/* Chunks */
+
+enum {
+    BITSET_BYTES = ROWSET_CHUNK_ROWS / 8
+};
+
+void rowset_put_chunk(const struct rowset *rows, uint32_t chunk, struct buffer *out)
+{
+    const roaring_array_t *all = &rows->bits->high_low_container;
+    int32_t at = ra_get_index(all, (uint16_t)chunk);
+    size_t count =
+        at < 0 ? 0 : (size_t)container_get_cardinality(all->containers[at], all->typecodes[at]);
+    bool listed = count * sizeof(uint16_t) < BITSET_BYTES;
+    if (!listed && all->typecodes[at] == BITSET_CONTAINER_TYPE_CODE) {
+        const bitset_container_t *bitset = all->containers[at];
+        char *bytes = buffer_extend(out, BITSET_BYTES);
+        for (size_t i = 0; i < WORDS; i++) {
+            uint64_t word = htole64(bitset->array[i]);
+            memcpy(&bytes[i * sizeof(word)], &word, sizeof(word));
+        }
+        return;
+    }
+    size_t size = listed ? count * sizeof(uint16_t) : BITSET_BYTES;
+    if (size == 0) {
+        return;
+    }
+    unsigned char *bytes = memset(buffer_extend(out, size), 0, size);
+    struct rowset_cursor cursor = rowset_after(rows, chunk * ROWSET_CHUNK_ROWS - (chunk > 0));
+    uint32_t number;
+    for (size_t i = 0; i < count && rowset_next(&cursor, &number); i++) {
+        uint16_t low = (uint16_t)number, stored = htole16(low);
+        if (listed) {
+            memcpy(&bytes[i * sizeof(stored)], &stored, sizeof(stored));
+        } else {
+            bytes[low / 8] |= (unsigned char)(1U << low % 8);
+        }
+    }
+}
+
+static void *read_bitset(struct facet_slice bytes, uint8_t *type)
+{
+    bitset_container_t *bitset = memory_require(bitset_container_create());
+    memcpy(bitset->array, bytes.data, BITSET_BYTES);
+    for (size_t i = 0; i < WORDS; i++) {
+        bitset->array[i] = le64toh(bitset->array[i]);
+    }
+    bitset->cardinality = and_bitsets(bitset->array, bitset->array, bitset->array, 0);
+    *type = BITSET_CONTAINER_TYPE_CODE;
+    if (bitset->cardinality > DEFAULT_MAX_SIZE) {
+        return bitset;
+    }
+    *type = ARRAY_CONTAINER_TYPE_CODE;
+    void *list = bitset->cardinality == DEFAULT_MAX_SIZE
+                     ? memory_require(array_container_from_bitset(bitset))
+                     : NULL;
+    bitset_container_free(bitset);
+    return list;
+}
+
+static void *read_list(struct facet_slice bytes, uint8_t *type)
+{
+    int32_t count = (int32_t)(bytes.size / sizeof(uint16_t));
+    array_container_t *list = memory_require(array_container_create_given_capacity(count));
+    memcpy(list->array, bytes.data, bytes.size);
+    list->cardinality = count;
+    *type = ARRAY_CONTAINER_TYPE_CODE;
+    for (int32_t i = 0; i < count; i++) {
+        list->array[i] = le16toh(list->array[i]);
+        if (i > 0 && list->array[i] <= list->array[i - 1]) {
+            array_container_free(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+bool rowset_add_chunk(struct rowset *rows, uint32_t chunk, struct facet_slice bytes)
+{
+    if (chunk > UINT16_MAX || bytes.size == 0 || bytes.size > BITSET_BYTES || bytes.size % 2 != 0) {
+        return false;
+    }
+    uint8_t type;
+    void *container = (bytes.size == BITSET_BYTES ? read_bitset : read_list)(bytes, &type);
+    if (container != NULL) {
+        ra_append(&rows->bits->high_low_container, (uint16_t)chunk, container, type);
+    }
+    return container != NULL;
 }
 
 struct rowset_cursor rowset_after(const struct rowset *rows, uint32_t number)

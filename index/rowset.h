@@ -2,6 +2,8 @@
 #ifndef INDEX_ROWSET_H
 #define INDEX_ROWSET_H
 
+#include "base/buffer.h"
+
 #include <roaring/roaring.h>
 #include <stdatomic.h>
 
@@ -22,6 +24,8 @@ void rowset_release(struct rowset *rows);
 /* The bits to change. If the set is shared, *rows first becomes a copy of its own. */
 roaring_bitmap_t *rowset_edit(struct rowset **rows);
 
+void rowset_set(struct rowset **rows, uint32_t number, bool present);
+
 static inline uint64_t rowset_count(const struct rowset *rows)
 {
     return roaring_bitmap_get_cardinality(rows->bits);
@@ -34,6 +38,27 @@ static inline bool rowset_has(const struct rowset *rows, uint32_t number)
 
 /* The rows of `a` that are in `b` or, with `without`, are not. */
 struct rowset *rowset_intersect(const struct rowset *a, const struct rowset *b, bool without);
+
+/* In CRoaring's portable form. Its own function would misread the result of an intersection. */
+void rowset_serialize(const struct rowset *rows, struct buffer *out);
+
+/* A chunk is the rows whose numbers give the same quotient by this. It is stored as their
+ * remainders, each a little-endian u16, or if that is no shorter as a bit for each, low bits first.
+ */
+enum {
+    ROWSET_CHUNK_ROWS = 65536
+};
+
+static inline size_t rowset_chunk_count(const struct rowset *rows)
+{
+    return (size_t)rows->bits->high_low_container.size;
+}
+
+/* Adds nothing for a chunk without rows. */
+void rowset_put_chunk(const struct rowset *rows, uint32_t chunk, struct buffer *out);
+
+/* For a set that is not shared, and has only earlier chunks. False if the bytes are damaged. */
+bool rowset_add_chunk(struct rowset *rows, uint32_t chunk, struct facet_slice bytes);
 
 /* Goes through the numbers in ascending order. The set must not change meanwhile. */
 struct rowset_cursor {

@@ -49,7 +49,7 @@ struct profile_family {
 };
 
 enum {
-    PROFILE_ATTACHMENT_SPACES = 3
+    PROFILE_ATTACHMENT_SPACES = 4
 };
 
 #define PROFILE_JOB_KIND "job"

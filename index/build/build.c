@@ -10,7 +10,7 @@
  * An index of an empty table starts at the second stage, with no notes, since making and dropping
  * a space is most of what it would cost. If the job then finds a row, it starts again at the first.
  *
- * Truncation needs no care: it empties all three spaces, and every later row is noted or kept. */
+ * Truncation needs no care: it empties all the spaces, and every later row is noted or kept. */
 #include "index/build/build.h"
 
 #include "base/error.h"
@@ -46,6 +46,7 @@ static void discard_spaces(struct profile_attachment_spec *next)
 static void swap_spaces(struct profile_attachment_spec *next)
 {
     next->spaces[INDEX_READY_SPACE] = next->spaces[INDEX_BUILDING_SPACE];
+    next->spaces[INDEX_CHUNKS_SPACE] = 0;
     discard_spaces(next);
 }
 

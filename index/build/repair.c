@@ -1,6 +1,7 @@
 #include "index/build/repair.h"
 
 #include "base/error.h"
+#include "index/chunks.h"
 #include "index/derive.h"
 
 struct batch {
@@ -36,8 +37,10 @@ static enum facet_code repair_key(struct profile_txn *txn, struct batch *batch,
     }
     /* The row number in a wrong entry may be another row's, so the bitmap is made anew. */
     if (batch->space == batch->index->ready && value_size > 0) {
-        index_bitmaps_stage_forget(batch->repairer->bitmaps, txn, batch->space,
-                                   slice_make(key.data, value_size));
+        struct facet_slice value = slice_make(key.data, value_size);
+        index_bitmaps_stage_forget(batch->repairer->bitmaps, txn, batch->space, value);
+        CHECK(chunks_open_journal(view, batch->index, err));
+        chunks_stage_change(txn, batch->index, value, CHUNKS_FORGET, false);
     }
     return FACET_OK;
 }

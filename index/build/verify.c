@@ -3,6 +3,7 @@
 #include "index/build/verify.h"
 
 #include "base/error.h"
+#include "index/build/fold.h"
 #include "index/build/repair.h"
 #include "index/build/walk.h"
 #include "profile/read/read.h"
@@ -157,12 +158,28 @@ static enum facet_code read_entries(struct audit *audit, struct facet_error *err
     return profile_cursor_close(&entries, rc, err);
 }
 
+static enum facet_code check_chunks(struct audit *audit, struct facet_error *err)
+{
+    struct facet_slice *wrong = NULL;
+    size_t count = 0;
+    CHECK(index_verify_chunks(audit->job, &audit->view, audit->repairer.bitmaps, &audit->arena,
+                              &wrong, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        index_report_problem(
+            &audit->report, INDEX_PROBLEM_STALE, SLICE_EMPTY,
+            wrong[i].size > 0 ? index_text(audit->index->type, wrong[i], &audit->arena) : wrong[i]);
+    }
+    audit->repairer.repaired += audit->repairer.bitmaps == NULL ? 0 : count;
+    return FACET_OK;
+}
+
 static enum facet_code compare(struct audit *audit, struct facet_error *err)
 {
     CHECK(job_expect_table(audit->job, err));
     CHECK(job_view_open(audit->job, &audit->view, err));
     audit->index = audit->view.attachment->state;
     CHECK(index_require_ready(audit->index, err));
+    CHECK(check_chunks(audit, err));
 
     const struct index_walk walk = {audit->job, &audit->report, take_entry, NULL, audit};
     struct buffer cursor = {0};

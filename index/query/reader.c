@@ -1,11 +1,14 @@
 #include "index/query/reader.h"
 
 #include "base/error.h"
+#include "index/chunks.h"
 #include "profile/read/column_walk.h"
 
 #include <inttypes.h>
 
 enum {
+    /* A value is looked for among the stored bitmaps once it has this share of their least rows. */
+    PROBE_SHARE = 16,
     /* A value with fewer rows is as quickly read again, and there may be millions of them. */
     MIN_BITMAP_ROWS = 64,
     /* With more rows awaiting the sweeper, reading entries beats correcting cached bitmaps. */
@@ -287,20 +290,13 @@ static enum facet_code entry_is_live(struct scanner *scanner, uint32_t number, b
     return FACET_OK;
 }
 
-/* Visits the current value if the cache has it. */
-static enum facet_code visit_cached(struct scanner *scanner, bool *cached, struct facet_error *err)
+/* Visits the current value, given all the rows that it has stored, which it takes. */
+static enum facet_code visit_bitmap(struct scanner *scanner, struct rowset *stored,
+                                    struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct reader *reader = scanner->reader;
-    struct value_rows rows = {.value = buffer_slice(&scanner->value)};
-    if (scanner->due != NULL) {
-        rows.many = index_bitmaps_find(reader->bitmaps, reader->view, scanner->scan->index->ready,
-                                       rows.value);
-    }
-    *cached = rows.many != NULL;
-    if (rows.many == NULL) {
-        return FACET_OK;
-    }
+    struct value_rows rows = {.value = buffer_slice(&scanner->value), .many = stored};
     reader->reads.bitmaps++;
     struct rowset *suspects = rowset_of(roaring_bitmap_and(scanner->due->bits, rows.many->bits));
     struct rowset_cursor cursor = rowset_after(suspects, 0);
@@ -316,6 +312,33 @@ out:
     rowset_release(suspects);
     rowset_release(rows.many);
     return rc;
+}
+
+/* Visits the current value if the cache has it. */
+static enum facet_code visit_cached(struct scanner *scanner, bool *cached, struct facet_error *err)
+{
+    struct reader *reader = scanner->reader;
+    struct rowset *rows = scanner->due == NULL ? NULL
+                                               : index_bitmaps_find(reader->bitmaps, reader->view,
+                                                                    scanner->scan->index->ready,
+                                                                    buffer_slice(&scanner->value));
+    *cached = rows != NULL;
+    return *cached ? visit_bitmap(scanner, rows, err) : FACET_OK;
+}
+
+/* The same if it has a stored bitmap. */
+static enum facet_code visit_chunks(struct scanner *scanner, bool *found, struct facet_error *err)
+{
+    struct reader *reader = scanner->reader;
+    const struct index_definition *index = scanner->scan->index;
+    struct facet_slice value = buffer_slice(&scanner->value);
+    struct rowset *rows = NULL;
+    CHECK(chunks_find(reader->view, index, value, &rows, err));
+    *found = rows != NULL;
+    if (*found && !index_bitmaps_offer(reader->bitmaps, reader->view, index->ready, value, rows)) {
+        scanner->scan->allowance -= (int64_t)(rowset_count(rows) / PROBE_SHARE);
+    }
+    return *found ? visit_bitmap(scanner, rows, err) : FACET_OK;
 }
 
 /* Gathers numbers in an array, and in a bitmap only once they are many. */
@@ -350,17 +373,25 @@ static bool offer(struct scanner *scanner, struct rowset *live, struct gatherer 
                                buffer_slice(&scanner->value), expired->many);
 }
 
-/* Reads the current value's entries and visits it. */
-static enum facet_code visit_stored(struct scanner *scanner, struct facet_error *err)
+/* Reads the current value's entries and visits it. Sets *skip if it needed only the first few. */
+static enum facet_code visit_stored(struct scanner *scanner, bool *skip, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct value_scan *scan = scanner->scan;
     struct facet_slice value = buffer_slice(&scanner->value);
     struct gatherer live = {0}, expired = {0};
     bool caching = scanner->due != NULL;
-    int64_t entries = 0;
+    int64_t entries = 0, probe_at = -1;
+    if (caching && scan->index->chunks != NULL) {
+        probe_at =
+            (int64_t)(index_bitmaps_upkeep(scanner->reader->bitmaps)->common_rows / PROBE_SHARE);
+    }
     while (scanner->more && slice_equal(scanner->entry.value, value) &&
            (caching || entries <= scan->allowance)) {
+        TRY(entries == probe_at ? visit_chunks(scanner, skip, err) : FACET_OK);
+        if (*skip) {
+            goto out;
+        }
         if (scanner->entry.time >= scanner->min_time) {
             gather(&live, scanner->entry.number);
         } else if (caching) {
@@ -390,12 +421,14 @@ static enum facet_code visit_values(struct scanner *scanner, struct facet_error 
 {
     CHECK(step(scanner, err));
     while (scanner->more && scanner->scan->allowance >= 0) {
-        bool cached;
+        bool skip;
         buffer_set(&scanner->value, scanner->entry.value);
-        CHECK(visit_cached(scanner, &cached, err));
-        if (!cached) {
-            CHECK(visit_stored(scanner, err));
-        } else if (codec_prefix_end(&scanner->value)) {
+        CHECK(visit_cached(scanner, &skip, err));
+        CHECK(skip ? FACET_OK : visit_stored(scanner, &skip, err));
+        if (!skip) {
+            continue;
+        }
+        if (codec_prefix_end(&scanner->value)) {
             scanner->scan->allowance--;
             profile_cursor_seek(&scanner->cursor,
                                 (struct engine_key){.row = buffer_slice(&scanner->value)});

@@ -8,7 +8,7 @@
 #include "profile/limits.h"
 
 struct query_reads {
-    uint64_t bitmaps; /* Taken from the cache. */
+    uint64_t bitmaps; /* Taken from the cache, or from chunks. */
     uint64_t entries; /* Of reverse tables and lists of rows. */
     uint64_t rows;    /* Whose cells had to be read to decide. */
 };

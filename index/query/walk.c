@@ -133,8 +133,7 @@ out:
 static void write_memo(struct buffer *out, struct plan_set set)
 {
     buffer_add_byte(out, set.inverted);
-    size_t size = roaring_bitmap_portable_size_in_bytes(set.rows->bits);
-    roaring_bitmap_portable_serialize(set.rows->bits, buffer_extend(out, size));
+    rowset_serialize(set.rows, out);
 }
 
 static enum facet_code make_plan(struct walker *walker, int64_t allowance, struct facet_error *err)

@@ -91,3 +91,8 @@ enum facet_code sweeper_start(struct profile_db *db, int64_t interval_ms, struct
     db->sweeper = (struct ticker){tick, db, .pause_us = interval_ms * 1000};
     return ticker_start(&db->sweeper, "the sweeper", err);
 }
+
+bool sweeper_is_stopping(const struct profile_db *db)
+{
+    return db->sweeper.stopping;
+}

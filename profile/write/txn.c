@@ -32,6 +32,18 @@ struct arena *profile_txn_arena(struct profile_txn *txn)
     return &txn->arena;
 }
 
+void **profile_txn_slot(struct profile_txn *txn, const void *owner)
+{
+    for (size_t i = 0; i < txn->slot_count; i++) {
+        if (txn->slots[i].owner == owner) {
+            return &txn->slots[i].value;
+        }
+    }
+    struct txn_slot *slot = ARENA_PUSH(&txn->arena, txn->slots, txn->slot_count);
+    *slot = (struct txn_slot){owner, NULL};
+    return &slot->value;
+}
+
 void txn_stage(struct profile_txn *txn, enum engine_action action,
                const struct profile_space *space, struct engine_entry entry)
 {

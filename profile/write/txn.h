@@ -36,6 +36,9 @@ const struct profile_view *profile_txn_view(const struct profile_txn *txn);
 /* Lives until the transaction ends. */
 struct arena *profile_txn_arena(struct profile_txn *txn);
 
+/* A pointer that the transaction keeps for `owner`, NULL at first. Use it before the next call. */
+void **profile_txn_slot(struct profile_txn *txn, const void *owner);
+
 /* For a body that fills the arena. May wait for memory that other transactions hold. FACET_LIMIT
  * once this one holds more than a commit may. */
 enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err);

@@ -30,6 +30,11 @@ struct profile_txn {
     struct map edits_by_row;
     struct deferred *deferred;
     size_t deferred_count;
+    struct txn_slot {
+        const void *owner;
+        void *value;
+    } * slots;
+    size_t slot_count;
 
     struct txn_rows rows;
     size_t owner; /* Which of those rows is being staged, from 1. */

@@ -43,7 +43,8 @@ static void open_store(void)
     }
     struct store_options options = {.clock.now_ms = read_clock,
                                     .plugin_folder = test_build_path("tests/coproc/plugins"),
-                                    .bitmap_bytes = fx.bitmap_bytes};
+                                    .bitmap_bytes = fx.bitmap_bytes,
+                                    .common_rows = fx.common_rows};
     if (boot_id != NULL) {
         options.clock = (struct clock){read_clock, .uptime_ms = read_uptime, .boot_id = boot_id};
     }
@@ -58,6 +59,7 @@ void fixture_open(void)
     fx.clock_error = 0;
     boot_id = NULL;
     fx.bitmap_bytes = 16 << 20;
+    fx.common_rows = 0;
     open_store();
     if (cluster_is_given()) {
         fx.other = fx.store;

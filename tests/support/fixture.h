@@ -19,7 +19,7 @@ struct fixture {
     _Atomic int64_t now; /* Frozen until the test moves it. No sweeper runs by itself. */
     /* Once the machine has been booted, its wall clock reads `now` plus this, and so can leap. */
     _Atomic int64_t clock_error;
-    size_t bitmap_bytes; /* Applies at the next reopen. */
+    size_t bitmap_bytes, common_rows; /* Apply at the next reopen. */
     struct arena arena;
 };
 

@@ -158,6 +158,12 @@ START_TEST(the_store_agrees_with_the_model)
 {
     random_start(&model, (uint64_t)_i);
     fx.now = model.now = _i % 3 == 0 ? -20000 : FIXTURE_START_MS;
+    /* With every value stored and none cached, queries go to the stored bitmaps. */
+    if (_i % 2 != 0) {
+        fx.common_rows = 1;
+        fx.bitmap_bytes = 0;
+        fixture_reopen();
+    }
     fixture_create(MODEL_TABLE, schema);
     model.int_column = SLICE("a-:n");
     model_create_indexes(&model);
