@@ -110,21 +110,25 @@ def count_bits(redis: Redis) -> object:
     return both.execute()[1]
 
 
-def compare(facet: Facet, users: Users, right: int, rounds: int) -> bool:
+def compare(facet: Facet, users: Users, right: int, rounds: int, first: Samples) -> bool:
     with Postgres() as postgres, Redis() as redis:
         progress("loading PostgreSQL and Redis")
         load_postgres(postgres, users)
         load_redis(redis, users)
         sets = [f"set:{tag}" for tag in SHARES]
         gin, sintercard = f"{postgres.version}, GIN", f"{redis.version}, SINTERCARD"
+        bitop = f"{redis.version}, BITOP and BITCOUNT"
         contenders = {
             "Facet": lambda: count_facet(facet),
             gin: lambda: postgres.sql("EXECUTE audience")[0][0],
             sintercard: lambda: redis.client.execute_command("SINTERCARD", len(sets), *sets),
-            f"{redis.version}, BITOP and BITCOUNT": lambda: count_bits(redis),
+            bitop: lambda: count_bits(redis),
         }
         progress("counting")
-        met = print_ratios(race(contenders, right, rounds, 5), "Facet", {gin: 40, sintercard: 100})
+        warm = race(contenders, right, rounds, 5)
+        met = print_ratios(warm, "Facet", {gin: 40, sintercard: 100, bitop: 1})
+        cold, warm_gin = "Facet's first count after a restart", f"{gin}, warm"
+        met &= print_ratios({cold: first, warm_gin: warm[gin]}, cold, {warm_gin: 1})
         gin_bytes = postgres.sql("SELECT pg_relation_size('users_tags')")[0][0]
         set_bytes = sum(redis.client.memory_usage(name, samples=0) for name in sets)
         bit_bytes = sum(redis.client.memory_usage(f"bits:{tag}") for tag in SHARES)
@@ -139,16 +143,16 @@ def compare(facet: Facet, users: Users, right: int, rounds: int) -> bool:
     return met
 
 
-def after_restarts(facet: Facet, right: int, rounds: int) -> list[list[object]]:
+def after_restarts(facet: Facet, right: int, rounds: int) -> tuple[Samples, list[list[object]]]:
+    """The files stay in the page cache."""
     first = Samples("ms")
     idle_bytes = 0
     for _ in range(rounds):
         facet.restart()
         idle_bytes = facet.memory_bytes()
         first.values.append(milliseconds(lambda: expect("Facet", count_facet(facet), right)))
-    return [
-        ["First count after a restart, files in the page cache", first],
-        ["Server's resident memory before that count", megabytes(idle_bytes)],
+    return first, [
+        ["Server's resident memory before its first count", megabytes(idle_bytes)],
         ["Server's resident memory after it", megabytes(facet.memory_bytes())],
     ]
 
@@ -198,9 +202,11 @@ def main() -> int:
     print(f"{right:,} of {len(users):,} users have all three tags; every answer is checked.")
     with Facet() as facet:
         fill_facet(facet, users, options.keep)
-        met = compare(facet, users, right, options.rounds)
-        progress("restarting Facet, then counting under writes")
-        lines = after_restarts(facet, right, min(options.rounds, 3)) + with_recency(facet, right)
+        progress("restarting Facet")
+        first, lines = after_restarts(facet, right, options.rounds)
+        met = compare(facet, users, right, options.rounds, first)
+        progress("counting under writes")
+        lines += with_recency(facet, right)
         print_table(["Facet", ""], lines + under_writes(facet, users, right, options.write_rate))
     return 0 if met or options.users != parser.get_default("users") else 1
 
