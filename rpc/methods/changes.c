@@ -145,13 +145,45 @@ static enum facet_code read_condition(const msgpack_object *given,
     return FACET_OK;
 }
 
+static enum facet_code read_cells(const msgpack_object *given, msgpack_object_map cells,
+                                  struct profile_change *changes, struct facet_error *err)
+{
+    const msgpack_object *time = wire_member(given, "time");
+    struct profile_change put = {.action = PROFILE_PUT,
+                                 .timed = time != NULL,
+                                 .time = wire_as_int(time, 0),
+                                 .if_changed = wire_get_bool(given, "if_changed")};
+    for (size_t i = 0; i < cells.size; i++) {
+        if (!wire_is_bytes(&cells.ptr[i].key) || !wire_is_bytes(&cells.ptr[i].val)) {
+            return error_set(err, FACET_INVALID,
+                             "the columns and values of 'cells' must be strings");
+        }
+        put.column = wire_as_bytes(&cells.ptr[i].key);
+        put.value = wire_as_bytes(&cells.ptr[i].val);
+        changes[i] = put;
+    }
+    return FACET_OK;
+}
+
 enum facet_code rpc_read_mutation(const msgpack_object *given, struct arena *arena,
                                   struct profile_mutation *mutation, struct facet_error *err)
 {
-    msgpack_object_array list = wire_get_array(given, "changes");
-    struct profile_change *changes = ARENA_NEW(arena, struct profile_change, list.size);
+    const msgpack_object *listed = wire_member(given, "changes"),
+                         *cells = wire_member(given, "cells");
+    if ((listed == NULL) == (cells == NULL)) {
+        return error_set(err, FACET_INVALID, "give either 'changes' or 'cells'");
+    }
+    msgpack_object_array list = wire_as_array(listed);
+    size_t count = cells != NULL ? cells->via.map.size : list.size;
+    struct profile_change *changes = ARENA_NEW(arena, struct profile_change, count);
     *mutation = (struct profile_mutation){
-        .row = wire_get_bytes(given, "row"), .changes = changes, .change_count = list.size};
+        .row = wire_get_bytes(given, "row"), .changes = changes, .change_count = count};
+    if (cells != NULL) {
+        CHECK(read_cells(given, cells->via.map, changes, err));
+    } else if (wire_member(given, "time") != NULL || wire_member(given, "if_changed") != NULL) {
+        return error_set(err, FACET_INVALID,
+                         "with 'changes', 'time' and 'if_changed' go in each change");
+    }
     for (size_t i = 0; i < list.size; i++) {
         int action = PROFILE_PUT;
         CHECK(read_choice(&list.ptr[i], "op", actions, &action, err));

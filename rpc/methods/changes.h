@@ -14,9 +14,9 @@
     {"by", RPC_INT, .help = "What to add; default 1."}, \
     {"encoding", RPC_BYTES, .help = "How the counter is stored: text (default) or be64."}
 #define RPC_ROW_PARAM {"row", RPC_BYTES, "The row key.", .required = true}
-#define RPC_MUTATION_PARAMS \
+#define RPC_MUTATION_PARAMS(needs_changes) \
     RPC_ROW_PARAM, \
-    {"changes", RPC_MAP, "Applied in order, atomically.", .required = true, .list = true, \
+    {"changes", RPC_MAP, "Applied in order, atomically.", .required = (needs_changes), .list = true, \
      .members = rpc_change_members}, \
     {"if", RPC_MAP, "Apply them only if this holds.", .members = rpc_condition_members}
 // clang-format on

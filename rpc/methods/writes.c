@@ -165,8 +165,15 @@ static const struct rpc_param increment_params[] = {
     {0},
 };
 
-static const struct rpc_param mutate_params[] = {RPC_TABLE_PARAM, RPC_MUTATION_PARAMS, {0}};
-static const struct rpc_param mutation_members[] = {RPC_MUTATION_PARAMS, {0}};
+static const struct rpc_param mutate_params[] = {RPC_TABLE_PARAM, RPC_MUTATION_PARAMS(true), {0}};
+
+static const struct rpc_param mutation_members[] = {
+    RPC_MUTATION_PARAMS(false),
+    {"cells", RPC_MAP, .help = "In place of changes: columns, each with a value to put."},
+    {"time", RPC_INT, .help = "The time of the cells."},
+    {"if_changed", RPC_BOOL, .help = "As in a change, for all the cells."},
+    {0},
+};
 
 static const struct rpc_param batch_params[] = {
     RPC_TABLE_PARAM,

@@ -158,13 +158,22 @@ START_TEST(each_mutation_of_a_batch_stands_alone_unless_one_is_malformed)
     ck_refuses("batch", "'mutations':[" PUT_ONCE ",{'row':'s','changes':[{'op':'x'}]}]", "invalid",
                "mutations[1]");
     ck_assert_str_eq(fixture_get("t", "r"), "");
-    const char *reply = call(
+    const char *results = call(
         "batch", "'mutations':[" PUT_ONCE ",{'row':'','changes':[{'op':'delete'}]}," PUT_ONCE
                  ",{'row':'r','changes':[{'column':'f:q','value':'v','time':1},"
                  "{'column':'f:q','value':'v','time':1},{'column':'f:q','value':'v','time':0}]}]");
-    ck_contains(reply, "{'results':[[1,0,0],{'error':{'code':1,");
-    ck_contains(reply, "}},false,[1,1,1]]}");
+    ck_contains(results, "{'results':[[1,0,0],{'error':{'code':1,");
+    ck_contains(results, "}},false,[1,1,1]]}");
     ck_answers("batch", "'mutations':[]", "{'results':[]}");
+
+    const char *cells = "'mutations':[{'row':'c','cells':{'f:a':'1','f:b':'2'},'time':5},"
+                        "{'row':'c','cells':{'f:a':'1','f:b':'3'},'if_changed':true}]";
+    ck_answers("batch", cells, "{'results':[[2,0,0],[1,1,0]]}");
+    ck_refuses("batch", "'mutations':[{'row':'c'}]", "invalid", "give either");
+    ck_refuses("batch", "'mutations':[{'row':'c','cells':{},'changes':[]}]", "invalid", "either");
+    ck_refuses("batch", "'mutations':[{'row':'c','cells':{'f:a':1}}]", "invalid", "strings");
+    ck_refuses("batch", "'mutations':[{'row':'c','changes':[],'time':5}]", "invalid",
+               "each change");
 }
 END_TEST
 
