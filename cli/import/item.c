@@ -32,24 +32,21 @@ enum facet_code item_check_limits(const struct import_item *item, struct facet_e
 
 void item_write(struct buffer *out, const struct import_item *item)
 {
-    wire_map(out, 2);
+    wire_map(out, 3);
     wire_text(out, "row");
     wire_bytes(out, item->row);
-    wire_text(out, "changes");
-    wire_array(out, item->cell_count);
+    wire_text(out, "cells");
+    wire_map(out, item->cell_count);
     for (size_t i = 0; i < item->cell_count; i++) {
-        wire_map(out, 3);
-        wire_text(out, "column");
         wire_bytes(out, item->cells[i].column);
-        wire_text(out, "value");
         wire_bytes(out, item->cells[i].value);
-        if (item->timed) {
-            wire_text(out, "time");
-            wire_int(out, item->time_ms);
-        } else {
-            wire_text(out, "if_changed");
-            wire_bool(out, true);
-        }
+    }
+    if (item->timed) {
+        wire_text(out, "time");
+        wire_int(out, item->time_ms);
+    } else {
+        wire_text(out, "if_changed");
+        wire_bool(out, true);
     }
 }
 

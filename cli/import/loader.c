@@ -1,70 +1,29 @@
 #include "cli/import/loader.h"
 
-#include "base/arena.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "cli/input/interrupt.h"
-#include "rpc/wire/wire.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
+/* The more lines are sorted together, the closer lie the rows that the server reads and writes. */
 enum {
-    BATCH_LINES = 4000,
-    BATCH_CELLS = 20000,
-    BATCH_BYTES = 2 * 1024 * 1024, /* A batch ends with the line that reaches one of these. */
-    BUSY_TRIES = 100,
-    BUSY_PAUSE_US = 100000,
-};
-
-/* Lines that are not sent wait in the batch too, so that the account keeps the file's order. */
-struct entry {
-    struct import_origin origin;
-    enum import_fate fate; /* FATE_STORED: the server's result decides. */
-    const char *reason;
-};
-
-struct batch {
-    struct facet_client *client;
-    const char *method;
-    struct arena arena;
-    struct entry entries[BATCH_LINES];
-    size_t count, cell_count;
-    struct buffer params;
-    struct wire_list items;
-
-    /* Written by the sending thread. */
-    enum facet_code rc;
-    struct facet_error err;
-    struct facet_slice reply;
+    WINDOW_LINES = 1000000,
+    UNTIMED_WINDOW_LINES = 32000, /* Before the server's speed is known. */
+    WINDOW_BYTES = 80 * 1000 * 1000,
+    WINDOW_US = 10000000, /* Of sending, so that Ctrl-C is soon obeyed on a slow server too. */
 };
 
 struct loader {
     struct loader_options options;
     struct tally tally;
-    struct batch batches[2];
-    struct batch *filling, *flying; /* `flying` is NULL while no thread runs. */
-    pthread_t sender;
+    struct window windows[2];
+    struct window *filling, *flying; /* `flying` is NULL while no thread runs. */
+    size_t most_lines;               /* Of a window that outgrows a batch. */
     bool stopped;
     struct item_preview preview;
 };
-
-static void start_batch(struct loader *loader, struct batch *batch)
-{
-    arena_reset(&batch->arena);
-    batch->client = loader->options.client;
-    batch->count = batch->cell_count = batch->params.size = 0;
-    struct wire_list params = wire_open_map(&batch->params);
-    const char *table = loader->options.table;
-    if (table != NULL) {
-        wire_text(wire_key(&params, "table"), table);
-    }
-    batch->method = table != NULL ? "batch" : "series_put";
-    batch->items = wire_open_array(wire_key(&params, table != NULL ? "mutations" : "points"));
-    loader->filling = batch;
-}
 
 struct loader *loader_open(const struct loader_options *options)
 {
@@ -72,27 +31,14 @@ struct loader *loader_open(const struct loader_options *options)
     loader->options = *options;
     loader->tally = (struct tally){
         .unit = options->unit,
-        .piece = options->table != NULL ? "cell" : "point",
+        .piece = options->target.table != NULL ? "cell" : "point",
         .dry_run = options->dry_run,
         .started_us = clock_steady_us(),
     };
-    start_batch(loader, &loader->batches[0]);
+    loader->filling = &loader->windows[0];
+    loader->most_lines = UNTIMED_WINDOW_LINES;
     interrupt_defer();
     return loader;
-}
-
-static void *send_batch(void *context)
-{
-    struct batch *batch = context;
-    /* Only "busy" promises that nothing was done. */
-    for (int tries = 1;; tries++) {
-        batch->rc = facet_call(batch->client, batch->method, buffer_slice(&batch->params),
-                               &batch->reply, &batch->err);
-        if (batch->rc != FACET_BUSY || tries == BUSY_TRIES) {
-            return NULL;
-        }
-        usleep(BUSY_PAUSE_US);
-    }
 }
 
 static enum facet_code refuse_bad_lines(const struct loader *loader, struct facet_error *err)
@@ -110,129 +56,72 @@ static enum facet_code refuse_bad_lines(const struct loader *loader, struct face
                      unit);
 }
 
-/* A refusal that is not the line's fault, such as a full disk, must never be skipped. */
-static enum facet_code count_refusal(struct loader *loader, struct import_origin origin,
-                                     const msgpack_object *error, struct facet_error *err)
+static enum facet_code report_unconfirmed(const struct window *window, struct facet_error *err)
 {
-    enum facet_code code = (enum facet_code)wire_get_int(error, "code", FACET_IO);
-    struct buffer reason = {0};
-    text_escape(&reason, wire_get_bytes(error, "message"));
-    tally_add(&loader->tally, origin, FATE_REJECTED, buffer_text(&reason));
-    bool own_fault = code == FACET_INVALID || code == FACET_LIMIT || code == FACET_REFUSED;
-    if (!own_fault) {
-        error_write(err, code, "%s", buffer_text(&reason));
-    }
-    buffer_fini(&reason);
-    return own_fault ? FACET_OK : code;
-}
-
-static void count_point(struct tally *tally, struct import_origin origin, struct facet_slice effect)
-{
-    enum import_fate fate = slice_is(effect, "unchanged")  ? FATE_UNCHANGED
-                            : slice_is(effect, "too_old")  ? FATE_TOO_OLD
-                            : slice_is(effect, "replaced") ? FATE_REPLACED
-                                                           : FATE_STORED;
-    tally->cells += fate == FATE_STORED;
-    tally_add(tally, origin, fate, NULL);
-}
-
-static enum facet_code count_result(struct loader *loader, struct import_origin origin,
-                                    const msgpack_object *result, struct facet_error *err)
-{
-    if (wire_is_bytes(result)) {
-        count_point(&loader->tally, origin, wire_as_bytes(result));
-        return FACET_OK;
-    }
-    msgpack_object_array counts = wire_as_array(result);
-    if (counts.size < 3) {
-        return count_refusal(loader, origin, wire_member(result, "error"), err);
-    }
-    uint64_t changed = (uint64_t)wire_as_int(&counts.ptr[0], 0);
-    uint64_t too_old = (uint64_t)wire_as_int(&counts.ptr[2], 0);
-    loader->tally.cells += changed;
-    loader->tally.cells_too_old += too_old;
-    enum import_fate stored = too_old > 0 ? FATE_PARTLY_TOO_OLD : FATE_STORED;
-    enum import_fate skipped = too_old > 0 ? FATE_TOO_OLD : FATE_UNCHANGED;
-    tally_add(&loader->tally, origin, changed > 0 ? stored : skipped, NULL);
-    return FACET_OK;
-}
-
-/* `results` is NULL for a batch that was not sent. */
-static enum facet_code count_batch(struct loader *loader, const struct batch *batch,
-                                   const msgpack_object *results, struct facet_error *err)
-{
-    enum facet_code rc = FACET_OK;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct entry *entry = &batch->entries[i];
-        if (entry->fate == FATE_STORED && results != NULL) {
-            enum facet_code counted = count_result(loader, entry->origin, results++, err);
-            rc = counted != FACET_OK ? counted : rc;
-        } else {
-            tally_add(&loader->tally, entry->origin, entry->fate, entry->reason);
+    uint64_t first = 0, last = 0, count = 0;
+    for (size_t i = 0; i < window->count; i++) {
+        if (window->lines[i].state == LINE_WAITING) {
+            last = window->lines[i].origin.line;
+            first = count++ == 0 ? last : first;
         }
     }
-    bool goes_on = loader->options.skip_bad_lines || loader->options.dry_run;
-    if (rc == FACET_OK && !goes_on && loader->tally.groups[FATE_REJECTED].count > 0) {
-        return refuse_bad_lines(loader, err);
-    }
-    tally_show_progress(&loader->tally);
-    return rc;
-}
-
-static enum facet_code report_unconfirmed(const struct batch *batch, struct facet_error *err)
-{
-    *err = batch->err;
-    if (batch->entries[0].origin.path != NULL) {
-        error_wrap(err, "%zu more files were sent and not confirmed", batch->count);
+    if (window->lines[0].origin.path != NULL) {
+        error_wrap(err, "%" PRIu64 " more files were sent and not confirmed", count);
     } else {
-        error_wrap(err, "lines %" PRIu64 " to %" PRIu64 " were sent and not confirmed",
-                   batch->entries[0].origin.line, batch->entries[batch->count - 1].origin.line);
+        error_wrap(err, "%slines %" PRIu64 " to %" PRIu64 " were sent and not confirmed",
+                   window->sorted ? "some of " : "", first, last);
     }
-    return batch->rc;
+    return err->code;
 }
 
-/* Waits for the batch in flight and counts its results. */
+/* Waits for the window in flight and counts its lines. Past one that has no answer, the import has
+ * stopped, and only those count that the server took. */
 static enum facet_code land(struct loader *loader, struct facet_error *err)
 {
-    struct batch *batch = loader->flying;
-    if (batch == NULL) {
+    struct window *window = loader->flying;
+    if (window == NULL) {
         return FACET_OK;
     }
-    pthread_join(loader->sender, NULL);
+    while (!window_wait(window)) {
+        tally_show_progress(&loader->tally, window->answered);
+    }
     loader->flying = NULL;
-    if (batch->rc != FACET_OK) {
-        return report_unconfirmed(batch, err);
+    bool whole = true;
+    for (size_t i = 0; i < window->count; i++) {
+        const struct window_line *line = &window->lines[i];
+        whole = whole && line->state != LINE_WAITING;
+        if (whole || line->state == LINE_ANSWERED) {
+            loader->tally.cells += line->cells;
+            loader->tally.cells_too_old += line->cells_too_old;
+            tally_add(&loader->tally, line->origin, line->fate, line->reason);
+        }
     }
-    enum facet_code rc = FACET_OK;
-    msgpack_unpacked reply;
-    TRY(wire_parse_reply(batch->reply, &reply, err));
-    msgpack_object_array results = wire_get_array(&reply.data, "results");
-    if (results.size != batch->items.count) {
-        TRY(error_set(err, FACET_IO, "the server gave %u results for %u items", results.size,
-                      batch->items.count));
+    if (window->failure.code != FACET_OK) {
+        *err = window->failure;
+        return window->unconfirmed ? report_unconfirmed(window, err) : err->code;
     }
-    TRY(count_batch(loader, batch, results.ptr, err));
-out:
-    msgpack_unpacked_destroy(&reply);
-    return rc;
+    bool goes_on = loader->options.target.skip_bad_lines || loader->options.dry_run;
+    if (!goes_on && loader->tally.groups[FATE_REJECTED].count > 0) {
+        return refuse_bad_lines(loader, err);
+    }
+    size_t in_time = window->count * WINDOW_US / (size_t)window->elapsed_us;
+    loader->most_lines = in_time < WINDOW_LINES ? in_time : WINDOW_LINES;
+    tally_show_progress(&loader->tally, 0);
+    return FACET_OK;
 }
 
 static enum facet_code launch(struct loader *loader, struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct batch *batch = loader->filling;
-    TRY(land(loader, err));
-    if (batch->items.count == 0) {
-        TRY(count_batch(loader, batch, NULL, err));
-    } else if (pthread_create(&loader->sender, NULL, send_batch, batch) == 0) {
-        loader->flying = batch;
-    } else {
-        TRY(error_set(err, FACET_IO, "cannot start a thread"));
-    }
-    start_batch(loader, &loader->batches[batch == &loader->batches[0]]);
-out:
+    struct window *window = loader->filling;
+    window_seal(window, loader->options.by_row);
+    enum facet_code rc = land(loader, err);
     loader->stopped = rc != FACET_OK;
-    return rc;
+    CHECK(rc);
+    window_send(window, &loader->options.target);
+    loader->flying = window;
+    loader->filling = &loader->windows[window == &loader->windows[0]];
+    window_clear(loader->filling);
+    return FACET_OK;
 }
 
 static enum facet_code drain(struct loader *loader, struct facet_error *err)
@@ -243,17 +132,35 @@ static enum facet_code drain(struct loader *loader, struct facet_error *err)
     return rc;
 }
 
-static enum facet_code add_entry(struct loader *loader, struct entry entry, struct facet_error *err)
+/* Lines to be sorted gather for as long as the server is busy with those before. */
+static bool is_due(const struct loader *loader)
 {
-    struct batch *batch = loader->filling;
-    if (entry.origin.path != NULL) {
-        entry.origin.path = arena_copy(&batch->arena, slice_of(entry.origin.path)).data;
-    }
-    batch->entries[batch->count++] = entry;
-    bool full = batch->count == BATCH_LINES || batch->cell_count >= BATCH_CELLS ||
-                batch->params.size >= BATCH_BYTES;
-    CHECK(full ? launch(loader, err) : FACET_OK);
+    const struct window *window = loader->filling;
+    return window_fills_a_batch(window) &&
+           (!loader->options.by_row || loader->flying == NULL || loader->flying->elapsed_us > 0 ||
+            window->count >= loader->most_lines ||
+            window->bytes.size + window->arena.used_bytes >= WINDOW_BYTES);
+}
+
+static enum facet_code add_line(struct loader *loader, struct window_line line,
+                                struct facet_error *err)
+{
+    window_add(loader->filling, line);
+    CHECK(is_due(loader) ? launch(loader, err) : FACET_OK);
     return interrupt_check(err);
+}
+
+/* Its row and item are the window's bytes from `start` on. */
+static enum facet_code add_waiting(struct loader *loader, struct import_origin origin, size_t start,
+                                   size_t row_size, size_t cells, struct facet_error *err)
+{
+    struct window_line line = {.origin = origin,
+                               .state = LINE_WAITING,
+                               .start = (uint32_t)start,
+                               .row_size = (uint32_t)row_size,
+                               .size = (uint32_t)(loader->filling->bytes.size - start),
+                               .cells = (uint32_t)cells};
+    return add_line(loader, line, err);
 }
 
 enum facet_code loader_store(struct loader *loader, struct import_origin origin,
@@ -267,11 +174,13 @@ enum facet_code loader_store(struct loader *loader, struct import_origin origin,
     }
     if (loader->options.dry_run) {
         item_preview(&loader->preview, item);
-    } else {
-        item_write(wire_item(&loader->filling->items), item);
-        loader->filling->cell_count += item->cell_count;
+        return loader_skip(loader, origin, FATE_STORED, err);
     }
-    return add_entry(loader, (struct entry){.origin = origin, .fate = FATE_STORED}, err);
+    struct buffer *bytes = &loader->filling->bytes;
+    size_t start = bytes->size;
+    buffer_add(bytes, item->row);
+    item_write(bytes, item);
+    return add_waiting(loader, origin, start, item->row.size, item->cell_count, err);
 }
 
 enum facet_code loader_store_point(struct loader *loader, struct import_origin origin,
@@ -279,25 +188,25 @@ enum facet_code loader_store_point(struct loader *loader, struct import_origin o
 {
     if (loader->options.dry_run) {
         item_preview_point(&loader->preview, point);
-    } else {
-        item_write_point(wire_item(&loader->filling->items), point);
+        return loader_skip(loader, origin, FATE_STORED, err);
     }
-    return add_entry(loader, (struct entry){.origin = origin, .fate = FATE_STORED}, err);
+    size_t start = loader->filling->bytes.size;
+    item_write_point(&loader->filling->bytes, point);
+    return add_waiting(loader, origin, start, 0, 0, err);
 }
 
 enum facet_code loader_skip(struct loader *loader, struct import_origin origin,
                             enum import_fate fate, struct facet_error *err)
 {
-    return add_entry(loader, (struct entry){.origin = origin, .fate = fate}, err);
+    return add_line(loader, (struct window_line){.origin = origin, .fate = fate}, err);
 }
 
 enum facet_code loader_reject(struct loader *loader, struct import_origin origin,
                               const char *reason, struct facet_error *err)
 {
-    reason = arena_copy(&loader->filling->arena, slice_of(reason)).data;
-    CHECK(add_entry(loader, (struct entry){origin, FATE_REJECTED, reason}, err));
-    return loader->options.skip_bad_lines || loader->options.dry_run ? FACET_OK
-                                                                     : drain(loader, err);
+    CHECK(add_line(loader, (struct window_line){origin, reason, .fate = FATE_REJECTED}, err));
+    bool goes_on = loader->options.target.skip_bad_lines || loader->options.dry_run;
+    return goes_on ? FACET_OK : drain(loader, err);
 }
 
 enum facet_code loader_finish(struct loader *loader, enum facet_code rc, struct facet_error *err)
@@ -308,7 +217,7 @@ enum facet_code loader_finish(struct loader *loader, enum facet_code rc, struct 
         *err = late;
         rc = late.code;
     }
-    if (rc == FACET_OK && !loader->options.skip_bad_lines &&
+    if (rc == FACET_OK && !loader->options.target.skip_bad_lines &&
         loader->tally.groups[FATE_REJECTED].count > 0) {
         rc = refuse_bad_lines(loader, err);
     }
@@ -317,11 +226,12 @@ enum facet_code loader_finish(struct loader *loader, enum facet_code rc, struct 
     fflush(stdout);
     tally_print(&loader->tally);
     tally_fini(&loader->tally);
-    for (size_t i = 0; i < COUNT_OF(loader->batches); i++) {
-        arena_fini(&loader->batches[i].arena);
-        buffer_fini(&loader->batches[i].params);
+    for (size_t i = 0; i < COUNT_OF(loader->windows); i++) {
+        window_fini(&loader->windows[i]);
     }
-    facet_close(loader->options.client);
+    for (size_t i = 0; i < WINDOW_SENDERS; i++) {
+        facet_close(loader->options.target.clients[i]);
+    }
     free(loader);
     if (rc != FACET_OK) {
         interrupt_deliver(err);

@@ -1,18 +1,16 @@
-/* Sends an import's lines in batches and accounts for each. One batch fills while the server
- * applies the one before; never more than one is in flight, so lines apply in the file's order. */
+/* Sends an import's lines and accounts for each. One window of lines fills while the server
+ * applies the one before; never more than one is in flight. */
 #ifndef CLI_IMPORT_LOADER_H
 #define CLI_IMPORT_LOADER_H
 
 #include "cli/import/item.h"
-#include "cli/import/tally.h"
-#include "facet.h"
+#include "cli/import/window.h"
 
 struct loader_options {
-    struct facet_client *client; /* Taken, and closed by the finish. */
-    const char *table;           /* NULL to store points of time series. */
+    struct window_target target; /* Its clients are taken, and closed by the finish. */
     const char *unit;            /* What the summary counts: "line" or "file". */
     bool dry_run;                /* Send nothing, show the first cells, and list every bad line. */
-    bool skip_bad_lines;         /* Otherwise the first one ends the run. */
+    bool by_row;                 /* Lines of different rows may pass each other. */
 };
 
 struct loader;

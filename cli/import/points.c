@@ -164,7 +164,7 @@ static enum facet_code import_lines(struct cli *cli, struct facet_error *err)
     struct loader *loader = NULL;
     CHECK(source_open(cli->arguments[0], &file, err));
     TRY(lines_open(file, cli_value(cli, "encoding"), &lines, err));
-    TRY(source_open_loader(cli, NULL, "line", &loader, err));
+    TRY(source_open_loader(cli, NULL, NULL, "line", &loader, err));
     rc = loader_finish(loader, load_lines(lines, loader, err), err);
 out:
     lines_close(lines);

@@ -4,6 +4,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+
+enum {
+    LEAST_SORTED_BYTES = 256 * 1024
+};
 
 enum facet_code source_open(const char *path, FILE **file, struct facet_error *err)
 {
@@ -38,18 +43,61 @@ enum facet_code source_parse_reading(const struct cli *cli, struct records_optio
     return FACET_OK;
 }
 
-enum facet_code source_open_loader(struct cli *cli, const char *table, const char *unit,
+static enum facet_code ask(const struct window_target *target, const char *method,
+                           msgpack_unpacked *result, struct facet_error *err)
+{
+    struct buffer packed = {0};
+    struct facet_slice reply;
+    struct wire_list params = wire_open_map(&packed);
+    wire_text(wire_key(&params, "table"), target->table);
+    enum facet_code rc = facet_call(target->clients[0], method, buffer_slice(&packed), &reply, err);
+    buffer_fini(&packed);
+    return rc == FACET_OK ? wire_parse_reply(reply, result, err) : rc;
+}
+
+/* A feed or a hook would see the order of rows, and a pipe may pause with lines still held. */
+static enum facet_code choose_order(FILE *file, struct loader_options *options,
+                                    struct facet_error *err)
+{
+    struct stat status;
+    if (file == NULL || options->target.table == NULL || options->dry_run ||
+        fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size < LEAST_SORTED_BYTES) {
+        return FACET_OK;
+    }
+    enum facet_code rc = FACET_OK;
+    msgpack_unpacked hooks = {0}, feed = {0};
+    TRY(ask(&options->target, "list_hooks", &hooks, err));
+    bool hooked = wire_get_array(&hooks.data, "hooks").size > 0;
+    TRY(ask(&options->target, "describe_feed", &feed, err));
+    options->by_row = !hooked && !wire_get_bool(&feed.data, "enabled");
+out:
+    msgpack_unpacked_destroy(&hooks);
+    msgpack_unpacked_destroy(&feed);
+    return rc;
+}
+
+enum facet_code source_open_loader(struct cli *cli, FILE *file, const char *table, const char *unit,
                                    struct loader **loader, struct facet_error *err)
 {
+    enum facet_code rc = FACET_OK;
     struct loader_options options = {
-        .table = table,
+        .target = {.table = table, .skip_bad_lines = cli_switch(cli, "skip-bad-lines")},
         .unit = unit,
         .dry_run = cli_switch(cli, "dry-run"),
-        .skip_bad_lines = cli_switch(cli, "skip-bad-lines"),
     };
-    CHECK(cli_connect(cli, &options.client, err));
+    struct facet_client **clients = options.target.clients;
+    CHECK(cli_connect(cli, &clients[0], err));
+    TRY(choose_order(file, &options, err));
+    for (size_t i = 1; options.by_row && i < WINDOW_SENDERS; i++) {
+        TRY(cli_connect(cli, &clients[i], err));
+    }
     *loader = loader_open(&options);
-    return FACET_OK;
+out:
+    for (size_t i = 0; rc != FACET_OK && i < WINDOW_SENDERS; i++) {
+        facet_close(clients[i]);
+    }
+    return rc;
 }
 
 static enum facet_code load_records(struct records *records, struct loader *loader,
@@ -91,7 +139,7 @@ enum facet_code source_import(struct cli *cli, const char *path, const char *tab
         fprintf(stderr, "note: the header is on line %" PRIu64 "; the text above it is left out\n",
                 records_header_below_title(records));
     }
-    TRY(source_open_loader(cli, table, "line", &loader, err));
+    TRY(source_open_loader(cli, file, table, "line", &loader, err));
     rc = loader_finish(loader, load_records(records, loader, take, context, err), err);
 out:
     records_close(records);

@@ -26,8 +26,9 @@ enum facet_code source_open(const char *path, FILE **file, struct facet_error *e
 enum facet_code source_parse_reading(const struct cli *cli, struct records_options *options,
                                      struct facet_error *err);
 
-/* Connects, and opens a loader as the options say. `table` is NULL for points of time series. */
-enum facet_code source_open_loader(struct cli *cli, const char *table, const char *unit,
+/* Connects, and opens a loader as the options say. `file` is what will be read, or NULL;
+ * `table` is NULL for points of time series. */
+enum facet_code source_open_loader(struct cli *cli, FILE *file, const char *table, const char *unit,
                                    struct loader **loader, struct facet_error *err);
 
 /* Stores, skips or rejects one record. The arena is reset afterwards. */

@@ -84,7 +84,7 @@ void tally_add(struct tally *tally, struct import_origin origin, enum import_fat
     }
 }
 
-void tally_show_progress(struct tally *tally)
+void tally_show_progress(struct tally *tally, uint64_t uncounted)
 {
     bool terminal = isatty(STDERR_FILENO);
     int64_t now_us = clock_steady_us();
@@ -93,8 +93,9 @@ void tally_show_progress(struct tally *tally)
         return;
     }
     clear_progress(tally);
-    fprintf(stderr, "%" PRIu64 " %ss so far, %.0f a second%s", tally->read, tally->unit,
-            (double)tally->read * 1e6 / (double)(now_us - tally->started_us), terminal ? "" : "\n");
+    uint64_t read = tally->read + uncounted;
+    fprintf(stderr, "%" PRIu64 " %ss so far, %.0f a second%s", read, tally->unit,
+            (double)read * 1e6 / (double)(now_us - tally->started_us), terminal ? "" : "\n");
     tally->shown_us = now_us;
     tally->progress_on_screen = terminal;
 }

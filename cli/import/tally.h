@@ -51,7 +51,7 @@ void tally_add(struct tally *tally, struct import_origin origin, enum import_fat
                const char *reason);
 
 /* Shows how much has been read, unless it did so a moment ago. */
-void tally_show_progress(struct tally *tally);
+void tally_show_progress(struct tally *tally, uint64_t uncounted);
 
 void tally_print(struct tally *tally);
 void tally_fini(struct tally *tally);
