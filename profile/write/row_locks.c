@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 enum {
-    ROW_LOCK_STRIPES = 1 << 16,
+    ROW_LOCK_STRIPES = 1 << 20, /* So many that two commits of a batch seldom share one. */
     ROW_LOCK_QUEUES = 64,
     PATIENCE_US = 20000, /* Longer than a batch usually holds its rows. */
     MOST_RETREATS = 3,   /* Or a writer of many rows might never have them all. */
@@ -39,22 +39,22 @@ struct row_locks *row_locks_new(void)
 
 static int compare_stripes(const void *a, const void *b)
 {
-    return *(const uint16_t *)a - *(const uint16_t *)b;
+    return *(const int32_t *)a - *(const int32_t *)b;
 }
 
-static uint16_t stripe_of(struct profile_row_name name)
+static uint32_t stripe_of(struct profile_row_name name)
 {
     uint64_t table = XXH3_64bits(name.table.data, name.table.size);
-    return (uint16_t)XXH3_64bits_withSeed(name.row.data, name.row.size, table);
+    return XXH3_64bits_withSeed(name.row.data, name.row.size, table) % ROW_LOCK_STRIPES;
 }
 
 bool row_locks_cover(struct row_lock_set set, struct profile_row_name name)
 {
-    uint16_t stripe = stripe_of(name);
+    uint32_t stripe = stripe_of(name);
     return bsearch(&stripe, set.stripes, set.count, sizeof(stripe), compare_stripes) != NULL;
 }
 
-static void free_stripes(struct row_locks *locks, const uint16_t *stripes, size_t count)
+static void free_stripes(struct row_locks *locks, const uint32_t *stripes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         locks->states[stripes[i]] = FREE;
@@ -63,7 +63,7 @@ static void free_stripes(struct row_locks *locks, const uint16_t *stripes, size_
 }
 
 /* False if the stripe is not free soon. */
-static bool wait_briefly(struct row_locks *locks, uint16_t stripe)
+static bool wait_briefly(struct row_locks *locks, uint32_t stripe)
 {
     uint8_t *state = &locks->states[stripe];
     int64_t deadline_us = *state == HELD ? clock_steady_us() + PATIENCE_US : 0;
@@ -80,7 +80,7 @@ static void take_stripes(struct row_locks *locks, struct row_lock_set set)
     unsigned retreats = 0;
     bool blocked = false;
     for (size_t taken = 0; taken < set.count;) {
-        uint16_t stripe = set.stripes[taken];
+        uint32_t stripe = set.stripes[taken];
         if (wait_briefly(locks, stripe)) {
             locks->states[stripe] = HELD;
             taken++;
@@ -105,7 +105,7 @@ static void take_stripes(struct row_locks *locks, struct row_lock_set set)
 struct row_lock_set row_locks_acquire(struct row_locks *locks, const struct profile_row_name *rows,
                                       size_t count, struct arena *arena)
 {
-    struct row_lock_set set = {.stripes = ARENA_NEW(arena, uint16_t, count)};
+    struct row_lock_set set = {.stripes = ARENA_NEW(arena, uint32_t, count)};
     for (size_t i = 0; i < count; i++) {
         set.stripes[i] = stripe_of(rows[i]);
     }

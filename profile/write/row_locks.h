@@ -7,7 +7,7 @@
 struct row_locks;
 
 struct row_lock_set {
-    uint16_t *stripes; /* Ascending, which is why sets cannot deadlock. */
+    uint32_t *stripes; /* Ascending, which is why sets cannot deadlock. */
     size_t count;
 };
 
