@@ -107,6 +107,13 @@ void profile_view_expect(const struct profile_view *view, const struct profile_s
     }
 }
 
+void profile_view_preload(const struct profile_view *view, const struct profile_space *space,
+                          const struct facet_slice *rows, size_t count)
+{
+    struct engine *engine = view->db->engine;
+    engine->ops->preload(engine, view->stored, space->stored, rows, count);
+}
+
 struct profile_cursor profile_cursor_open(const struct profile_view *view,
                                           const struct profile_space *space,
                                           const struct engine_range *range)

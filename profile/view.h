@@ -53,6 +53,10 @@ void profile_view_want(const struct profile_view *view, const struct profile_spa
 void profile_view_expect(const struct profile_view *view, const struct profile_space *space,
                          const struct facet_slice *rows, size_t count);
 
+/* For a transaction's view, with ENGINE_MULTI_ROW_COMMITS: see `preload` in engine.h. */
+void profile_view_preload(const struct profile_view *view, const struct profile_space *space,
+                          const struct facet_slice *rows, size_t count);
+
 struct profile_cursor {
     const struct engine_ops *ops;
     struct engine_cursor *stored;

@@ -154,6 +154,11 @@ struct engine_ops {
                                struct arena *arena, struct engine_write **writes, size_t *count,
                                struct facet_error *err);
 
+    /* A hint that these rows of a flat or packed space will be read in a snapshot from `begin`.
+     * They ascend, and there is at least one. */
+    void (*preload)(struct engine *engine, struct engine_snapshot *snapshot,
+                    struct engine_space *space, const struct facet_slice *rows, size_t count);
+
     /* Applies the writes in order, all or none. They survive a crash of the process at once, and
      * a power cut after the next `sync`. */
     enum facet_code (*commit)(struct engine *engine, const struct engine_write *writes,

@@ -1,12 +1,15 @@
 /* Where a put starts, and so does a delete, an increment or an append: alone or in a batch. */
 #include "base/error.h"
+#include "profile/db.h"
 #include "profile/limits.h"
 #include "profile/write/column.h"
 #include "profile/write/write.h"
 
-/* Enough to share a commit's cost, and few enough that other writers soon get their rows. */
 enum {
-    MUTATIONS_A_COMMIT = 512
+    /* Enough to share a commit's cost, and few enough that other writers soon get their rows, */
+    MUTATIONS_A_COMMIT = 512,
+    CHANGES_A_COMMIT = 1536, /* and that the transaction stays in the processor's cache. */
+    LEAST_PRELOADED_ROWS = 32,
 };
 
 struct run {
@@ -110,6 +113,45 @@ static void prepare_by_row(struct profile_txn *txn, const struct profile_table *
     }
 }
 
+static bool changes_family(const struct profile_mutation *mutation,
+                           const struct profile_family *family)
+{
+    for (size_t i = 0; i < mutation->change_count; i++) {
+        struct facet_slice name, qualifier;
+        slice_split(mutation->changes[i].column, ':', &name, &qualifier);
+        if (slice_equal(name, family->name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Rows that come in order are read in bulk, in the families that the first mutation changes. */
+static void preload(struct profile_txn *txn, const struct profile_table *table,
+                    const struct run *run)
+{
+    struct facet_slice rows[MUTATIONS_A_COMMIT];
+    size_t count = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        int order = count == 0 ? 1 : slice_compare(run->mutations[i].row, rows[count - 1]);
+        if (order < 0) {
+            return;
+        }
+        if (order > 0) {
+            rows[count++] = run->mutations[i].row;
+        }
+    }
+    if (count < LEAST_PRELOADED_ROWS) {
+        return;
+    }
+    profile_view_preload(profile_txn_view(txn), table->rows, rows, count);
+    for (size_t i = 0; i < table->family_count; i++) {
+        if (changes_family(run->mutations, &table->families[i])) {
+            profile_view_preload(profile_txn_view(txn), table->families[i].current, rows, count);
+        }
+    }
+}
+
 static enum facet_code apply_run(struct profile_txn *txn, void *context, struct facet_error *err)
 {
     struct run *run = context;
@@ -119,6 +161,8 @@ static enum facet_code apply_run(struct profile_txn *txn, void *context, struct 
     run->table_usable = true;
     if (!profile_view_has(profile_txn_view(txn), ENGINE_MULTI_ROW_COMMITS)) {
         prepare_by_row(txn, table, run);
+    } else {
+        preload(txn, table, run);
     }
     size_t own = 0, *appended_bytes = run->appended_bytes != NULL ? run->appended_bytes : &own;
     for (size_t i = 0; i < run->count; i++) {
@@ -264,6 +308,18 @@ static enum facet_code refuse_the_rest(const struct run *all, struct facet_error
     return FACET_OK;
 }
 
+/* A shared engine's round trips cost more than any cache saves. */
+static size_t run_size(struct profile_db *db, const struct profile_mutation *mutations,
+                       size_t count)
+{
+    size_t size = 0, changes = 0;
+    bool local = engine_has(profile_engine(db), ENGINE_MULTI_ROW_COMMITS);
+    while (size < count && size < MUTATIONS_A_COMMIT && (!local || changes < CHANGES_A_COMMIT)) {
+        changes += mutations[size++].change_count;
+    }
+    return size;
+}
+
 enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
                               const struct profile_mutation *mutations, size_t count,
                               struct arena *arena, struct profile_result *results,
@@ -272,7 +328,7 @@ enum facet_code profile_batch(struct profile_db *db, struct facet_slice table,
     bool *committed = ARENA_NEW(arena, bool, count);
     size_t done = 0, appended_bytes = 0;
     do {
-        size_t size = count - done < MUTATIONS_A_COMMIT ? count - done : MUTATIONS_A_COMMIT;
+        size_t size = run_size(db, mutations + done, count - done);
         struct run run = {table, mutations + done, size,           arena, results + done,
                           false, committed + done, &appended_bytes};
         enum facet_code rc = commit_run(db, &run, err);

@@ -144,6 +144,12 @@ static enum facet_code prepare(struct engine *engine, struct engine_snapshot *sn
     return FACET_OK;
 }
 
+static void preload(struct engine *engine, struct engine_snapshot *snapshot,
+                    struct engine_space *space, const struct facet_slice *rows, size_t count)
+{
+    PASS(preload, snapshot, space->inner, rows, count);
+}
+
 static enum facet_code commit(struct engine *engine, const struct engine_write *writes,
                               size_t count, struct facet_error *err)
 {
@@ -220,18 +226,11 @@ static enum facet_code backup(struct engine *engine, const char *directory, uint
 struct engine *tap_wrap(struct tap *tap, struct engine *real)
 {
     static const struct engine_ops operations = {
-        close_engine,  space_open,
-        space_close,   destroy_unopened,
-        snapshot_take, snapshot_release,
-        get,           cursor_open,
-        cursor_seek,   cursor_next,
-        cursor_close,  begin,
-        prepare,       commit,
-        sync_engine,   ingest,
-        flush,         compact,
-        tend,          space_stats,
-        stats,         scrub,
-        checkpoint,    backup,
+        close_engine,     space_open, space_close, destroy_unopened, snapshot_take,
+        snapshot_release, get,        cursor_open, cursor_seek,      cursor_next,
+        cursor_close,     begin,      prepare,     preload,          commit,
+        sync_engine,      ingest,     flush,       compact,          tend,
+        space_stats,      stats,      scrub,       checkpoint,       backup,
     };
     tap->engine = (struct engine){.name = real->name,
                                   .capabilities = real->capabilities,

@@ -65,6 +65,7 @@ struct paged_row {
 struct page_memo {
     struct arena *arena;
     struct map rows;
+    struct map preloaded; /* By RocksDB's key: a slice, whose pointer is NULL if there is none. */
 };
 
 enum facet_code pages_damaged(struct facet_error *err);

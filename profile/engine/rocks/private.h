@@ -213,6 +213,9 @@ void rocks_snapshot_release(struct engine *engine, struct engine_snapshot *snaps
 enum facet_code rocks_get(struct engine *engine, struct engine_snapshot *snapshot,
                           struct engine_space *space, struct engine_key key, struct arena *arena,
                           struct facet_slice *value, struct facet_error *err);
+/* For an iterator, which ignores deleted ranges. The caller destroys them. */
+rocksdb_readoptions_t *rocks_iterator_options(const struct engine_snapshot *snapshot);
+bool rocks_iterator_failed(const rocksdb_iterator_t *iterator);
 struct engine_cursor *rocks_cursor_open(struct engine *engine, struct engine_snapshot *snapshot,
                                         struct engine_space *space,
                                         const struct engine_range *range);
@@ -235,6 +238,10 @@ enum facet_code page_cursor_close(struct page_cursor *cursor, struct facet_error
 enum facet_code rocks_prepare(struct engine *engine, struct engine_snapshot *snapshot,
                               struct arena *arena, struct engine_write **writes, size_t *count,
                               struct facet_error *err);
+
+/* preload.c */
+void rocks_preload(struct engine *engine, struct engine_snapshot *snapshot,
+                   struct engine_space *space, const struct facet_slice *rows, size_t count);
 
 /* write.c */
 /* By space, row and key, keeping the last write of each. Returns how many are left. */

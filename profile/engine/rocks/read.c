@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "profile/engine/rocks/private.h"
+#include "profile/engine/rocks/pages.h"
 
 #include <xxhash.h>
 
@@ -87,6 +87,13 @@ enum facet_code rocks_get(struct engine *engine, struct engine_snapshot *snapsho
     }
     struct buffer stored = {0};
     rocks_put_key(&stored, space, key);
+    const struct facet_slice *preloaded =
+        snapshot->memo == NULL ? NULL : map_find(&snapshot->memo->preloaded, buffer_slice(&stored));
+    if (preloaded != NULL) {
+        *value = preloaded->data == NULL ? *value : arena_copy(arena, *preloaded);
+        buffer_fini(&stored);
+        return FACET_OK;
+    }
     char *message = NULL;
     rocksdb_pinnableslice_t *pinned =
         rocksdb_get_pinned_cf(rocks_of(engine)->db, snapshot->point_reads, space->cf->handle,
@@ -144,15 +151,21 @@ static void stop_counting(void)
     }
 }
 
+rocksdb_readoptions_t *rocks_iterator_options(const struct engine_snapshot *snapshot)
+{
+    stop_counting();
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_snapshot(options, snapshot->snapshot);
+    rocksdb_readoptions_set_ignore_range_deletions(options, 1);
+    return options;
+}
+
 static void make_iterator(struct engine_cursor *cursor)
 {
     static _Thread_local uint32_t dice;
     dice = dice * 1664525 + 1013904223;
     cursor->timed = (dice >> 16) % CURSORS_A_TIMED_ONE == 0;
-    stop_counting();
-    rocksdb_readoptions_t *options = cursor->options = rocksdb_readoptions_create();
-    rocksdb_readoptions_set_snapshot(options, cursor->snapshot.snapshot);
-    rocksdb_readoptions_set_ignore_range_deletions(options, 1);
+    rocksdb_readoptions_t *options = cursor->options = rocks_iterator_options(&cursor->snapshot);
     rocksdb_readoptions_set_fill_cache(options, !cursor->bulk);
     rocksdb_readoptions_set_total_order_seek(options, !cursor->by_prefix);
     if (cursor->high.size > 0) {
@@ -195,10 +208,10 @@ static void seek(struct engine_cursor *cursor)
     cursor->seeking = false;
 }
 
-static bool has_failed(const struct engine_cursor *cursor)
+bool rocks_iterator_failed(const rocksdb_iterator_t *iterator)
 {
     char *message = NULL;
-    rocksdb_iter_get_error(cursor->iterator, &message);
+    rocksdb_iter_get_error(iterator, &message);
     bool failed = message != NULL;
     rocksdb_free(message);
     return failed;
@@ -251,7 +264,7 @@ static bool advance(struct engine_cursor *cursor)
         cursor->seeking = true;
     } else if (!cursor->valid) {
         /* A seek would clear the failure before closing could report it. */
-        if (!cursor->seeking || has_failed(cursor)) {
+        if (!cursor->seeking || rocks_iterator_failed(cursor->iterator)) {
             return false;
         }
     }

@@ -197,6 +197,7 @@ static const struct engine_ops operations = {
     .cursor_close = rocks_cursor_close,
     .begin = rocks_begin,
     .prepare = rocks_prepare,
+    .preload = rocks_preload,
     .commit = rocks_commit,
     .sync = rocks_sync,
     .ingest = rocks_ingest,

@@ -98,6 +98,10 @@ static void commit_some(size_t row, bool growing)
         engine->ops->cursor_next(cursor, &(struct engine_entry){0});
         ck_ok(engine->ops->cursor_close(cursor, &err));
     }
+    if (key % 2 == 0) {
+        size_t first = key % ROWS;
+        engine->ops->preload(engine, own, space, rows + first, 1 + count % (ROWS - first));
+    }
     check_get(own, &latest, row * KEYS + key);
     check_get(own, &latest, row * KEYS + draw(KEYS));
     struct engine_write *writes = ARENA_NEW(&arena, struct engine_write, count);
@@ -261,6 +265,66 @@ START_TEST(a_put_reads_its_page_once_and_writes_nothing_else)
 }
 END_TEST
 
+static struct facet_slice numbered(struct arena *arena, size_t number)
+{
+    uint32_t ordered = htobe32((uint32_t)number);
+    return arena_copy(arena, slice_make(&ordered, sizeof(ordered)));
+}
+
+/* A third of the rows is absent, and so is a stretch that is too long for a pass to skip. The rows
+ * are wanted closely, with gaps that need seeks, and across that stretch. */
+START_TEST(preloaded_rows_read_the_same_and_need_no_point_read)
+{
+    enum {
+        STORED = 6000,
+        DELETED_FROM = 3000,
+        DELETED_UNTIL = 5000,
+        WANTED = 100,
+    };
+    const size_t stride = (size_t[]){2, 25, 59}[_i % 3];
+    struct arena arena = {0};
+    if (_i >= 3) {
+        ck_ok(engine->ops->space_open(engine, 2, ENGINE_FLAT, true, &space, &err));
+    }
+    struct engine_write *writes = ARENA_NEW(&arena, struct engine_write, STORED);
+    for (size_t i = 0; i < STORED; i++) {
+        struct facet_slice row = numbered(&arena, i);
+        writes[i] = (struct engine_write){
+            i % 3 == 0 ? ENGINE_DELETE : ENGINE_PUT, space, {row, SLICE_EMPTY, row}};
+    }
+    ck_ok(engine->ops->commit(engine, writes, STORED, &err));
+    for (size_t i = DELETED_FROM; i < DELETED_UNTIL; i++) {
+        writes[i].action = ENGINE_DELETE;
+    }
+    ck_ok(engine->ops->commit(engine, writes + DELETED_FROM, DELETED_UNTIL - DELETED_FROM, &err));
+
+    /* The last stride comes to the stretch by close rows, so that the pass has not given up. */
+    struct facet_slice wanted[WANTED];
+    size_t numbers[WANTED];
+    for (size_t i = 0; i < WANTED; i++) {
+        numbers[i] = stride == 59 && i < 50 ? DELETED_FROM - 50 + i : i * stride + 50;
+        wanted[i] = numbered(&arena, numbers[i]);
+    }
+    struct engine_snapshot *snapshot = engine->ops->snapshot_take(engine);
+    struct engine_snapshot *own = engine->ops->begin(engine, snapshot, &arena);
+    engine->ops->preload(engine, own, space, wanted, WANTED);
+    rocksdb_set_perf_level(rocksdb_enable_count);
+    rocksdb_perfcontext_t *counters = rocksdb_perfcontext_create();
+    rocksdb_perfcontext_reset(counters);
+    for (size_t i = 0; i < WANTED; i++) {
+        struct facet_slice value;
+        ck_ok(engine->ops->get(engine, own, space, (struct engine_key){wanted[i], SLICE_EMPTY},
+                               &arena, &value, &err));
+        ck_assert(writes[numbers[i]].action == ENGINE_PUT ? slice_equal(value, wanted[i])
+                                                          : value.data == NULL);
+    }
+    ck_assert_int_eq(reads(counters) == 0, stride == 2);
+    rocksdb_perfcontext_destroy(counters);
+    engine->ops->snapshot_release(engine, snapshot);
+    arena_fini(&arena);
+}
+END_TEST
+
 START_TEST(a_damaged_page_is_an_error_for_readers_and_writers)
 {
     const struct facet_slice roots[] = {SLICE("\x80"), SLICE("\0\3ab"), SLICE("\0\0\1\1a\7abc"),
@@ -327,6 +391,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, setup, teardown);
     tcase_add_test(tests, old_and_new_snapshots_read_their_own_rows);
     tcase_add_loop_test(tests, a_put_reads_its_page_once_and_writes_nothing_else, 0, 2);
+    tcase_add_loop_test(tests, preloaded_rows_read_the_same_and_need_no_point_read, 0, 6);
     tcase_add_test(tests, a_damaged_page_is_an_error_for_readers_and_writers);
     tcase_add_test(tests, the_row_cache_keeps_the_latest_rows_within_its_capacity);
     return suite;
