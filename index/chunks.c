@@ -56,6 +56,7 @@ enum facet_code chunks_read_head(const struct profile_view *view,
     enum facet_code rc = profile_view_get(
         view, index->chunks, (struct engine_key){.row = SLICE(HEAD_KEY)}, &arena, &in.rest, err);
     bool present = rc == FACET_OK && in.rest.data != NULL;
+    in.rest = present ? in.rest : SLICE_EMPTY;
     head->folded = decode_varint(&in);
     head->fold_cost = decode_varint(&in);
     head->surveyed = decode_varint(&in);
