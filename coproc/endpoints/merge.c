@@ -280,7 +280,7 @@ static enum facet_code take_cell(void *context, const struct profile_cell *cell,
                                  struct facet_error *err)
 {
     struct merger *merger = context;
-    bool current = cell->family != merger->source_family ||
+    bool current = merger->column == NULL || cell->family != merger->source_family ||
                    !slice_equal(cell->qualifier, merger->column->qualifier);
     if (current) {
         CHECK(end_column(merger, err));

@@ -132,7 +132,7 @@ static bool deliver_cells(const struct receiver *to, struct facet_slice row,
                           const msgpack_object *holder)
 {
     msgpack_object_array cells = wire_get_array(holder, "cells");
-    for (size_t i = 0; i < cells.size; i++) {
+    for (size_t i = 0; to->each_cell != NULL && i < cells.size; i++) {
         msgpack_object_array parts = wire_as_array(&cells.ptr[i]);
         if (parts.size >= 3 &&
             !to->each_cell(to->context, &(struct facet_cell){
