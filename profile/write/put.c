@@ -185,12 +185,13 @@ static enum facet_code commit_run(struct profile_db *db, struct run *run, struct
     return profile_transact(db, rows, run->count, apply_run, run, err);
 }
 
+/* Parts may stop halfway and be sent again, when `newest_only` would take a second version. */
 static bool only_deletes_families(const struct profile_mutation *mutation)
 {
     bool only = mutation->condition.test == PROFILE_ALWAYS;
     for (size_t i = 0; only && i < mutation->change_count; i++) {
         struct facet_slice family, qualifier;
-        only = mutation->changes[i].action == PROFILE_DELETE &&
+        only = mutation->changes[i].action == PROFILE_DELETE && !mutation->changes[i].newest_only &&
                !slice_split(mutation->changes[i].column, ':', &family, &qualifier);
     }
     return only;
@@ -225,12 +226,14 @@ out:
     return rc;
 }
 
-/* Puts can widen a row without limit, so its delete must not be refused for its size. */
+/* Puts can widen a row without limit, so its delete must not be refused for its size. Any other
+ * limit, such as one that a hook meets, refuses it whole. */
 static enum facet_code commit_one(struct profile_db *db, struct run *run, struct facet_error *err)
 {
     const struct profile_mutation *mutation = run->mutations;
     enum facet_code rc = commit_run(db, run, err);
-    if (rc != FACET_LIMIT || !only_deletes_families(mutation)) {
+    if (rc != FACET_LIMIT || strstr(err->message, "max_commit_bytes") == NULL ||
+        !only_deletes_families(mutation)) {
         return rc;
     }
     struct profile_outcome *outcomes =

@@ -166,6 +166,30 @@ START_TEST(a_delete_that_stops_halfway_is_no_refusal)
 }
 END_TEST
 
+static enum facet_code meet_another_limit(void *context,
+                                          const struct profile_attachment *attachment,
+                                          struct profile_edit *edit, struct facet_error *err)
+{
+    (void)context, (void)attachment;
+    return edit->step_count > COLUMNS / 2 ? error_set(err, FACET_LIMIT, "a hook's own") : FACET_OK;
+}
+
+START_TEST(a_delete_that_parts_would_not_suit_is_refused_whole)
+{
+    struct facet_error err;
+    make_a_row_too_large_for_a_commit(100);
+    struct profile_change change = DELETE("");
+    change.newest_only = _i == 0; /* Sent again, it would take a second version. */
+    for (size_t i = 0; _i == 1 && i < fx.db->observer_count; i++) {
+        if (fx.db->observers[i].every_table) {
+            fx.db->observers[i].before = meet_another_limit;
+        }
+    }
+    ck_fails(MUTATE("t", "r", change), FACET_LIMIT, _i == 0 ? "max_commit_bytes" : "a hook's own");
+    ck_assert_int_eq(cells_count("t", "q = '0000'"), 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("wide_row");
@@ -176,5 +200,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_long_event_finds_its_rank_without_reading_all_of_its_time, 0, 5);
     tcase_add_loop_test(tests, a_row_too_large_for_one_commit_is_deleted_in_several, 0, 2);
     tcase_add_test(tests, a_delete_that_stops_halfway_is_no_refusal);
+    tcase_add_loop_test(tests, a_delete_that_parts_would_not_suit_is_refused_whole, 0, 2);
     return suite;
 }
