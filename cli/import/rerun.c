@@ -78,8 +78,8 @@ static void survey_file(FILE *file, const struct mapping *mapping,
     records_close(records);
 }
 
-static enum facet_code settle(struct cli *cli, const struct map_slot *slot, struct map *settled,
-                              struct facet_error *err)
+static enum facet_code note_if_current(struct cli *cli, const struct map_slot *slot,
+                                       struct map *up_to_date, struct facet_error *err)
 {
     const struct repeat *repeat = slot->value;
     const msgpack_object *result = NULL;
@@ -96,13 +96,13 @@ static enum facet_code settle(struct cli *cli, const struct map_slot *slot, stru
     if (cell.size > 2 && XXH3_64bits(value.data, value.size) == repeat->value_hash) {
         uint64_t *line = ARENA_NEW(&cli->arena, uint64_t, 1);
         *line = repeat->line;
-        map_claim(settled, &cli->arena, slot->key)->value = line;
+        map_claim(up_to_date, &cli->arena, slot->key)->value = line;
     }
     return FACET_OK;
 }
 
 enum facet_code rerun_find_settled(struct cli *cli, const struct mapping *mapping,
-                                   const struct records_options *reading, struct map *settled,
+                                   const struct records_options *reading, struct map *up_to_date,
                                    struct facet_error *err)
 {
     const char *path = cli->arguments[1];
@@ -129,21 +129,21 @@ enum facet_code rerun_find_settled(struct cli *cli, const struct mapping *mappin
     enum facet_code rc = FACET_OK;
     for (size_t i = 0; rc == FACET_OK && i < survey.repeats.capacity; i++) {
         const struct map_slot *slot = &survey.repeats.slots[i];
-        rc = slot->key.data != NULL ? settle(cli, slot, settled, err) : FACET_OK;
+        rc = slot->key.data != NULL ? note_if_current(cli, slot, up_to_date, err) : FACET_OK;
     }
     arena_fini(&survey.arena);
     return rc;
 }
 
-bool rerun_omit_settled(const struct map *settled, uint64_t line, struct import_item *item)
+bool rerun_omit_settled(const struct map *up_to_date, uint64_t line, struct import_item *item)
 {
-    if (settled->count == 0 || item->cell_count == 0) {
+    if (up_to_date->count == 0 || item->cell_count == 0) {
         return false;
     }
     size_t kept = 0;
     for (size_t i = 0; i < item->cell_count; i++) {
         XXH128_hash_t hash = column_hash(item->row, item->cells[i].column);
-        const uint64_t *last = map_find(settled, slice_make(&hash, sizeof(hash)));
+        const uint64_t *last = map_find(up_to_date, slice_make(&hash, sizeof(hash)));
         if (last == NULL || line >= *last) {
             item->cells[kept++] = item->cells[i];
         }

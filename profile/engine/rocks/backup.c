@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct shelf {
+struct repository {
     int lock;
     rocksdb_backup_engine_t *engine;
     struct arena arena;
@@ -27,20 +27,20 @@ static const char *path_in(struct arena *arena, const char *directory, const cha
 }
 
 /* Makes the directory this store's, unless it holds backups of another. */
-static enum facet_code shelf_take(struct shelf *shelf, const char *directory,
-                                  const struct rocks *rocks, struct facet_error *err)
+static enum facet_code repository_take(struct repository *repository, const char *directory,
+                                       const struct rocks *rocks, struct facet_error *err)
 {
     const struct store_id *own = &rocks->engine.id;
     struct store_id owner;
     bool recorded = false;
-    CHECK(directory_store_id(shelf->lock, DIRECTORY_OF_BACKUPS, &owner, &recorded, err));
+    CHECK(directory_store_id(repository->lock, DIRECTORY_OF_BACKUPS, &owner, &recorded, err));
     bool same = strcmp(owner.text, own->text) == 0;
     if (same && recorded) {
-        return directory_renew_mark(shelf->lock, DIRECTORY_OF_BACKUPS, own, err);
+        return directory_renew_mark(repository->lock, DIRECTORY_OF_BACKUPS, own, err);
     }
     uint32_t *ids = NULL;
     size_t count = 0;
-    if (rocks_backup_ids(directory, &shelf->arena, &ids, &count, err) == FACET_IO) {
+    if (rocks_backup_ids(directory, &repository->arena, &ids, &count, err) == FACET_IO) {
         return FACET_IO;
     }
     if (count > 0 && recorded) {
@@ -54,42 +54,43 @@ static enum facet_code shelf_take(struct shelf *shelf, const char *directory,
                          "its newest backup has no file that this store wrote; give each store a "
                          "directory of its own");
     }
-    return directory_mark(shelf->lock, DIRECTORY_OF_BACKUPS, own, err);
+    return directory_mark(repository->lock, DIRECTORY_OF_BACKUPS, own, err);
 }
 
 /* `writer` is NULL to only read. Needs closing after a failure too. */
-static enum facet_code shelf_open(struct shelf *shelf, const char *directory,
-                                  const struct rocks *writer, struct facet_error *err)
+static enum facet_code repository_open(struct repository *repository, const char *directory,
+                                       const struct rocks *writer, struct facet_error *err)
 {
-    *shelf = (struct shelf){.lock = -1};
-    CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, writer == NULL, &shelf->lock, err));
+    *repository = (struct repository){.lock = -1};
+    CHECK(directory_claim(directory, DIRECTORY_OF_BACKUPS, writer == NULL, &repository->lock, err));
     if (writer != NULL) {
-        CHECK(shelf_take(shelf, directory, writer, err));
+        CHECK(repository_take(repository, directory, writer, err));
         backup_files_restore_sizes(directory);
     }
     char *message = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create();
-    shelf->engine =
-        rocksdb_backup_engine_open(defaults, path_in(&shelf->arena, directory, "/db"), &message);
+    repository->engine = rocksdb_backup_engine_open(
+        defaults, path_in(&repository->arena, directory, "/db"), &message);
     rocksdb_options_destroy(defaults);
     return rocks_outcome(message, err);
 }
 
-static void shelf_close(struct shelf *shelf)
+static void repository_close(struct repository *repository)
 {
-    if (shelf->engine != NULL) {
-        rocksdb_backup_engine_close(shelf->engine);
+    if (repository->engine != NULL) {
+        rocksdb_backup_engine_close(repository->engine);
     }
-    if (shelf->lock >= 0) {
-        close(shelf->lock);
+    if (repository->lock >= 0) {
+        close(repository->lock);
     }
-    arena_fini(&shelf->arena);
+    arena_fini(&repository->arena);
 }
 
-static size_t shelf_list(const struct shelf *shelf, struct arena *arena,
-                         struct engine_backup **backups)
+static size_t repository_list(const struct repository *repository, struct arena *arena,
+                              struct engine_backup **backups)
 {
-    const rocksdb_backup_engine_info_t *info = rocksdb_backup_engine_get_backup_info(shelf->engine);
+    const rocksdb_backup_engine_info_t *info =
+        rocksdb_backup_engine_get_backup_info(repository->engine);
     int count = rocksdb_backup_engine_info_count(info);
     *backups = ARENA_NEW(arena, struct engine_backup, (size_t)count);
     for (int i = 0; i < count; i++) {
@@ -104,16 +105,17 @@ static size_t shelf_list(const struct shelf *shelf, struct arena *arena,
 }
 
 /* With id 0, the newest. */
-static void shelf_find(struct shelf *shelf, uint32_t id, struct engine_backup *found)
+static void repository_find(struct repository *repository, uint32_t id, struct engine_backup *found)
 {
     struct engine_backup *backups = NULL;
-    size_t count = shelf_list(shelf, &shelf->arena, &backups);
+    size_t count = repository_list(repository, &repository->arena, &backups);
     for (size_t i = 0; i < count; i++) {
         *found = id == 0 || backups[i].id == id ? backups[i] : *found;
     }
 }
 
-static enum facet_code shelf_add(struct shelf *shelf, struct rocks *rocks, struct facet_error *err)
+static enum facet_code repository_add(struct repository *repository, struct rocks *rocks,
+                                      struct facet_error *err)
 {
     char *message = NULL;
     /* As for a checkpoint. */
@@ -124,19 +126,19 @@ static enum facet_code shelf_add(struct shelf *shelf, struct rocks *rocks, struc
     if (!rocks->engine.read_only) {
         rocks_flush_every_space(rocks, &ignored);
     }
-    rocksdb_backup_engine_create_new_backup(shelf->engine, rocks->db, &message);
+    rocksdb_backup_engine_create_new_backup(repository->engine, rocks->db, &message);
     pthread_mutex_unlock(&rocks->ingest_lock);
     return rocks_outcome(message, err);
 }
 
-static enum facet_code shelf_add_twin(struct shelf *shelf, struct rocks *rocks, const char *scratch,
-                                      struct facet_error *err)
+static enum facet_code repository_add_clone(struct repository *repository, struct rocks *rocks,
+                                            const char *scratch, struct facet_error *err)
 {
-    struct engine *twin = NULL;
-    enum facet_code rc = rocks_open_twin(rocks, scratch, &twin, err);
-    rc = rc == FACET_OK ? shelf_add(shelf, rocks_of(twin), err) : rc;
-    if (twin != NULL) {
-        twin->ops->close(twin);
+    struct engine *cloned = NULL;
+    enum facet_code rc = rocks_open_clone(rocks, scratch, &cloned, err);
+    rc = rc == FACET_OK ? repository_add(repository, rocks_of(cloned), err) : rc;
+    if (cloned != NULL) {
+        cloned->ops->close(cloned);
     }
     directory_remove(scratch);
     return rc;
@@ -147,23 +149,25 @@ enum facet_code rocks_backup(struct engine *engine, const char *directory, uint3
 {
     enum facet_code rc = FACET_OK;
     struct rocks *rocks = rocks_of(engine);
-    struct shelf shelf;
+    struct repository repository;
     char *message = NULL;
     CHECK(directory_check_outside(directory, rocks->directory, err));
-    TRY(shelf_open(&shelf, directory, rocks, err));
-    const char *scratch = path_in(&shelf.arena, directory, "/twin");
+    TRY(repository_open(&repository, directory, rocks, err));
+    /* Release 1's name for the clone, so that one left by its crash is removed too. */
+    const char *scratch = path_in(&repository.arena, directory, "/twin");
     directory_remove(scratch);
     /* Later versions of RocksDB leave a read-only database's logs out, and say nothing. */
-    TRY(engine->read_only && ROCKSDB_MAJOR >= 9 ? shelf_add_twin(&shelf, rocks, scratch, err)
-                                                : shelf_add(&shelf, rocks, err));
-    shelf_find(&shelf, 0, made);
+    TRY(engine->read_only && ROCKSDB_MAJOR >= 9
+            ? repository_add_clone(&repository, rocks, scratch, err)
+            : repository_add(&repository, rocks, err));
+    repository_find(&repository, 0, made);
     TRY(backup_files_verify(directory, made->id, rocks->directory, err));
     if (keep > 0) {
-        rocksdb_backup_engine_purge_old_backups(shelf.engine, keep, &message);
+        rocksdb_backup_engine_purge_old_backups(repository.engine, keep, &message);
     }
     TRY(rocks_outcome(message, err));
 out:
-    shelf_close(&shelf);
+    repository_close(&repository);
     return rc;
 }
 
@@ -171,14 +175,14 @@ enum facet_code rocks_list_backups(const char *directory, struct arena *arena,
                                    struct engine_backup **backups, size_t *count,
                                    struct facet_error *err)
 {
-    struct shelf shelf;
-    enum facet_code rc = shelf_open(&shelf, directory, NULL, err);
+    struct repository repository;
+    enum facet_code rc = repository_open(&repository, directory, NULL, err);
     if (rc == FACET_OK) {
-        *count = shelf_list(&shelf, arena, backups);
+        *count = repository_list(&repository, arena, backups);
     } else {
         error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
     }
-    shelf_close(&shelf);
+    repository_close(&repository);
     return rc;
 }
 
@@ -218,17 +222,18 @@ static enum facet_code choose(const char *directory, struct arena *arena, uint32
                      *id);
 }
 
-static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *data, int lock,
-                                bool same_store, struct facet_error *err)
+static enum facet_code copy_out(struct repository *repository, uint32_t id, const char *data,
+                                int lock, bool same_store, struct facet_error *err)
 {
     struct store_id original;
-    CHECK(same_store
-              ? directory_store_id(shelf->lock, DIRECTORY_OF_BACKUPS, &original, &(bool){0}, err)
-              : FACET_OK);
-    const char *path = path_in(&shelf->arena, data, "/db");
+    CHECK(same_store ? directory_store_id(repository->lock, DIRECTORY_OF_BACKUPS, &original,
+                                          &(bool){0}, err)
+                     : FACET_OK);
+    const char *path = path_in(&repository->arena, data, "/db");
     char *message = NULL;
     rocksdb_restore_options_t *options = rocksdb_restore_options_create();
-    rocksdb_backup_engine_restore_db_from_backup(shelf->engine, path, path, options, id, &message);
+    rocksdb_backup_engine_restore_db_from_backup(repository->engine, path, path, options, id,
+                                                 &message);
     rocksdb_restore_options_destroy(options);
     enum facet_code rc = rocks_outcome(message, err);
     if (rc == FACET_OK) {
@@ -236,8 +241,8 @@ static enum facet_code copy_out(struct shelf *shelf, uint32_t id, const char *da
     }
     if (rc != FACET_OK) {
         /* RocksDB reports the first bad file while its threads still copy the others. */
-        rocksdb_backup_engine_close(shelf->engine);
-        shelf->engine = NULL;
+        rocksdb_backup_engine_close(repository->engine);
+        repository->engine = NULL;
         directory_remove(path);
         error_wrap(err, "backup %" PRIu32 " cannot be restored%s", id,
                    rc == FACET_CORRUPT ? " (`facet check` names the damaged files)" : "");
@@ -249,18 +254,18 @@ enum facet_code rocks_restore(const char *directory, uint32_t id, const char *da
                               struct engine_backup *restored, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct shelf shelf;
+    struct repository repository;
     int lock = -1;
-    if ((rc = shelf_open(&shelf, directory, NULL, err)) != FACET_OK ||
-        (rc = choose(directory, &shelf.arena, &id, err)) != FACET_OK) {
+    if ((rc = repository_open(&repository, directory, NULL, err)) != FACET_OK ||
+        (rc = choose(directory, &repository.arena, &id, err)) != FACET_OK) {
         error_wrap(err, "backup directory '%s'", SHOWN(slice_of(directory)));
     } else if ((rc = directory_claim_empty(data, directory, &lock, err)) != FACET_OK) {
         error_wrap(err, "data directory '%s'", SHOWN(slice_of(data)));
     } else {
-        shelf_find(&shelf, id, restored);
-        rc = copy_out(&shelf, id, data, lock, same_store, err);
+        repository_find(&repository, id, restored);
+        rc = copy_out(&repository, id, data, lock, same_store, err);
         close(lock);
     }
-    shelf_close(&shelf);
+    repository_close(&repository);
     return rc;
 }

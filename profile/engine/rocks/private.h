@@ -298,9 +298,9 @@ enum facet_code rocks_scrub(struct engine *engine, struct facet_error *err);
 enum facet_code rocks_checkpoint(struct engine *engine, const char *directory,
                                  struct facet_error *err);
 
-/* twin.c: `directory` must be missing or empty. A twin that is set needs closing. */
-enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory,
-                                struct engine **twin, struct facet_error *err);
+/* clone.c: `directory` must be missing or empty. A clone that is set needs closing. */
+enum facet_code rocks_open_clone(const struct rocks *rocks, const char *directory,
+                                 struct engine **opened, struct facet_error *err);
 
 /* backup.c */
 enum facet_code rocks_backup(struct engine *engine, const char *directory, uint32_t keep,

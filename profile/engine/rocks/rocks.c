@@ -26,7 +26,7 @@ static void flush_before_closing(struct rocks *rocks)
 }
 
 /* A failure harms no data, and must not keep it from being read. Tending marks the logs again. */
-static void settle_logs(struct rocks *rocks)
+static void sync_or_mark_logs(struct rocks *rocks)
 {
     struct facet_error err;
     if ((rocks->engine.read_only ? rocks_sync_old_logs(rocks->directory, &err)
@@ -72,7 +72,7 @@ static void close_engine(struct engine *engine)
     if (rocks->db != NULL && !engine->read_only) {
         save_entries(rocks);
         flush_before_closing(rocks);
-        settle_logs(rocks);
+        sync_or_mark_logs(rocks);
     }
     close_database(rocks);
     rocksdb_writeoptions_destroy(rocks->unsynced);
@@ -238,7 +238,7 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
                         err));
     TRY(directory_store_id(rocks->lock, DIRECTORY_OF_DATA, &rocks->engine.id, &(bool){0}, err));
     TRY(open_as_far_as_possible(rocks, options->memory_bytes, err));
-    settle_logs(rocks);
+    sync_or_mark_logs(rocks);
     *engine = &rocks->engine;
 out:
     if (rc != FACET_OK) {

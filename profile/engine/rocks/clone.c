@@ -1,4 +1,4 @@
-/* A writable twin of a read-only store. Opening it moves what the logs hold into table files. */
+/* A writable clone of a read-only store. Opening it moves what the logs hold into table files. */
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/engine/rocks/directory.h"
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    TWIN_MEMORY_BYTES = 32 << 20
+    CLONE_MEMORY_BYTES = 32 << 20
 };
 
 static int is_visible(const struct dirent *entry)
@@ -20,11 +20,11 @@ static int is_visible(const struct dirent *entry)
 }
 
 /* Table and blob files never change, so links to them will do. */
-static bool mirror_file(const char *origin, const char *twin, const char *name)
+static bool mirror_file(const char *origin, const char *target, const char *name)
 {
     struct buffer from = {0}, to = {0};
     buffer_format(&from, "%s/%s", origin, name);
-    buffer_format(&to, "%s/%s", twin, name);
+    buffer_format(&to, "%s/%s", target, name);
     bool linked = strstr(name, ".sst") != NULL || strstr(name, ".blob") != NULL;
     bool done = linked ? symlink(buffer_text(&from), buffer_text(&to)) == 0
                        : directory_copy_file(buffer_text(&from), buffer_text(&to));
@@ -57,8 +57,8 @@ static enum facet_code mirror(const char *store, const char *directory, struct f
                                     SHOWN(slice_of(directory)), strerror(failure));
 }
 
-enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory,
-                                struct engine **twin, struct facet_error *err)
+enum facet_code rocks_open_clone(const struct rocks *rocks, const char *directory,
+                                 struct engine **opened, struct facet_error *err)
 {
     int lock = -1;
     CHECK(directory_claim_empty(directory, rocks->directory, &lock, err));
@@ -66,8 +66,8 @@ enum facet_code rocks_open_twin(const struct rocks *rocks, const char *directory
     rc = rc == FACET_OK ? directory_mark(lock, DIRECTORY_OF_DATA, NULL, err) : rc;
     close(lock);
     CHECK(rc);
-    const struct rocks_options options = {directory, .memory_bytes = TWIN_MEMORY_BYTES};
-    CHECK(rocks_open(&options, twin, err));
+    const struct rocks_options options = {directory, .memory_bytes = CLONE_MEMORY_BYTES};
+    CHECK(rocks_open(&options, opened, err));
     /* Without room it would be read-only in its turn. */
-    return engine_check_not_failed(*twin, err);
+    return engine_check_not_failed(*opened, err);
 }
