@@ -67,7 +67,7 @@ static enum facet_code check_families(struct cli *cli, const struct mapping *map
 struct taking {
     struct mapping mapping;
     msgpack_object_array indexes;
-    struct map settled;
+    struct map up_to_date;
     bool started, noted_time;
 };
 
@@ -88,7 +88,7 @@ static enum facet_code take_record(void *context, const struct record *record, s
     }
     taking->noted_time =
         taking->noted_time || lint_note_early_time(&taking->mapping, record, &item);
-    return rerun_omit_settled(&taking->settled, record->line, &item)
+    return rerun_omit_up_to_date(&taking->up_to_date, record->line, &item)
                ? loader_skip(loader, origin, FATE_UNCHANGED, err)
                : loader_store(loader, origin, &item, err);
 }
@@ -112,7 +112,7 @@ static enum facet_code import_file(struct cli *cli, struct facet_error *err)
     reading.wanted = mapping->fields.names;
     reading.wanted_count = mapping->fields.count;
     CHECK(check_families(cli, mapping, err));
-    CHECK(rerun_find_settled(cli, mapping, &reading, &taking.settled, err));
+    CHECK(rerun_find_up_to_date(cli, mapping, &reading, &taking.up_to_date, err));
     const msgpack_object *listed = NULL;
     CHECK(cli_call(cli, "list_indexes", &cli->params, &listed, err));
     taking.indexes = wire_get_array(listed, "indexes");

@@ -101,9 +101,9 @@ static enum facet_code note_if_current(struct cli *cli, const struct map_slot *s
     return FACET_OK;
 }
 
-enum facet_code rerun_find_settled(struct cli *cli, const struct mapping *mapping,
-                                   const struct records_options *reading, struct map *up_to_date,
-                                   struct facet_error *err)
+enum facet_code rerun_find_up_to_date(struct cli *cli, const struct mapping *mapping,
+                                      const struct records_options *reading, struct map *up_to_date,
+                                      struct facet_error *err)
 {
     const char *path = cli->arguments[1];
     struct stat status;
@@ -135,7 +135,7 @@ enum facet_code rerun_find_settled(struct cli *cli, const struct mapping *mappin
     return rc;
 }
 
-bool rerun_omit_settled(const struct map *up_to_date, uint64_t line, struct import_item *item)
+bool rerun_omit_up_to_date(const struct map *up_to_date, uint64_t line, struct import_item *item)
 {
     if (up_to_date->count == 0 || item->cell_count == 0) {
         return false;
