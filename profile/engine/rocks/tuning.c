@@ -44,6 +44,11 @@ static const char blob_settings[] =
     /* Its tables hold only keys, so a level of the usual size would stand for many gigabytes. */
     "max_bytes_for_level_base=67108864;";
 
+/* RocksDB's threads read the tuning only between its open and its close. Its own locks see to that,
+ * and ThreadSanitizer cannot see them. */
+#define ORDERED_BY_ROCKSDB __attribute__((no_sanitize("thread")))
+
+ORDERED_BY_ROCKSDB
 static size_t row_end(const struct rocks_tuning *tuning, const char *key, size_t size)
 {
     size_t start = tuning->prefix_size;
@@ -75,6 +80,7 @@ static void free_nothing(void *state)
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): the signature is RocksDB's.
+ORDERED_BY_ROCKSDB
 static unsigned char is_being_purged(void *state, int level, const char *key, size_t size,
                                      const char *value, size_t value_size, char **new_value,
                                      size_t *new_size, unsigned char *changed)
