@@ -233,7 +233,8 @@ static void close_line(struct audit *audit, struct buffer *line, bool sync)
     if (failure != 0) {
         log_line("cannot write the audit log: %s", strerror(failure));
     }
-    if (failure != 0 || (audit->path.size == 0 && audit->config->read_only)) {
+    bool has_no_folder = audit->config->read_only || *audit->config->hbase != '\0';
+    if (failure != 0 || (audit->path.size == 0 && has_no_folder)) {
         log_line("audit: %.*s", (int)line->size - 1, line->data);
     }
     buffer_fini(line);

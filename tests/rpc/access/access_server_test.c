@@ -1,9 +1,11 @@
 /* Tokens, logs and files, as the operator of a real server meets them. */
 #include "facet.h"
+#include "rpc/access/audit.h"
 #include "rpc/access/listening.h"
 #include "tests/support/server/access.h"
 #include "tests/support/server/server.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -241,6 +243,29 @@ START_TEST(a_line_that_falls_back_is_whole)
 }
 END_TEST
 
+START_TEST(on_hbase_the_lines_go_to_the_servers_log)
+{
+    struct facet_error err;
+    struct rpc_config config;
+    rpc_config_init(&config);
+    ck_ok(rpc_config_set(&config, "hbase", "127.0.0.1:9090", &err));
+    struct audit *audit = audit_new(&config);
+    const struct rpc_request request = {.method = SLICE("drop_table")};
+
+    int own = dup(STDERR_FILENO), log = creat(test_path("log"), 0600);
+    dup2(log, STDERR_FILENO);
+    audit_end(audit, &(struct audit_call){.request = &request}, FACET_DENIED);
+    dup2(own, STDERR_FILENO);
+    close(own);
+    close(log);
+
+    ck_contains(test_read_file(test_path("log")).data,
+                "\"method\":\"drop_table\",\"outcome\":\"denied\"");
+    audit_free(audit);
+    rpc_config_fini(&config);
+}
+END_TEST
+
 static void forget_token(void)
 {
     unsetenv("FACET_TOKEN");
@@ -261,5 +286,6 @@ Suite *test_suite(void)
                    the_audit_log_proves_an_erasure_without_the_key_and_all_files_are_private);
     tcase_add_test(tests, a_full_audit_log_falls_back_on_the_servers);
     tcase_add_test(tests, a_line_that_falls_back_is_whole);
+    tcase_add_test(tests, on_hbase_the_lines_go_to_the_servers_log);
     return suite;
 }
