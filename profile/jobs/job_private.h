@@ -1,4 +1,4 @@
-/* What jobs.c, which keeps the list, shares with job.c, which serves a running job. */
+/* What the files of this folder share. */
 #ifndef PROFILE_JOBS_JOB_PRIVATE_H
 #define PROFILE_JOBS_JOB_PRIVATE_H
 
@@ -52,8 +52,11 @@ struct job {
     int64_t due_us, looked_us, saved_us;
 };
 
+/* hold.c */
+
 /* This server's lease; 0 if it needs none. */
 int64_t jobs_lease(const struct jobs *jobs);
+bool job_has_lost_lease(const struct job *job);
 
 void job_write_hold(const struct job *job, json_t *config);
 
@@ -67,12 +70,14 @@ void job_read_progress(struct job *job);
 enum facet_code job_check_hold(const struct job *job, const struct profile_attachment *attachment,
                                struct facet_error *err);
 
-void job_set_total(struct job *job, uint64_t rows);
-
 /* The two halves of job_save. */
 json_t *job_checkpoint_json(const struct job *job, const struct job_checkpoint *checkpoint);
 enum facet_code job_store(const struct job *job, const json_t *checkpoint, job_edit edit,
                           struct facet_error *err);
+
+/* job.c */
+
+void job_set_total(struct job *job, uint64_t rows);
 
 /* The body of a job's thread. */
 void *job_main(void *job);

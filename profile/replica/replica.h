@@ -42,6 +42,11 @@ struct replica_status {
     size_t follower_count;
 };
 
+static inline const char *replica_role_name(const struct replica_status *status)
+{
+    return status->role == REPLICA_PRIMARY ? "primary" : "follower";
+}
+
 /* Works on every engine. What it points to lives in `arena`. */
 void replica_status(struct profile_db *db, struct arena *arena, struct replica_status *status);
 

@@ -56,7 +56,7 @@ static enum facet_code run_status(struct rpc_call *call, struct facet_error *err
     struct wire_list *result = &call->result;
     replica_status(call->store->db, call->arena, &status);
     wire_text(wire_key(result, "store"), profile_engine(call->store->db)->id.text);
-    wire_text(wire_key(result, "role"), status.role == REPLICA_PRIMARY ? "primary" : "follower");
+    wire_text(wire_key(result, "role"), replica_role_name(&status));
     wire_int(wire_key(result, "epoch"), status.epoch);
     wire_int(wire_key(result, "position"), (int64_t)status.last.position);
     if (status.last.position != 0) {

@@ -43,7 +43,7 @@ static enum facet_code info(struct rpc_call *call, struct facet_error *err)
     struct replica_status status;
     replica_status(call->store->db, call->arena, &status);
     wire_bool(wire_key(result, "failover"), engine_has(engine, ENGINE_FAILOVER) || status.shared);
-    wire_text(wire_key(result, "role"), status.role == REPLICA_PRIMARY ? "primary" : "follower");
+    wire_text(wire_key(result, "role"), replica_role_name(&status));
     wire_int(wire_key(result, "epoch"), engine_has(engine, ENGINE_LOG) ? status.epoch : 0);
     wire_int(wire_key(result, "uptime_ms"), (clock_steady_us() - service->started_us) / 1000);
     wire_bool(wire_key(result, "read_only"), service->config->read_only);
