@@ -14,27 +14,34 @@ enum {
     MAX_DOUBLINGS = 5,
 };
 
-/* Calls `visit` with each such job. It may keep the job, by setting it to NULL. */
-static void each_absent(struct jobs *jobs, void (*visit)(struct job **job, void *context),
-                        void *context)
+/* It may keep the job, by setting it to NULL. */
+typedef void (*absent_visitor)(struct job **job, void *context);
+
+static void visit_if_absent(struct jobs *jobs, const struct profile_table *table,
+                            const struct profile_attachment *attachment, absent_visitor visit,
+                            void *context)
+{
+    int64_t id = job_of_attachment(attachment);
+    for (size_t i = 0; id != 0 && i < jobs->kind_count && !jobs_is_running(jobs, id); i++) {
+        struct job_request request = jobs->kinds[i];
+        request.table = table->name;
+        request.name = attachment->name;
+        struct job *job = job_new(jobs, &request);
+        if (job_read_hold(job, attachment)) {
+            visit(&job, context);
+        }
+        job_free(job);
+    }
+}
+
+static void each_absent(struct jobs *jobs, absent_visitor visit, void *context)
 {
     struct profile_view view;
     profile_view_open(jobs->db, &view);
     for (size_t i = 0; i < view.table_count; i++) {
         const struct profile_table *table = view.tables[i];
         for (size_t j = 0; j < table->attachment_count; j++) {
-            const struct profile_attachment *attachment = &table->attachments[j];
-            int64_t id = job_of_attachment(attachment);
-            for (size_t k = 0; id != 0 && k < jobs->kind_count && !jobs_is_running(jobs, id); k++) {
-                struct job_request request = jobs->kinds[k];
-                request.table = table->name;
-                request.name = attachment->name;
-                struct job *job = job_new(jobs, &request);
-                if (job_read_hold(job, attachment)) {
-                    visit(&job, context);
-                }
-                job_free(job);
-            }
+            visit_if_absent(jobs, table, &table->attachments[j], visit, context);
         }
     }
     profile_view_close(&view);

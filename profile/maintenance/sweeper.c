@@ -38,44 +38,66 @@ static enum facet_code end_broken_erasure(struct profile_db *db, struct facet_er
     return rc;
 }
 
+/* Names are copied so that no view stays open for the length of a sweep. */
+struct target {
+    struct facet_slice table, family;
+    const struct profile_observer *observer; /* In place of a family. With neither: keys. */
+};
+
+struct targets {
+    struct arena arena;
+    struct target *items;
+    size_t count;
+};
+
+static void add_targets(const struct profile_view *view, const struct profile_table *table,
+                        struct targets *all)
+{
+    struct arena *arena = &all->arena;
+    struct facet_slice name = arena_copy(arena, table->name);
+    /* An alter sweeps the families that it has marked, and counts what it removes. */
+    bool altering = profile_table_attachment(table, PROFILE_JOB_KIND, SLICE(ALTER_JOB)) != NULL;
+    for (size_t i = 0; i < table->family_count; i++) {
+        const struct profile_family *family = &table->families[i];
+        if (family->ttl_seconds > 0 && !(altering && profile_family_is_marked(family))) {
+            *ARENA_PUSH(arena, all->items, all->count) =
+                (struct target){name, .family = arena_copy(arena, family->name)};
+        }
+    }
+    for (size_t i = 0; i < table->attachment_count; i++) {
+        if (table->attachments[i].observer->sweep != NULL) {
+            *ARENA_PUSH(arena, all->items, all->count) =
+                (struct target){name, .observer = table->attachments[i].observer};
+        }
+    }
+    /* Last, so that the attachments have read the journals before those are trimmed. */
+    if (!profile_view_has(view, ENGINE_MULTI_ROW_COMMITS)) {
+        *ARENA_PUSH(arena, all->items, all->count) = (struct target){.table = name};
+    }
+}
+
+static enum facet_code sweep_target(struct profile_db *db, const struct target *target,
+                                    struct facet_error *err)
+{
+    if (target->observer != NULL) {
+        return target->observer->sweep(target->observer->context, db, target->table, err);
+    }
+    return target->family.size == 0
+               ? sweep_keys(db, target->table, err)
+               : family_pass_run(db, target->table, target->family, FAMILY_PASS_DUE, err);
+}
+
 enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
 {
     db_end_held_views(db, 0);
     if (!profile_takes_writes(db)) {
         return db->engine->ops->tend(db->engine, err);
     }
-    /* Names are copied so that no view stays open for the length of a sweep. */
-    struct arena arena = {0};
-    struct target {
-        struct facet_slice table, family;
-        const struct profile_observer *observer; /* In place of a family. With neither: keys. */
-    } *targets = NULL;
-    size_t count = 0;
+    struct targets targets = {0};
     struct profile_view view;
     profile_view_open(db, &view);
     for (size_t i = 0; i < view.table_count; i++) {
-        const struct profile_table *table = view.tables[i];
-        /* An alter sweeps the families that it has marked, and counts what it removes. */
-        bool altering = profile_table_attachment(table, PROFILE_JOB_KIND, SLICE(ALTER_JOB)) != NULL;
-        for (size_t j = 0; j < table->family_count; j++) {
-            if (table->families[j].ttl_seconds > 0 &&
-                !(altering && profile_family_is_marked(&table->families[j]))) {
-                *ARENA_PUSH(&arena, targets, count) =
-                    (struct target){arena_copy(&arena, table->name),
-                                    .family = arena_copy(&arena, table->families[j].name)};
-            }
-        }
-        for (size_t j = 0; j < table->attachment_count; j++) {
-            if (table->attachments[j].observer->sweep != NULL) {
-                *ARENA_PUSH(&arena, targets, count) = (struct target){
-                    arena_copy(&arena, table->name), .observer = table->attachments[j].observer};
-            }
-        }
-        /* Last, so that the attachments have read the journals before those are trimmed. */
-        if (!engine_has(db->engine, ENGINE_MULTI_ROW_COMMITS)) {
-            *ARENA_PUSH(&arena, targets, count) =
-                (struct target){.table = arena_copy(&arena, table->name)};
-        }
+        add_targets(&view, view.tables[i], &targets);
     }
     profile_view_close(&view);
 
@@ -87,20 +109,14 @@ enum facet_code profile_sweep(struct profile_db *db, struct facet_error *err)
     first = first == FACET_OK ? merged : first;
     clock_guard_save(db);
     first = first == FACET_OK ? end_broken_erasure(db, err) : first;
-    for (size_t i = 0; i < count && clock_guard_warning(db) == NULL; i++) {
-        struct facet_error failure;
-        const struct profile_observer *observer = targets[i].observer;
-        enum facet_code rc =
-            observer != NULL ? observer->sweep(observer->context, db, targets[i].table, &failure)
-            : targets[i].family.size == 0 ? sweep_keys(db, targets[i].table, &failure)
-                                          : family_pass_run(db, targets[i].table, targets[i].family,
-                                                            FAMILY_PASS_DUE, &failure);
+    for (size_t i = 0; i < targets.count && clock_guard_warning(db) == NULL; i++) {
+        enum facet_code rc = sweep_target(db, &targets.items[i], &later);
         if (rc != FACET_OK && first == FACET_OK) {
-            first = error_set(err, rc, "sweep of table '%s': %s", targets[i].table.data,
-                              failure.message);
+            first = error_set(err, rc, "sweep of table '%s': %s", targets.items[i].table.data,
+                              later.message);
         }
     }
-    arena_fini(&arena);
+    arena_fini(&targets.arena);
     return first;
 }
 

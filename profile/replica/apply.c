@@ -50,6 +50,15 @@ static void pass_note(struct replica *replica, const struct log_step *step)
     }
 }
 
+static void pass_notes(struct replica *replica, struct facet_slice steps)
+{
+    for (struct log_step step; log_next_step(&steps, &step);) {
+        if (step.action == ENGINE_NOTE) {
+            pass_note(replica, &step);
+        }
+    }
+}
+
 /* `catalog` and `state` are NULL where they stay as they are. */
 static enum facet_code commit(struct replica *replica, const struct log_record *records,
                               size_t count, struct catalog *catalog,
@@ -62,12 +71,7 @@ static enum facet_code commit(struct replica *replica, const struct log_record *
     if (rc == FACET_OK) {
         db->last_commit++;
         for (size_t i = 0; i < count; i++) {
-            struct facet_slice steps = records[i].steps;
-            for (struct log_step step; log_next_step(&steps, &step);) {
-                if (step.action == ENGINE_NOTE) {
-                    pass_note(replica, &step);
-                }
-            }
+            pass_notes(replica, records[i].steps);
         }
         before = db_publish(db, catalog != NULL ? catalog : db->latest->catalog);
     }

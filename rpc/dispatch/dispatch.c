@@ -30,35 +30,35 @@ static void describe_unknown(struct facet_slice name, struct facet_error *err)
     buffer_fini(&known);
 }
 
+static enum facet_code check_allowed(const struct rpc_call *call, const struct rpc_method *method,
+                                     struct facet_error *err)
+{
+    CHECK(grants_admit(call->token, method, call->params, err));
+    if (method->role == RPC_LOCAL && !call->caller->loopback &&
+        *call->config->output_folder == '\0') {
+        return error_set(err, FACET_DENIED,
+                         "the server has no output_folder, so it can be called only from its own "
+                         "machine");
+    }
+    if (method->writes) {
+        return call->config->read_only ? error_set(err, FACET_READ_ONLY, "the server is read-only")
+                                       : profile_admit_write(call->store->db, err);
+    }
+    return method->role == RPC_READ && !method->about_server
+               ? replica_admit_read(call->store->db, err)
+               : FACET_OK;
+}
+
 /* Decides whether this caller may make this call, and reads its parameters. */
 static enum facet_code admit(struct rpc_call *call, const struct rpc_request *request,
                              const struct rpc_method *method, struct facet_error *err)
 {
-    const struct rpc_service *service = call->service;
     if (method == NULL) {
         describe_unknown(request->method, err);
         return FACET_NOT_FOUND;
     }
-    if (grants_admit(call->token, method, request->params, err) != FACET_OK) {
-        error_wrap(err, "'%s' refused", method->name);
-        return FACET_DENIED;
-    }
-    if (method->role == RPC_LOCAL && !request->caller.loopback &&
-        *service->config->output_folder == '\0') {
-        return error_set(err, FACET_DENIED,
-                         "'%s' refused: the server has no output_folder, so it can be called only "
-                         "from its own machine",
-                         method->name);
-    }
-    if (method->writes && service->config->read_only) {
-        return error_set(err, FACET_READ_ONLY, "'%s' refused: the server is read-only",
-                         method->name);
-    }
-    struct profile_db *db = service->store->db;
-    enum facet_code rc = method->writes ? profile_admit_write(db, err)
-                         : method->role == RPC_READ && !method->about_server
-                             ? replica_admit_read(db, err)
-                             : FACET_OK;
+    struct profile_db *db = call->store->db;
+    enum facet_code rc = check_allowed(call, method, err);
     if (rc != FACET_OK) {
         error_wrap(err, "'%s' refused", method->name);
         return rc;
@@ -76,12 +76,7 @@ static enum facet_code admit(struct rpc_call *call, const struct rpc_request *re
                          "' is reserved for reading the indexes of a table; use '%s' instead",
                          SHOWN(indexed));
     }
-    const struct engine *engine = profile_engine(db);
-    if (!engine_has(engine, method->needs)) {
-        return error_set(err, FACET_UNSUPPORTED, "%s is not available on %s: %s", method->name,
-                         engine->name, method->instead);
-    }
-    return FACET_OK;
+    return profile_require(db, method->needs, method->name, method->instead, err);
 }
 
 static enum facet_code check_readable(const void *token, struct facet_slice table,
