@@ -45,19 +45,30 @@ static inline bool is_plain(struct facet_slice text)
     return are_plain(load(end - at < 8 ? end - 8 : at, 8), load(end - 8, 8));
 }
 
-/* Spreadsheets may trim spaces and quotes first, and some take the full-width signs too. */
-static bool may_be_formula(struct facet_slice text)
+/* Spreadsheets may trim spaces and quotes first. */
+static struct facet_slice trimmed(struct facet_slice text)
 {
-    static const char *const signs[] = {"=", "+", "-", "@", "＝", "＋", "－", "＠"};
     while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '"')) {
         text = slice_after(text, 1);
     }
+    return text;
+}
+
+bool csv_starts_with_sign(struct facet_slice text)
+{
+    static const char *const signs[] = {"=", "+", "-", "@", "＝", "＋", "－", "＠"};
+    text = trimmed(text);
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (slice_starts_with(text, slice_of(signs[i]))) {
-            return !number_parse_float(text, &(double){0});
+            return true;
         }
     }
     return false;
+}
+
+static bool may_be_formula(struct facet_slice text)
+{
+    return csv_starts_with_sign(text) && !number_parse_float(trimmed(text), &(double){0});
 }
 
 /* The place of the first of these characters, or the size. */

@@ -116,3 +116,8 @@ void sort_by_key(struct sort_item *items, size_t count, sort_key key_of, const v
 {
     sort_from(items, count, 0, key_of, context);
 }
+
+int sort_compare_slices(const void *a, const void *b)
+{
+    return slice_compare(*(const struct facet_slice *)a, *(const struct facet_slice *)b);
+}

@@ -20,4 +20,7 @@ void sort_by_lead(struct sort_item *items, size_t count);
 /* In the order of slice_compare. Overwrites the leads, and leaves equal keys with equal ones. */
 void sort_by_key(struct sort_item *items, size_t count, sort_key key_of, const void *context);
 
+/* For qsort, of slices or of structs that start with one. */
+int sort_compare_slices(const void *a, const void *b);
+
 #endif

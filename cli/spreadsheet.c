@@ -1,23 +1,9 @@
 #include "cli/spreadsheet.h"
 
+#include "base/csv.h"
 #include "base/number.h"
 #include "base/timestamp.h"
 #include "cli/output.h"
-
-/* Some spreadsheets trim a cell first, and some take the full-width signs too. */
-static bool opens_formula(struct facet_slice text)
-{
-    static const char *const signs[] = {"=", "+", "-", "@", "＝", "＋", "－", "＠"};
-    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '"')) {
-        text = slice_after(text, 1);
-    }
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (slice_starts_with(text, slice_of(signs[i]))) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static void add_field(struct spreadsheet *sheet, struct facet_slice bytes, char end)
 {
@@ -27,13 +13,13 @@ static void add_field(struct spreadsheet *sheet, struct facet_slice bytes, char 
     struct facet_slice text = buffer_slice(&sheet->field);
     double number = 0;
     buffer_add_byte(line, '"');
-    if (opens_formula(text) && !number_parse_float(text, &number)) {
+    if (csv_starts_with_sign(text) && !number_parse_float(text, &number)) {
         buffer_add_byte(line, '\'');
     }
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == '"') {
             buffer_add(line, SLICE("\"\""));
-        } else if (text.data[i] == ';' && opens_formula(slice_after(text, i + 1))) {
+        } else if (text.data[i] == ';' && csv_starts_with_sign(slice_after(text, i + 1))) {
             /* Where lists are separated by semicolons, a new cell would begin here. */
             buffer_add(line, SLICE("\\x3B"));
         } else {

@@ -3,6 +3,7 @@
 #include "apps/tags/methods.h"
 
 #include "base/error.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "profile/limits.h"
 
@@ -33,14 +34,10 @@ static enum facet_code run_create_group(struct rpc_call *call, struct facet_erro
 }
 
 struct tag_group {
-    struct facet_slice name, description;
+    struct facet_slice name; /* First, for sorting. */
+    struct facet_slice description;
     int64_t tags;
 };
-
-static int compare_groups(const void *a, const void *b)
-{
-    return slice_compare(((const struct tag_group *)a)->name, ((const struct tag_group *)b)->name);
-}
 
 /* By name; also those that only an imported tag names. */
 static enum facet_code list(struct catalogue_view *at, void *context, struct facet_error *err)
@@ -60,7 +57,7 @@ static enum facet_code list(struct catalogue_view *at, void *context, struct fac
         all[mentions] = (struct tag_group){.name = members.items[i].value, .tags = 1};
         mentions += members.items[i].value.size > 0;
     }
-    qsort(all, mentions, sizeof(*all), compare_groups);
+    qsort(all, mentions, sizeof(*all), sort_compare_slices);
     struct wire_list groups = wire_open_array(wire_key(&call->result, "groups"));
     for (size_t i = 0; i < mentions;) {
         struct tag_group group = {.name = all[i].name};

@@ -94,7 +94,8 @@ out:
     return profile_cursor_close(&cursor, rc, err);
 }
 
-void partition_note(struct partition *partition, const struct event *events, size_t count)
+/* Notes sorted events, or changes, in the partition's times and flags. */
+static void partition_note(struct partition *partition, const struct event *events, size_t count)
 {
     for (const struct event *event = events; event < &events[count]; event++) {
         partition->min_time = event->time < partition->min_time ? event->time : partition->min_time;

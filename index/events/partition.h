@@ -52,9 +52,6 @@ void partition_stage(struct profile_txn *txn, const struct profile_space *space,
 void partition_stage_delete(struct profile_txn *txn, const struct profile_space *space,
                             const struct partition *partition);
 
-/* Notes sorted events, or changes, in the partition's times and flags. */
-void partition_note(struct partition *partition, const struct event *events, size_t count);
-
 /* Writes sorted events as a block's level 0. */
 void partition_stage_block(struct profile_txn *txn, const struct profile_space *space,
                            struct partition *partition, size_t block, const struct event *events,

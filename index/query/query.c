@@ -114,16 +114,6 @@ void query_visit_terms(const struct query *query, query_term_visitor visit, void
     }
 }
 
-void query_visit_joins(const struct query *query,
-                       void (*visit)(void *context, const struct profile_table *table),
-                       void *context)
-{
-    for (const struct query_join *join = query->joins; join != NULL; join = join->next) {
-        visit(context, join->query->reader.table);
-        query_visit_joins(join->query, visit, context);
-    }
-}
-
 struct query_term *query_first_step(const struct query *query)
 {
     return query->steps;

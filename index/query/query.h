@@ -114,11 +114,6 @@ typedef void (*query_term_visitor)(void *context, const struct profile_table *ta
                                    const struct query_term *term);
 void query_visit_terms(const struct query *query, query_term_visitor visit, void *context);
 
-/* Visits each joined table, however deep, once for each join. */
-void query_visit_joins(const struct query *query,
-                       void (*visit)(void *context, const struct profile_table *table),
-                       void *context);
-
 /* How deeply the segments that it names are nested; 0 if it names none. */
 size_t query_segment_depth(const struct query *query);
 

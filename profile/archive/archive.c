@@ -207,8 +207,9 @@ static enum facet_code catch_up(struct archive *archive, struct facet_error *err
     return FACET_OK;
 }
 
-enum facet_code archive_catch_up(struct archive *archive, struct facet_error *err)
+static enum facet_code copy(void *context, struct facet_error *err)
 {
+    struct archive *archive = context;
     pthread_mutex_lock(&archive->lock);
     enum facet_code rc = catch_up(archive, err);
     pthread_mutex_unlock(&archive->lock);
@@ -312,11 +313,6 @@ enum facet_code archive_backup(struct archive *archive, struct profile_db *db,
     return rc;
 }
 
-static enum facet_code copy(void *archive, struct facet_error *err)
-{
-    return archive_catch_up(archive, err);
-}
-
 static bool lacks_base(struct archive *archive)
 {
     pthread_mutex_lock(&archive->status_lock);
@@ -381,7 +377,7 @@ enum facet_code archive_start(struct profile_db *db, const char *directory,
         .status_lock = PTHREAD_MUTEX_INITIALIZER,
         .complete_us = clock_steady_us(),
     };
-    enum facet_code rc = archive_catch_up(archive, err);
+    enum facet_code rc = copy(archive, err);
     TRY(rc == FACET_INVALID || rc == FACET_EXISTS || rc == FACET_UNSUPPORTED ? rc : FACET_OK);
     TRY(ticker_start(&archive->copier, "the archive", err));
     TRY(ticker_start(&archive->backer, "the archive's backups", err));
@@ -402,7 +398,7 @@ void archive_stop(struct archive *archive)
     ticker_stop(&archive->backer);
     ticker_stop(&archive->copier);
     struct facet_error err;
-    if (archive_catch_up(archive, &err) != FACET_OK) {
+    if (copy(archive, &err) != FACET_OK) {
         log_line("%s", err.message);
     }
     free_archive(archive);

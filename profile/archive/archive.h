@@ -15,9 +15,6 @@ enum facet_code archive_start(struct profile_db *db, const char *directory,
 /* Adds the last records first. Accepts NULL. */
 void archive_stop(struct archive *archive);
 
-/* Adds every record so far, which a thread also does twice a second. */
-enum facet_code archive_catch_up(struct archive *archive, struct facet_error *err);
-
 /* As profile_backup. If the directory is that of `archive`, which may be NULL, a restore can go on
  * from this backup, and `keep` prunes the log too. */
 enum facet_code archive_backup(struct archive *archive, struct profile_db *db,

@@ -193,7 +193,7 @@ enum facet_code archive_remove_unlisted(int folder, const struct archive_content
         const struct archive_chain *chain = &contents->chains[i];
         for (size_t j = 0; j < chain->file_count; j++) {
             struct archive_name name = archive_file_name(chain->files[j].number);
-            map_claim(&listed, &arena, arena_copy(&arena, slice_of(name.text)))->value = &listed;
+            map_claim(&listed, &arena, slice_of(name.text))->value = &listed;
         }
     }
     struct facet_slice *names = NULL;

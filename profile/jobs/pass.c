@@ -3,6 +3,7 @@
 
 #include "base/codec.h"
 #include "base/error.h"
+#include "base/sort.h"
 #include "profile/jobs/job_private.h"
 
 #include <stdlib.h>
@@ -64,11 +65,6 @@ static enum facet_code take_sample(const struct job_view *view, const struct job
     return FACET_OK;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return slice_compare(*(const struct facet_slice *)a, *(const struct facet_slice *)b);
-}
-
 /* The shortest start of `key` that lies after `before`. Any bound is right, and all are stored. */
 static struct facet_slice bound_between(struct facet_slice before, struct facet_slice key)
 {
@@ -98,7 +94,7 @@ static enum facet_code divide(struct job *job, const struct job_pass *pass,
     size_t parts = within((uint64_t)((double)sample.count * sample.rows_a_key) / part_rows, 0,
                           within(sample.count, 0, MAX_PARTS));
     if (parts > 1) {
-        qsort(sample.keys, sample.count, sizeof(*sample.keys), compare_keys);
+        qsort(sample.keys, sample.count, sizeof(*sample.keys), sort_compare_slices);
     }
     for (size_t i = 1; i < parts; i++) {
         size_t at = i * sample.count / parts;

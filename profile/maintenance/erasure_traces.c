@@ -24,15 +24,7 @@ enum facet_code erasure_outwait_writes(struct erasure *erasure, struct facet_sli
 {
     struct profile_db *db = jobs_db(erasure->jobs);
     CHECK(erased_share(db, err));
-    struct profile_view view;
-    profile_view_open(db, &view);
-    const struct profile_table *table = profile_view_find(&view, name);
-    enum facet_code rc = table == NULL
-                             ? FACET_OK
-                             : db->engine->coordination->fence(view.stored, table->numbers->stored,
-                                                               check_job, erasure->job, err);
-    profile_view_close(&view);
-    return rc;
+    return profile_fence_table(db, name, check_job, erasure->job, err);
 }
 
 struct round {

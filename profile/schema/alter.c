@@ -1,6 +1,7 @@
 /* Creating and altering families. The pass over an altered family's cells is a job. */
 #include "base/error.h"
 #include "base/json_bytes.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "profile/db.h"
 #include "profile/engine/coordination.h"
@@ -173,11 +174,6 @@ static enum facet_code change_families(struct redefinition *change, void *contex
                        "max_families", MAX_FAMILIES, err);
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return slice_compare(*(const struct facet_slice *)a, *(const struct facet_slice *)b);
-}
-
 static enum facet_code write_splits(const struct redefinition *change,
                                     const struct family_specs *wanted, struct facet_error *err)
 {
@@ -191,7 +187,7 @@ static enum facet_code write_splits(const struct redefinition *change,
     }
     struct facet_slice sorted[MAX_SPLITS];
     memcpy(sorted, wanted->splits, count * sizeof(*sorted));
-    qsort(sorted, count, sizeof(*sorted), compare_keys);
+    qsort(sorted, count, sizeof(*sorted), sort_compare_slices);
     json_t *splits = json_array();
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || !slice_equal(sorted[i], sorted[i - 1])) {

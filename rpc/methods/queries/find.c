@@ -227,10 +227,8 @@ static enum facet_code choose_form(struct finding *finding, struct facet_error *
 
 enum facet_code rpc_find(struct rpc_call *call, struct query *query, struct facet_error *err)
 {
-    int64_t limit = wire_get_int(call->params, "limit", INT64_MAX);
-    if (limit < 1) {
-        return error_set(err, FACET_INVALID, "the limit must be at least 1");
-    }
+    int64_t limit = INT64_MAX;
+    CHECK(rpc_positive(call->params, "limit", &limit, err));
     struct finding finding = {
         .call = call, .reader = query_reader(query), .limit = (uint64_t)limit};
     CHECK(rpc_select(call, &finding.select, err));

@@ -34,10 +34,8 @@ static enum facet_code open_answer(struct answer *answer, struct rpc_call *call,
                                    struct query *query, int64_t default_limit,
                                    struct facet_error *err)
 {
-    int64_t limit = wire_get_int(call->params, "limit", default_limit);
-    if (limit < 1) {
-        return error_set(err, FACET_INVALID, "the limit must be at least 1");
-    }
+    int64_t limit = default_limit;
+    CHECK(rpc_positive(call->params, "limit", &limit, err));
     answer->search = (struct geo_search){.query = query,
                                          .index = wire_get_bytes(call->params, "index"),
                                          .limit = (uint64_t)limit,

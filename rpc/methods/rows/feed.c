@@ -147,14 +147,12 @@ static enum facet_code run_watch(struct rpc_call *call, struct facet_error *err)
                                 wire_get_bytes(call->params, "row")};
     struct feed_page page = {.after = wire_get_bytes(call->params, "after"),
                              .oldest = wire_get_bool(call->params, "oldest"),
-                             .records = wire_get_int(call->params, "limit", INT64_MAX),
+                             .records = INT64_MAX,
                              .bytes = rpc_page_budgets(call).bytes,
                              .emit = write_record,
                              .context = &watching};
     CHECK(wire_member(call->params, "row") == NULL ? FACET_OK : limit_check_row(watching.row, err));
-    if (page.records < 1) {
-        return error_set(err, FACET_INVALID, "the limit must be at least 1");
-    }
+    CHECK(rpc_positive(call->params, "limit", &page.records, err));
     /* Taking it for "from now on" would hide a gap from a consumer that has lost its cursor. */
     if (page.after.size == 0 && wire_member(call->params, "after") != NULL) {
         return error_set(err, FACET_INVALID, "the cursor is empty");
