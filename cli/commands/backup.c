@@ -207,12 +207,12 @@ const struct cli_command cli_backup_commands[] = {
      "Make a new data directory from a backup, checking every file. Rows that were erased before "
      "the newest backup are erased in an older one too. If BACKUP is a server's archive, --until "
      "restores the store as it was at any time. It needs no server, and never overwrites anything.",
-     "facet restore /mnt/backups/facet --data /var/lib/facet --same-store", restore_options,
+     "facet restore /mnt/backups/facet --data /var/lib/facet/data --same-store", restore_options,
      .min_arguments = 1, .max_arguments = 1, .run = run_restore, .local = true},
     {"check", "DIR",
      "Read every file of a data directory, a snapshot or a directory of backups, and name those "
      "that are damaged. It changes nothing. No server may be writing to DIR.",
-     "facet check /var/lib/facet", .min_arguments = 1, .max_arguments = 1, .run = run_check,
+     "facet check /var/lib/facet/data", .min_arguments = 1, .max_arguments = 1, .run = run_check,
      .local = true},
     {0},
 };

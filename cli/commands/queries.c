@@ -224,7 +224,8 @@ static const struct cli_option count_options[] = {
 static const struct cli_option find_options[] = {
     {"select", "FIELD,...", "Print these indexes, columns or prefixes* after each key.",
      .repeats = true},
-    {"column", "COLUMN", "Print this family, column or prefix*, a cell a line.", .repeats = true},
+    {"column", "COLUMN", "Print this family, column or prefix*, with a line for each cell.",
+     .repeats = true},
     {"csv", .help = "Print CSV with a header, safe to open in a spreadsheet.", .pass = CLI_SWITCH},
     {"json", .help = "Print one JSON object for each row, or with --column for each cell."},
     {"order-by", "INDEX[:desc]", "In this index's order. Rows without a value come last.",
@@ -265,7 +266,8 @@ const struct cli_command cli_queries_commands[] = {
      "facet count users 'bhvr:play SINCE 30d' --by gender,age:10",
      count_options, 1, 2, .params = "table query", .run = run_count, .patient = true},
     {"find", "TABLE QUERY",
-     "List the rows that match a query. Prints a row a line: its key, and the fields of --select. "
+     "List the rows that match a query. Each line has a row's key, and the fields of "
+     "--select. "
      "'facet count --help' describes queries.",
      "facet find users \"tag = '73' AND age < 25\" --select attr:email,age --csv\n"
      "facet find users 'SEGMENT lapsed' --select age --order-by age:desc --limit 20\n"

@@ -141,7 +141,7 @@ static enum facet_code parse_line(struct facet_slice line, struct token_list *li
     for (struct facet_slice word; (word = next_word(&line)).size > 0;) {
         if (!parse_grant(word, ARENA_PUSH(&list->arena, token.grants, token.grant_count))) {
             return error_set(err, FACET_INVALID,
-                             "a grant is read:TABLE, write:TABLE or admin:TABLE");
+                             "a grant is read:TABLE, write:TABLE, admin:TABLE or follow:*");
         }
     }
     return append(list, token, err);
