@@ -92,28 +92,6 @@ void query_move(struct query *query, const struct profile_view *view)
     joins_move(query->joins, view);
 }
 
-struct term_visit {
-    const struct profile_table *table;
-    query_term_visitor visit;
-    void *context;
-};
-
-static void show_step(void *context, struct query_term *step)
-{
-    const struct term_visit *visit = context;
-    visit->visit(visit->context, visit->table, step);
-}
-
-void query_visit_terms(const struct query *query, query_term_visitor visit, void *context)
-{
-    struct term_visit shown = {query->reader.table, visit, context};
-    visit_steps(query->steps, show_step, &shown);
-    visit_tree(query->root, show_step, &shown);
-    for (const struct query_join *join = query->joins; join != NULL; join = join->next) {
-        query_visit_terms(join->query, visit, context);
-    }
-}
-
 struct query_term *query_first_step(const struct query *query)
 {
     return query->steps;

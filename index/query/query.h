@@ -109,11 +109,6 @@ enum facet_code query_audience(struct query *query, const struct rowset **rows,
  * their windows, and then calls value_source_note_ttl. */
 struct query_term *query_first_step(const struct query *query);
 
-/* Visits each term and step that reads cells, those of joins too, with the table that it reads. */
-typedef void (*query_term_visitor)(void *context, const struct profile_table *table,
-                                   const struct query_term *term);
-void query_visit_terms(const struct query *query, query_term_visitor visit, void *context);
-
 /* How deeply the segments that it names are nested; 0 if it names none. */
 size_t query_segment_depth(const struct query *query);
 

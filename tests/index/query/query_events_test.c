@@ -2,6 +2,8 @@
  * see, such as costs, refusals, notices and unusual values. */
 #include "index/build/build.h"
 #include "index/kinds/kinds.h"
+#include "index/query/join.h"
+#include "index/query/query_private.h"
 #include "tests/support/size.h"
 #include "tests/support/store/query.h"
 
@@ -243,13 +245,6 @@ START_TEST(a_join_reads_each_named_row_once)
 }
 END_TEST
 
-static void count_listed(void *listed, const struct profile_table *table,
-                         const struct query_term *term)
-{
-    (void)table;
-    *(int *)listed += term->condition->find != NULL && term->join == NULL;
-}
-
 START_TEST(the_joins_of_a_query_share_the_memory_for_their_keys)
 {
     struct facet_error err;
@@ -273,7 +268,9 @@ START_TEST(the_joins_of_a_query_share_the_memory_for_their_keys)
     ck_ok(query_fixture_open("t", text, &opened, &err));
     ck_ok(query_rows(opened.query, &rows, &err));
     ck_assert_uint_eq(rowset_count(rows), 1);
-    query_visit_terms(opened.query, count_listed, &listed);
+    for (const struct query_join *join = opened.query->joins; join != NULL; join = join->next) {
+        listed += join->term->join == NULL;
+    }
     ck_assert(listed > 0 && listed < MAX_QUERY_JOINS);
     query_fixture_close(&opened);
 }
