@@ -1,23 +1,16 @@
 #include "index/build/run.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 
 #include <assert.h>
-#include <endian.h>
 
-struct item {
-    uint64_t lead; /* The key's first bytes, which decide most comparisons without a cache miss. */
-    uint32_t offset;
-    uint16_t key_size, value_size;
-};
-
+/* An item's number is where its key starts, then the key's size and the value's, in 16 bits each.
+ */
 void index_run_add(struct index_run *run, struct facet_slice key, struct facet_slice value)
 {
     assert(key.size <= UINT16_MAX && value.size <= UINT16_MAX && run->bytes.size <= UINT32_MAX);
-    uint64_t lead = 0;
-    memcpy(&lead, key.data, key.size < sizeof(lead) ? key.size : sizeof(lead));
-    const struct item item = {be64toh(lead), (uint32_t)run->bytes.size, (uint16_t)key.size,
-                              (uint16_t)value.size};
+    const struct sort_item item = {.number = run->bytes.size << 32 | key.size << 16 | value.size};
     buffer_add(&run->items, slice_make(&item, sizeof(item)));
     buffer_add(&run->bytes, key);
     buffer_add(&run->bytes, value);
@@ -25,7 +18,7 @@ void index_run_add(struct index_run *run, struct facet_slice key, struct facet_s
 
 static size_t item_count(const struct index_run *run)
 {
-    return run->items.size / sizeof(struct item);
+    return run->items.size / sizeof(struct sort_item);
 }
 
 size_t index_run_bytes(const struct index_run *run)
@@ -33,18 +26,9 @@ size_t index_run_bytes(const struct index_run *run)
     return run->bytes.size + run->items.size + item_count(run) * sizeof(struct engine_entry);
 }
 
-static struct facet_slice key_of(const struct item *item, const char *bytes)
+static struct facet_slice key_of(const struct sort_item *item, const void *bytes)
 {
-    return slice_make(bytes + item->offset, item->key_size);
-}
-
-static int compare_items(const void *left, const void *right, void *bytes)
-{
-    const struct item *a = left, *b = right;
-    if (a->lead != b->lead) {
-        return a->lead < b->lead ? -1 : 1;
-    }
-    return slice_compare(key_of(a, bytes), key_of(b, bytes));
+    return slice_make((const char *)bytes + (item->number >> 32), (uint16_t)(item->number >> 16));
 }
 
 enum facet_code index_run_load(struct index_run *run, const struct profile_view *view,
@@ -54,15 +38,15 @@ enum facet_code index_run_load(struct index_run *run, const struct profile_view 
     if (count == 0) {
         return FACET_OK;
     }
-    struct item *items = (struct item *)run->items.data;
-    qsort_r(items, count, sizeof(*items), compare_items, run->bytes.data);
+    struct sort_item *items = (struct sort_item *)run->items.data;
+    sort_by_key(items, count, key_of, run->bytes.data);
 
     struct engine_entry *entries = memory_resize(NULL, count * sizeof(*entries));
     for (size_t i = 0; i < count; i++) {
         struct facet_slice key = key_of(&items[i], run->bytes.data);
         entries[i] = (struct engine_entry){
             .row = key,
-            .value = slice_make(key.data + key.size, items[i].value_size),
+            .value = slice_make(key.data + key.size, (uint16_t)items[i].number),
         };
     }
     enum facet_code rc = profile_ingest(view, space, entries, count, err);
