@@ -261,7 +261,8 @@ $(BENCH_TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(call sources,bench
 	@$(LINK) $^ $(LIBS) -o $@
 
 bench:
-	+@bench/run all $(if $(QUICK),--quick) $(if $(DATA),--data "$$DATA") $(if $(KEEP),--keep "$$KEEP")
+	+@bench/run all $(if $(QUICK),--quick) $(if $(DATA),--data "$$DATA") \
+		$(if $(KEEP),--keep "$$KEEP") $(if $(BASELINE),--baseline "$$BASELINE")
 
 bench-tools: all
 	+@$(SUBMAKE) $(BENCH_TOOLS)

@@ -256,7 +256,7 @@ def measure_overwrites(groups: Groups, memory: str, passes: int, folder: Path) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=5)
+    parser.add_argument("--gigabytes", type=float, default=1)
     parser.add_argument("--memory", default="1GB", help="the server's; 5/8 of it is cache")
     parser.add_argument("--only", choices=["load", "reads", "overwrites"])
     parser.add_argument("--keep", type=Path, help="a folder to save the loaded tables in, or reuse")

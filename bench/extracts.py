@@ -223,7 +223,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=2_000_000, help="half are the audience")
     parser.add_argument("--joined", type=int, default=100_000, help="users, and lines of the frame")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder to save the data in, or reuse")
     options = parser.parse_args()
 

@@ -30,7 +30,7 @@ def sustain(facet: Facet, count: int, minutes: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=[*WORKS, "stalls"], default=[*WORKS, "stalls"])
-    parser.add_argument("--minutes", type=float, help="of sustained writes; 10")
+    parser.add_argument("--minutes", type=float, help="of sustained writes; 1")
     contest = Contest(parser)
     works = [WORKS[name] for name in contest.options.only if name in WORKS]
     stalls = "stalls" in contest.options.only
@@ -54,7 +54,7 @@ def main() -> None:
             contest.compare(title, contenders)
         print_footprints({f"{count:,} users": facet for count, facet in servers.items()})
         if stalls:
-            minutes = contest.options.minutes or (0.1 if contest.quick else 10)
+            minutes = contest.options.minutes or (0.1 if contest.quick else 1)
             sustain(servers[10 * fewer], 10 * fewer, minutes)
 
 

@@ -153,7 +153,10 @@ def profile_reads(count: int, connections: int, rate: float = 0) -> Replay:
 
 
 def warm_states(facet: Facet, count: int) -> None:
-    """Asks once for each user, as their profiles were read once."""
+    """Reads each user's state and plays once, as their profiles were read once."""
+    plays = {"columns": ["b:play"], "versions": 1000, "filter": "ValueFilter(=, 'binary:')"}
+    for _ in facet.pages("scan", table="users", **plays):
+        pass
     each = (request("segments_of", table="users", row=users.key(user)) for user in range(count))
     Replay(each, connections=4, depth=64).run(facet)
 
@@ -289,7 +292,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=1_000_000)
     parser.add_argument("--plays", type=float, default=5, help="of a user, on average")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1, help="of each round")
     parser.add_argument("--memory", default="4GB", help="the budget of each server")
     parser.add_argument("--lead", type=float, help="seconds until the trials end")

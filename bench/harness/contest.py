@@ -14,6 +14,7 @@ from harness.report import Samples, figure, megabytes, print_table, progress
 CONNECTIONS = 32
 BACKGROUND_SECONDS = 5  # The longest wait for work that a server put off.
 LEAST_WARM_SECONDS = 30
+LEAST_REWARM_SECONDS = 10  # For other work on a JVM that is warm.
 FLAT_TURNS = 3  # After that, warm is when this many turns in a row set no record,
 RECORD = 1.03  # which is this many times the best so far.
 
@@ -63,10 +64,11 @@ class Contest:
         parser.add_argument("--warm", type=float, help="the most seconds to warm a JVM up for")
         self.options = options = parser.parse_args()
         self.quick: bool = options.quick
-        self.rounds: int = options.rounds or (3 if self.quick else 5)
-        self.seconds: float = options.seconds or (0.5 if self.quick else 3)
+        self.rounds: int = options.rounds or 3
+        self.seconds: float = options.seconds or (0.5 if self.quick else 2)
         self.warm_seconds: float = options.warm or (2 if self.quick else 120)
         self.background_seconds = 1 if self.quick else BACKGROUND_SECONDS
+        self.warmed: set[Server] = set()
         # Ends the `with` blocks, and so the servers, as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -77,6 +79,7 @@ class Contest:
         """False if the time ran out while it might still get faster."""
         rates: list[float] = []
         best, flat, warm = 0.0, 0, False
+        least = LEAST_REWARM_SECONDS if contender.server in self.warmed else LEAST_WARM_SECONDS
         while not warm and len(rates) * self.seconds < self.warm_seconds:
             with contender.turn(self.seconds) as outcome:
                 rates.append(outcome.per_second)
@@ -85,7 +88,9 @@ class Contest:
             if not contender.compiles:
                 return True
             best, flat = (rates[-1], 0) if rates[-1] > best * RECORD else (best, flat + 1)
-            warm = flat >= FLAT_TURNS and len(rates) * self.seconds >= LEAST_WARM_SECONDS
+            warm = flat >= FLAT_TURNS and len(rates) * self.seconds >= least
+        if warm:
+            self.warmed.add(contender.server)
         progress(f"{name} warmed up through {' '.join(map(figure, rates))} calls a second")
         return warm
 
