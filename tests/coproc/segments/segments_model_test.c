@@ -4,13 +4,12 @@
  * Each life of the store is a process, which kills itself before a random commit. What the
  * consumers know is in shared memory. On HBase two stores take turns, and none is killed, since
  * every schema change would then wait out a lease. cluster/streams has the kills there. */
-#include "base/digest.h"
 #include "coproc/endpoints/merge.h"
 #include "profile/maintenance/erase.h"
 #include "profile/sync.h"
+#include "tests/support/model/segment_consumer.h"
 #include "tests/support/server/cluster.h"
 #include "tests/support/size.h"
-#include "tests/support/store/segments.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -21,302 +20,20 @@
 #include <unistd.h>
 
 enum {
-    USERS = 6,
-    SONGS = 4,
-    MAX_CELLS = 256,
     GRID_MS = 500, /* Every time is a multiple of this, so answers change then or 1 ms later. */
-    SECOND = 1000,
     CLUSTER_SHARE = 12,
 };
-
-static const char *const user_keys[USERS] = {"u0", "u1", "u2", "u3", "u4", "u5"};
-static const char *const song_keys[SONGS] = {"m0", "m1", "m2", "m3"};
-
-/* The rows, as a plain read shows them */
-
-struct cell {
-    char column[16], value[32];
-    int64_t time, expires;
-    bool newest;
-};
-
-static struct row {
-    struct cell cells[MAX_CELLS];
-    size_t count;
-} users[USERS], songs[SONGS];
-
-static int64_t at; /* The time that the rules answer for. */
-
-static enum facet_code copy_cell(void *context, const struct profile_cell *read,
-                                 struct facet_error *err)
-{
-    (void)err;
-    struct row *row = context;
-    if (row->count == MAX_CELLS) {
-        ck_abort_msg("a row has too many cells");
-    }
-    struct cell *cell = &row->cells[row->count++];
-    int64_t ttl = read->family->ttl_seconds * SECOND;
-    *cell = (struct cell){.time = read->time, .expires = ttl > 0 ? read->time + ttl : INT64_MAX};
-    snprintf(cell->column, sizeof(cell->column), "%s:%.*s", read->family->name.data,
-             (int)read->qualifier.size, read->qualifier.data);
-    snprintf(cell->value, sizeof(cell->value), "%.*s", (int)read->value.size, read->value.data);
-    cell->newest = row->count == 1 || strcmp(cell[-1].column, cell->column) != 0;
-    return FACET_OK;
-}
-
-static void read_rows(void)
-{
-    struct facet_error err;
-    struct profile_view view;
-    struct profile_select all = PROFILE_SELECT_CURRENT;
-    all.versions = PROFILE_UNLIMITED_VERSIONS;
-    profile_view_open(fx.db, &view);
-    for (size_t i = 0; i < USERS + SONGS; i++) {
-        struct row *row = i < USERS ? &users[i] : &songs[i - USERS];
-        const struct profile_table *table = NULL;
-        struct profile_page page = profile_page_whole(&fx.arena, copy_cell, row);
-        row->count = 0;
-        ck_ok(profile_view_table(&view, slice_of(i < USERS ? "users" : "music"), &table, &err));
-        ck_ok(profile_get(&view, table, slice_of(i < USERS ? user_keys[i] : song_keys[i - USERS]),
-                          &all, &page, &err));
-    }
-    profile_view_close(&view);
-    at = fx.now;
-}
-
-/* The rules */
-
-#define EVER INT64_MAX
-
-/* Its live cells in that column, from `since` to `until` seconds old. */
-#define EACH(it, row, name, since, until)                                                          \
-    for (const struct cell *(it) = (row)->cells; (it) < (row)->cells + (row)->count; (it)++)       \
-        if (strncmp((it)->column, name, strlen(name)) == 0 && within(it, since, until))
-
-static bool within(const struct cell *cell, int64_t since, int64_t until)
-{
-    return at < cell->expires && (since == EVER || cell->time >= at - since * SECOND) &&
-           (until == EVER || cell->time < at - until * SECOND);
-}
-
-static int count(const struct row *row, const char *column, const char *value, int64_t since,
-                 int64_t until)
-{
-    int found = 0;
-    EACH(cell, row, column, since, until)
-    {
-        found += value == NULL || strcmp(cell->value, value) == 0;
-    }
-    return found;
-}
-
-static const struct cell *current(const struct row *row, const char *column, int64_t since)
-{
-    EACH(cell, row, column, since, EVER)
-    {
-        return cell->newest ? cell : NULL;
-    }
-    return NULL;
-}
-
-static long number(const char *text)
-{
-    return strtol(text, NULL, 10);
-}
-
-enum rule_name {
-    LAPSED,
-    OFTEN,
-    QUIET,
-    YOUNG,
-    BOTH,
-    JOINED,
-    PATH,
-    SPEND,
-    TAGS,
-    DEEP,
-    RULES
-};
-
-static bool holds(enum rule_name name, const struct row *row);
-
-static bool is_lapsed(const struct row *row, bool other)
-{
-    return other ? count(row, "bhvr:play", NULL, 6, 2) > 0
-                 : count(row, "bhvr:play", NULL, 10, EVER) > 0 &&
-                       count(row, "bhvr:play", NULL, 3, EVER) == 0;
-}
-
-static bool is_often(const struct row *row, bool other)
-{
-    return other ? count(row, "bhvr:play", "m1", EVER, EVER) == 2
-                 : count(row, "bhvr:play", NULL, 8, EVER) >= 3;
-}
-
-static bool is_quiet(const struct row *row, bool other)
-{
-    return other ? current(row, "attr:age", EVER) == NULL
-                 : count(row, "bhvr:play", NULL, 5, EVER) < 1;
-}
-
-static bool is_young(const struct row *row, bool other)
-{
-    const struct cell *age = current(row, "attr:age", other ? 6 : EVER);
-    return age != NULL && (other ? number(age->value) >= 22 : number(age->value) < 25);
-}
-
-static bool is_both(const struct row *row, bool other)
-{
-    return other ? holds(OFTEN, row) || holds(QUIET, row)
-                 : holds(LAPSED, row) && !holds(YOUNG, row);
-}
-
-static bool is_joined(const struct row *row, bool other)
-{
-    bool found = false;
-    EACH(play, row, "bhvr:play", other ? EVER : 12, EVER)
-    {
-        const struct row *song = &songs[play->value[1] - '0'];
-        const struct cell *tag = current(song, "info:tag", EVER);
-        found |= other ? count(song, "log:spin", NULL, 6, EVER) >= 2
-                       : tag != NULL && strcmp(tag->value, "rock") == 0;
-    }
-    return other ? !found && count(row, "bhvr:play", NULL, EVER, EVER) > 0 : found;
-}
-
-static bool is_path(const struct row *row, bool other)
-{
-    const struct cell *last = current(row, "bhvr:play", 7);
-    bool found = false;
-    EACH(first, row, "bhvr:play", EVER, EVER)
-    {
-        EACH(second, row, "bhvr:play", 9, 1)
-        {
-            found |= strcmp(first->value, "m0") == 0 && strcmp(second->value, "m0") != 0 &&
-                     second->time > first->time && second->time - first->time <= 4 * SECOND;
-        }
-    }
-    return other ? last != NULL && strcmp(last->value, "m2") == 0 : found;
-}
-
-static bool is_spend(const struct row *row, bool other)
-{
-    long sum = 0;
-    bool low = false;
-    EACH(buy, row, "few:buy", other ? EVER : 10, other ? 2 : EVER)
-    {
-        sum += number(buy->value);
-        low |= number(buy->value) < 0;
-    }
-    return other ? low : sum > 2;
-}
-
-static bool is_tags(const struct row *row, bool other)
-{
-    const struct cell *latest = NULL;
-    EACH(tag, row, "bhvr:tag/", EVER, EVER)
-    {
-        latest = latest == NULL || tag->time > latest->time ? tag : latest;
-    }
-    return other ? latest != NULL && within(latest, EVER, 1) && strcmp(latest->value, "1") == 0
-                 : count(row, "bhvr:tag/a", NULL, 5, EVER) > 0;
-}
-
-static bool is_deep(const struct row *row, bool other)
-{
-    int different = 0;
-    bool found = false;
-    for (size_t i = 0; i < SONGS; i++) {
-        const struct cell *by = current(&songs[i], "info:by", EVER);
-        char view[32];
-        snprintf(view, sizeof(view), "{\"track\":\"m%zu\",\"ms\":2}", i);
-        different += count(row, "bhvr:play", song_keys[i], EVER, 1) > 0;
-        found |= by != NULL && holds(YOUNG, &users[by->value[1] - '0']) &&
-                 count(row, "bhvr:view", view, EVER, EVER) > 0;
-    }
-    return other ? different >= 2 : found;
-}
-
-/* Each has two queries, which replace each other. */
-static const struct rule {
-    const char *name;
-    bool (*test)(const struct row *row, bool other);
-    const char *queries[2];
-} rules[RULES] = {
-    {"lapsed",
-     is_lapsed,
-     {"bhvr:play SINCE 10s AND NOT bhvr:play SINCE 3s", "bhvr:play SINCE 6s UNTIL 2s"}},
-    {"often", is_often, {"COUNT(bhvr:play SINCE 8s) >= 3", "COUNT(bhvr:play = 'm1') = 2"}},
-    {"quiet", is_quiet, {"COUNT(bhvr:play SINCE 5s) < 1", "NOT attr:age EXISTS"}},
-    {"young", is_young, {"age < 25", "attr:age >= 22 SINCE 6s"}},
-    {"both", is_both, {"SEGMENT lapsed AND NOT SEGMENT young", "SEGMENT often OR SEGMENT quiet"}},
-    {"joined",
-     is_joined,
-     {"bhvr:play IN (FIND music WHERE info:tag = 'rock') SINCE 12s",
-      "bhvr:play NOT IN (FIND music WHERE SEGMENT hot)"}},
-    {"path",
-     is_path,
-     {"bhvr:play = 'm0' THEN bhvr:play != 'm0' SINCE 9s UNTIL 1s WITHIN 4s",
-      "LATEST(bhvr:play) = 'm2' SINCE 7s"}},
-    {"spend", is_spend, {"SUM(few:buy SINCE 10s) > 2", "MIN(few:buy UNTIL 2s) < 0"}},
-    {"tags", is_tags, {"tag = 'a' SINCE 5s", "LATEST(bhvr:tag/*) = '1' UNTIL 1s"}},
-    {"deep",
-     is_deep,
-     {"bhvr:view[track IN (FIND music WHERE info:by IN (FIND users WHERE SEGMENT young)) AND ms > "
-      "1]",
-      "COUNT(DISTINCT bhvr:play UNTIL 1s) >= 2"}},
-};
-
-/* As the store has them. */
-static struct definition {
-    bool other, joins;
-} definitions[RULES];
-
-static bool holds(enum rule_name name, const struct row *row)
-{
-    return count(row, "", NULL, EVER, EVER) > 0 && rules[name].test(row, definitions[name].other);
-}
-
-static void read_definitions(void)
-{
-    struct facet_error err;
-    struct profile_view view;
-    profile_view_open(fx.db, &view);
-    for (size_t i = 0; i < RULES; i++) {
-        const struct segment *segment = NULL;
-        ck_ok(segment_find(segment_set_in(&view, SLICE("users"))->table, slice_of(rules[i].name),
-                           &segment, &err));
-        definitions[i] = (struct definition){slice_is(segment->query, rules[i].queries[1]),
-                                             segment->standing.join_count > 0};
-    }
-    profile_view_close(&view);
-}
-
-/* The consumers */
 
 static struct shared {
     uint64_t random;
     int64_t now;
     int step, kills;
-    struct consumer {
-        struct feed_cursor cursor;
-        bool members[USERS];
-        int changes;
-    } consumers[RULES];
+    struct consumer consumers[RULES];
 } * shared;
 
 static pthread_mutex_t consuming = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t commits_to_live;
 static struct buffer heard[RULES][USERS]; /* The times of the changes since it was last emptied. */
-
-#define EXPECT(condition, rule, user)                                                              \
-    if (!(condition)) {                                                                            \
-        ck_abort_msg("step %d at %" PRId64 ": %s, for %s in %s (%s): %s", shared->step, fx.now,    \
-                     #condition, user_keys[user], rules[rule].name,                                \
-                     rules[rule].queries[definitions[rule].other],                                 \
-                     fixture_versions("users", user_keys[user]));                                  \
-    }
 
 static bool kill_when_due(enum tap_call call)
 {
@@ -327,51 +44,11 @@ static bool kill_when_due(enum tap_call call)
     return true;
 }
 
-static enum facet_code hear(struct feed_page *page, const struct feed_record *record,
-                            struct facet_error *err)
-{
-    (void)err;
-    struct consumer *consumer = page->context;
-    ptrdiff_t name = consumer - shared->consumers;
-    for (size_t i = 0; i < USERS; i++) {
-        struct key_digest digest;
-        if (record->row.size == 0) {
-            memcpy(&digest, record->changes.data, sizeof(digest));
-            digest_key(&digest, slice_of(user_keys[i]));
-            consumer->members[i] &= memcmp(&digest, record->changes.data, sizeof(digest)) != 0;
-        } else if (slice_is(record->row, user_keys[i])) {
-            struct segment_change change = segments_change_in(record);
-            EXPECT(change.enters != consumer->members[i], name, i);
-            consumer->members[i] = change.enters;
-            consumer->changes++;
-            buffer_format(&heard[name][i], " %" PRId64, change.time);
-        }
-    }
-    return FACET_OK;
-}
-
 static void consume(void)
 {
-    struct facet_error err;
     pthread_mutex_lock(&consuming);
     for (size_t i = 0; i < RULES; i++) {
-        struct consumer *consumer = &shared->consumers[i];
-        struct feed_page page = {segments_find_stream,
-                                 slice_of(rules[i].name),
-                                 slice_of(consumer->cursor.text),
-                                 .oldest = true,
-                                 .records = 1,
-                                 .bytes = 1,
-                                 .emit = hear,
-                                 .context = consumer};
-        struct profile_view view;
-        struct feed stream;
-        profile_view_open(fx.db, &view);
-        ck_ok(segments_find_stream(segment_set_in(&view, SLICE("users"))->table, page.name, &stream,
-                                   &err));
-        ck_ok(feed_read_in(&view, &stream, &page, &err));
-        profile_view_close(&view);
-        consumer->cursor = page.next;
+        consumer_read(&shared->consumers[i], i, heard[i]);
     }
     pthread_mutex_unlock(&consuming);
 }
@@ -409,28 +86,26 @@ static void outwait_passes(void)
 /* These hold whether or not the streams have caught up. */
 static void check_answers(void)
 {
-    read_definitions();
-    read_rows();
+    rules_read();
     size_t user = draw(USERS), asked = draw(RULES);
     const char *listed = segment_fixture_of("users", user_keys[user]);
     for (size_t i = 0; i < RULES; i++) {
-        EXPECT((strstr(listed, rules[i].name) != NULL) == holds(i, &users[user]), i, user);
+        RULE_EXPECT((strstr(listed, rule_segment(i)) != NULL) == rule_holds(i, user), i, user);
     }
-    const char *found = query_fixture_keys("users", test_format("SEGMENT %s", rules[asked].name));
+    const char *found = query_fixture_keys("users", test_format("SEGMENT %s", rule_segment(asked)));
     for (size_t i = 0; i < USERS; i++) {
-        EXPECT((strstr(found, user_keys[i]) != NULL) == holds(asked, &users[i]), asked, i);
+        RULE_EXPECT((strstr(found, user_keys[i]) != NULL) == rule_holds(asked, i), asked, i);
     }
 }
 
 static void catch_up_and_check(void)
 {
     segment_fixture_catch_up();
-    read_definitions();
-    read_rows();
+    rules_read();
     consume();
     for (size_t i = 0; i < RULES; i++) {
         for (size_t j = 0; j < USERS; j++) {
-            EXPECT(shared->consumers[i].members[j] == holds(i, &users[j]), i, j);
+            RULE_EXPECT(shared->consumers[i].members[j] == rule_holds(i, j), i, j);
         }
     }
 }
@@ -449,10 +124,10 @@ static void check_times(void)
     step_clock();
     switch_sometimes();
     for (size_t i = 0; i < RULES; i++) {
-        for (size_t j = 0; j < USERS && !definitions[i].joins; j++) {
+        for (size_t j = 0; j < USERS && !rule_joins(i); j++) {
             bool was = shared->consumers[i].members[j];
-            for (at = start + 1; at <= fx.now; at += at % GRID_MS == 0 ? 1 : GRID_MS - 1) {
-                if (holds(i, &users[j]) != was) {
+            for (int64_t at = start + 1; at <= fx.now; at += at % GRID_MS == 0 ? 1 : GRID_MS - 1) {
+                if (rule_holds_at(i, j, at) != was) {
                     buffer_format(&expected[i][j], " %" PRId64, at);
                     was = !was;
                 }
@@ -464,8 +139,9 @@ static void check_times(void)
     ck_ok(draw(2) == 0 ? profile_sweep(fx.db, &err) : FACET_OK);
     catch_up_and_check();
     for (size_t i = 0; i < RULES; i++) {
-        for (size_t j = 0; j < USERS && !definitions[i].joins; j++) {
-            EXPECT(slice_equal(buffer_slice(&heard[i][j]), buffer_slice(&expected[i][j])), i, j);
+        for (size_t j = 0; j < USERS && !rule_joins(i); j++) {
+            RULE_EXPECT(slice_equal(buffer_slice(&heard[i][j]), buffer_slice(&expected[i][j])), i,
+                        j);
             buffer_fini(&expected[i][j]);
         }
     }
@@ -520,11 +196,11 @@ static void check_write(void)
     catch_up_and_check();
     write_users();
     switch_sometimes();
-    read_rows();
+    rules_read();
     consume();
     for (size_t i = 0; i < RULES; i++) {
-        for (size_t j = 0; j < USERS && (i != DEEP || !definitions[i].joins); j++) {
-            EXPECT(shared->consumers[i].members[j] == holds(i, &users[j]), i, j);
+        for (size_t j = 0; j < USERS && (i != DEEP || !rule_joins(i)); j++) {
+            RULE_EXPECT(shared->consumers[i].members[j] == rule_holds(i, j), i, j);
         }
     }
 }
@@ -575,7 +251,8 @@ static void change_schema(void)
     struct facet_error err;
     size_t name = draw(RULES);
     if (draw(6) > 0) {
-        ck_ok(segment_fixture_try("users", rules[name].name, rules[name].queries[draw(2)], &err));
+        ck_ok(
+            segment_fixture_try("users", rule_segment(name), rule_query(name, draw(2) == 1), &err));
         return;
     }
     static const char *const settings[] = {"attr ttl=15, bhvr ttl=12, few ttl=20",
@@ -636,7 +313,7 @@ static void create_all(bool expiring)
     }
     ck_ok(segment_fixture_try("music", "hot", "COUNT(log:spin SINCE 6s) >= 2", &err));
     for (size_t i = 0; i < RULES; i++) {
-        ck_ok(segment_fixture_try("users", rules[i].name, rules[i].queries[draw(2)], &err));
+        ck_ok(segment_fixture_try("users", rule_segment(i), rule_query(i, draw(2) == 1), &err));
     }
 }
 
