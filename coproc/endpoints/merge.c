@@ -27,8 +27,9 @@ struct merger {
     struct profile_edit *target;
     int64_t held_before; /* As in the merge log. */
 
-    /* The source's column being read, as the target has it. */
+    /* The source's column being read, and the target's that takes its cells. */
     const struct profile_family *source_family;
+    struct facet_slice source_qualifier;
     struct profile_column *column;
     bool shared; /* It is ordinary, and the target has it too. */
     enum profile_merge_rule rule;
@@ -186,7 +187,12 @@ static enum facet_code begin_column(struct merger *merger, const struct profile_
     const struct profile_table *table = merger->target->table;
     struct facet_slice name = arena_join(
         merger->arena, arena_join(merger->arena, cell->family->name, SLICE(":")), cell->qualifier);
-    enum facet_code rc = profile_edit_column(merger->target, name, &merger->column, err);
+    /* The column of a merged tag goes to the other tag's, and must meet that by its rule. */
+    struct profile_change put = {PROFILE_PUT, name, .value = SLICE_EMPTY};
+    enum facet_code rc = profile_edit_redirect(merger->target, &put, err);
+    if (rc == FACET_OK) {
+        rc = profile_edit_column(merger->target, put.column, &merger->column, err);
+    }
     if (rc != FACET_OK) {
         error_wrap(err, "cannot move '%s'", SHOWN(name));
         return rc;
@@ -199,6 +205,7 @@ static enum facet_code begin_column(struct merger *merger, const struct profile_
                          SHOWN(name), table->name.data);
     }
     merger->source_family = cell->family;
+    merger->source_qualifier = slice_after(name, cell->family->name.size + 1);
     merger->shared =
         !events && profile_edit_has_current(merger->target, merger->column, &merger->column->head);
     return merger->shared ? choose_rule(merger, err) : FACET_OK;
@@ -289,7 +296,7 @@ static enum facet_code take_cell(void *context, const struct profile_cell *cell,
         merger->held_before = (cell->time < now ? cell->time : now) + 1;
     }
     bool current = merger->column == NULL || cell->family != merger->source_family ||
-                   !slice_equal(cell->qualifier, merger->column->qualifier);
+                   !slice_equal(cell->qualifier, merger->source_qualifier);
     if (current) {
         CHECK(end_column(merger, err));
         CHECK(begin_column(merger, cell, err));

@@ -225,6 +225,18 @@ static enum facet_code delete_versions(struct profile_edit *edit,
     return FACET_OK;
 }
 
+enum facet_code profile_edit_redirect(struct profile_edit *edit, struct profile_change *change,
+                                      struct facet_error *err)
+{
+    for (size_t i = 0; change->action != PROFILE_DELETE && i < edit->table->attachment_count; i++) {
+        const struct profile_attachment *attachment = &edit->table->attachments[i];
+        if (attachment->observer->redirect != NULL) {
+            CHECK(attachment->observer->redirect(attachment, edit, change, err));
+        }
+    }
+    return FACET_OK;
+}
+
 enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profile_change *change,
                                    struct profile_outcome *outcome, struct facet_error *err)
 {
@@ -236,12 +248,7 @@ enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profi
         return FACET_OK;
     }
     struct profile_change redirected = *change;
-    for (size_t i = 0; change->action != PROFILE_DELETE && i < edit->table->attachment_count; i++) {
-        const struct profile_attachment *attachment = &edit->table->attachments[i];
-        if (attachment->observer->redirect != NULL) {
-            CHECK(attachment->observer->redirect(attachment, edit, &redirected, err));
-        }
-    }
+    CHECK(profile_edit_redirect(edit, &redirected, err));
     CHECK((change->action == PROFILE_PUT      ? put
            : change->action == PROFILE_DELETE ? delete_versions
                                               : update)(edit, &redirected, outcome, err));

@@ -63,6 +63,10 @@ enum facet_code profile_edit_open(struct profile_txn *txn, const struct profile_
                                   struct facet_slice row, struct profile_edit **edit,
                                   struct facet_error *err);
 
+/* Gives the change the column and value that applying it would. */
+enum facet_code profile_edit_redirect(struct profile_edit *edit, struct profile_change *change,
+                                      struct facet_error *err);
+
 /* Applies one change, which observers may only redirect. Its bytes must outlive the transaction.
  * After a failure the transaction must fail too. `outcome` may be NULL. */
 enum facet_code profile_edit_apply(struct profile_edit *edit, const struct profile_change *change,

@@ -1,5 +1,6 @@
 /* The tag catalogue: its rules in the store, and its commands against a server. */
 #include "apps/tags/catalogue.h"
+#include "coproc/endpoints/merge.h"
 #include "index/build/build.h"
 #include "index/kinds/kinds.h"
 #include "profile/limits.h"
@@ -164,6 +165,27 @@ START_TEST(writes_of_a_merged_tag_go_to_the_other)
     ck_ok(profile_drop_table(fx.db, SLICE("tags"), &err));
     fixture_put("t", "s", "o:tag/b", "");
     ck_assert_str_eq(fixture_get("t", "s"), "o:tag/a= o:tag/b=");
+}
+END_TEST
+
+START_TEST(a_visitors_merged_tag_meets_the_other_by_its_rule)
+{
+    struct facet_error err;
+    struct merge_report report;
+    fixture_create("visitors", "o");
+    fixture_put_at("visitors", "v", "o:tag/a", "1", 1);
+    fixture_put_at("visitors", "v", "o:tag/a", "5", 2);
+    fixture_put_at("t", "r", "o:tag/b", "30", 3);
+    ck_ok(retire("a", "b", &err));
+    struct merge_request request = {
+        {SLICE("visitors"), SLICE("v")},
+        {SLICE("t"), SLICE("r")},
+        .rules = &(struct merge_rule){PROFILE_MERGE_ADD, .name = SLICE("o")}};
+    ck_fails(merge_rows(fx.db, &request, &report, &err), FACET_INVALID, "'o:tag/b' (two numbers");
+    fixture_put_at("visitors", "v", "o:tag/b", "200", 2);
+    request.rule_count = 1;
+    ck_ok(merge_rows(fx.db, &request, &report, &err));
+    ck_assert_str_eq(fixture_get("t", "r"), "o:tag/b=235");
 }
 END_TEST
 
@@ -425,6 +447,7 @@ Suite *test_suite(void)
     tcase_add_test(rules, a_merge_moves_each_kind_of_use);
     tcase_add_test(rules, two_numbers_merge_by_the_familys_rule);
     tcase_add_test(rules, writes_of_a_merged_tag_go_to_the_other);
+    tcase_add_test(rules, a_visitors_merged_tag_meets_the_other_by_its_rule);
     tcase_add_test(rules, a_delete_brings_back_no_replaced_value_and_takes_no_other_event);
     tcase_add_loop_test(rules, work_cut_short_at_any_commit_can_be_finished, 0, 2);
     tcase_add_test(rules, a_merge_is_a_job_that_outlives_its_call);
