@@ -70,6 +70,7 @@ struct rpc_call {
     struct store *store;
     const msgpack_object *params; /* Already checked against the method's list; may be NULL. */
     struct facet_slice table;     /* The parameter of that name, if there is one. */
+    struct facet_slice row;       /* See rpc_with_text(). */
     struct arena *arena;          /* Reset after the reply. */
     struct wire_list result;      /* An open map; dropped if the handler fails. */
     struct profile_view view;     /* See rpc_view(). */

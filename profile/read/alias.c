@@ -163,6 +163,15 @@ enum facet_code alias_follow(const struct profile_view *view, struct profile_row
     return damaged(row->table, err);
 }
 
+enum facet_code alias_follow_to_read(const struct profile_view *view, struct profile_row_ref *row,
+                                     struct arena *arena, struct facet_error *err)
+{
+    const struct profile_table *asked = row->table;
+    CHECK(alias_follow(view, row, arena, NULL, err));
+    return row->table == asked ? FACET_OK
+                               : profile_view_table(view, row->table->name, &row->table, err);
+}
+
 /* One table's aliases under a prefix of their keys. */
 struct scan {
     struct buffer prefix;

@@ -50,6 +50,10 @@ enum facet_code alias_derive(const struct profile_view *view, struct profile_row
 enum facet_code alias_follow(const struct profile_view *view, struct profile_row_ref *row,
                              struct arena *arena, struct aliases *chain, struct facet_error *err);
 
+/* The same for a reader, who must be able to open the end's table too. */
+enum facet_code alias_follow_to_read(const struct profile_view *view, struct profile_row_ref *row,
+                                     struct arena *arena, struct facet_error *err);
+
 /* Adds the aliases of every table whose target is that row, void ones too. With `indirect`, those
  * that lead to it through others follow, each after its own target. */
 enum facet_code alias_find_to(const struct profile_view *view, struct facet_slice table,

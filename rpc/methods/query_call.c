@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/limits.h"
+#include "profile/read/alias.h"
 #include "rpc/methods/paging.h"
 
 static void write_step(struct buffer *out, const struct query_step *step)
@@ -58,12 +60,17 @@ enum facet_code rpc_with_text(struct rpc_call *call, struct query_text text,
 {
     enum facet_code rc = FACET_OK;
     struct query *query = NULL;
-    const struct profile_table *table;
+    struct profile_row_ref asked = {.row = wire_get_bytes(call->params, "row")};
     text.query = wire_get_bytes(call->params, "query");
     struct profile_as_of as_of = {.time = wire_get_int(call->params, "as_of", INT64_MAX)};
     CHECK(rpc_args(call, &text.args, err));
-    CHECK(rpc_paging_open(call, call->table, &table, err));
-    TRY(query_open_with(&call->view, table, call->store->bitmaps, &text,
+    CHECK(rpc_paging_open(call, call->table, &asked.table, err));
+    if (wire_member(call->params, "row") != NULL) {
+        CHECK(limit_check_row(asked.row, err));
+        CHECK(alias_follow_to_read(&call->view, &asked, call->arena, err));
+    }
+    call->row = asked.row;
+    TRY(query_open_with(&call->view, asked.table, call->store->bitmaps, &text,
                         wire_member(call->params, "as_of") != NULL ? &as_of : NULL, &query, err));
     TRY(handler(call, query, err));
     rpc_add_notice(call, &as_of);

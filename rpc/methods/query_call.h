@@ -33,7 +33,8 @@ typedef enum facet_code (*rpc_query_handler)(struct rpc_call *call, struct query
 enum facet_code rpc_with_query(struct rpc_call *call, rpc_query_handler handler,
                                struct facet_error *err);
 
-/* The same; `text` has all but the query and the arguments. */
+/* The same; `text` has all but the query and the arguments. If the call is about one `row` and that
+ * is an alias, the query is of its target's table. Either way, `call->row` is the row to read. */
 enum facet_code rpc_with_text(struct rpc_call *call, struct query_text text,
                               rpc_query_handler handler, struct facet_error *err);
 

@@ -76,7 +76,7 @@ static enum facet_code answer_top(struct rpc_call *call, struct query *query,
     CHECK(rpc_positive(call->params, "min_rows", &min_rows, err));
     struct top_request request = {.index = wire_get_bytes(call->params, "index"),
                                   .one_row = wire_member(call->params, "row") != NULL,
-                                  .row = wire_get_bytes(call->params, "row"),
+                                  .row = call->row,
                                   .by_events = wire_get_bool(call->params, "events"),
                                   .by_lift = wire_get_bool(call->params, "lift"),
                                   .containing = wire_get_bytes(call->params, "containing"),

@@ -80,14 +80,10 @@ static void write_name(void *names, const struct segment *segment)
 static enum facet_code run_segments_of(struct rpc_call *call, struct facet_error *err)
 {
     const struct profile_view *view = rpc_view(call);
-    struct profile_row_ref asked = {.row = wire_get_bytes(call->params, "row")};
-    CHECK(profile_view_table(view, call->table, &asked.table, err));
-    CHECK(limit_check_row(asked.row, err));
-    struct profile_row_ref row = asked;
-    CHECK(alias_follow(view, &row, call->arena, NULL, err));
-    if (row.table != asked.table) {
-        CHECK(profile_view_table(view, row.table->name, &row.table, err));
-    }
+    struct profile_row_ref row = {.row = wire_get_bytes(call->params, "row")};
+    CHECK(profile_view_table(view, call->table, &row.table, err));
+    CHECK(limit_check_row(row.row, err));
+    CHECK(alias_follow_to_read(view, &row, call->arena, err));
     struct wire_list names = wire_open_array(wire_key(&call->result, "segments"));
     return segments_of_row(view, row.table, row.row, write_name, &names, err);
 }

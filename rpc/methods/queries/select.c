@@ -20,16 +20,12 @@ struct selecting {
     struct field_page fields;
 };
 
-/* Opening an alias's table by its name checks the caller's role there. */
 static enum facet_code add_row(struct selecting *selecting, size_t slot, struct facet_error *err)
 {
     struct rpc_call *call = selecting->call;
     struct profile_row_ref row = {selecting->table, selecting->rows[slot]};
     CHECK(limit_check_row(row.row, err));
-    CHECK(alias_follow(&call->view, &row, call->arena, NULL, err));
-    if (row.table != selecting->table) {
-        CHECK(profile_view_table(&call->view, row.table->name, &row.table, err));
-    }
+    CHECK(alias_follow_to_read(&call->view, &row, call->arena, err));
     if (selecting->times.size > 0) {
         selecting->as_of.time = wire_as_int(&selecting->times.ptr[slot], 0);
     }

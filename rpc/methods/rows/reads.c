@@ -91,17 +91,6 @@ static void want_cells(const struct reading *reading)
     }
 }
 
-/* Opening the target's table by its name checks the caller's role there. */
-static enum facet_code follow_alias(const struct reading *reading, struct profile_row_ref *row,
-                                    struct facet_error *err)
-{
-    const struct profile_view *view = &reading->call->view;
-    CHECK(alias_follow(view, row, reading->call->arena, NULL, err));
-    return row->table == reading->table
-               ? FACET_OK
-               : profile_view_table(view, row->table->name, &row->table, err);
-}
-
 static enum facet_code find_by(struct reading *reading, struct facet_error *err)
 {
     const msgpack_object *name = wire_member(reading->call->params, "by");
@@ -130,7 +119,7 @@ static enum facet_code read_slot(struct reading *reading, struct facet_slice key
         return index_table_get(view, reading->table, key, &reading->select, page, err);
     }
     struct profile_row_ref row = {reading->table, key};
-    CHECK(follow_alias(reading, &row, err));
+    CHECK(alias_follow_to_read(&reading->call->view, &row, reading->call->arena, err));
     if (row.row.data != key.data) { /* The cells come under the key that was asked for. */
         page->emit = add_version;
         page->context = &reading->rows.cells;
@@ -225,7 +214,7 @@ static enum facet_code read_versions(struct reading *reading, struct facet_error
     page.context = &cells;
     struct profile_row_ref row = {reading->table, wire_get_bytes(params, "row")};
     want_cells(reading);
-    CHECK(follow_alias(reading, &row, err));
+    CHECK(alias_follow_to_read(&reading->call->view, &row, reading->call->arena, err));
     CHECK(profile_history(&reading->call->view, row.table, row.row, &reading->select,
                           (uint64_t)limit, &page, err));
     reading->page.next = page.next;

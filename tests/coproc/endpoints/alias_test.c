@@ -132,7 +132,10 @@ START_TEST(reads_follow_an_alias_for_a_reader_of_both_tables)
     const char *fields = "'table':'v','rows':['c','d','c'],'times':[10,10,9],'select':['e:play']";
     ck_contains(call("all", "select", fields), "'values':['m1','own',null]");
     ck_contains(call("web", "select", fields), "lacks the role read on table `u`");
-    static const char *const methods[] = {"get", "history", "list_aliases"};
+    ck_contains(call("all", "top", COOKIE ",'column':'e:play'"), "'values':[['m1',1]]");
+    ck_contains(call("web", "top", COOKIE ",'column':'e:play'"),
+                "lacks the role read on table `u`");
+    static const char *const methods[] = {"get", "history", "list_aliases", "segments_of"};
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         ck_contains(call("web", methods[i], COOKIE), "lacks the role read on table `u`");
         ck_contains(call("users", methods[i], COOKIE), "lacks the role read on table `v`");
@@ -232,6 +235,31 @@ START_TEST(a_replay_is_dropped_under_the_key_its_aliases_and_what_was_merged_in)
     ck_assert_str_eq(put_at("u", "anna", fx.now + 1), "changed");
     fixture_put("v", "c", "a:x", "new");
     ck_assert_str_eq(fixture_get("v", "c"), "a:x=new");
+}
+END_TEST
+
+START_TEST(an_alias_to_an_erased_row_is_gone_and_a_new_one_lets_no_replay_in)
+{
+    const char *old = ",'column':'e:play','value':'m1','time':10";
+    succeed("all", "create_segment", "'table':'u','segment':'all','query':''");
+    ck_ok(erase("u", "ann"));
+    fx.now += 100;
+    ck_assert_str_eq(call("all", "list_aliases", "'table':'v'"), "{'result':{'aliases':[]}}");
+    ck_assert_str_eq(call("web", "segments_of", COOKIE), "{'result':{'segments':[]}}");
+    ck_contains(call("web", "put", test_format(COOKIE "%s", old)), "too_old");
+    /* The device is someone else's now, who must not reach the erased row. */
+    fixture_put("v", "c", "a:name", "Bob");
+    ck_assert_int_eq(cells_count("u", ""), 0);
+
+    ck_ok(merge("v/d", "u/ann", true, &err));
+    ck_contains(call("web", "put", test_format("'table':'v','row':'d'%s", old)), "too_old");
+    ck_assert_int_eq(cells_count("u", "SEGMENT all"), 0);
+    ck_assert_str_eq(put_at("v", "d", fx.now), "changed");
+    ck_assert_str_eq(fixture_get("u", "ann"), "e:play=x");
+    ck_contains(call("all", "segments_of", "'table':'v','row':'d'"), "['all']");
+    ck_ok(erase("u", "ann"));
+    ck_assert_str_eq(put_at("v", "d", fx.now), "too_old");
+    ck_assert_str_eq(fixture_get("v", "c"), "a:name=Bob");
 }
 END_TEST
 
@@ -422,6 +450,7 @@ Suite *test_suite(void)
     tcase_add_test(rules, chains_end_at_the_last_target_and_never_close);
     tcase_add_loop_test(rules, an_alias_ends_with_either_table, 0, 4);
     tcase_add_test(rules, a_replay_is_dropped_under_the_key_its_aliases_and_what_was_merged_in);
+    tcase_add_test(rules, an_alias_to_an_erased_row_is_gone_and_a_new_one_lets_no_replay_in);
     tcase_add_test(rules, a_table_without_aliases_or_erasures_reads_nothing_for_them);
     tcase_add_test(rules, sign_ups_racing_with_their_visitors_events_strand_none);
     TCase *commands = test_case(suite, "commands");
