@@ -179,6 +179,48 @@ START_TEST(a_watcher_of_a_follower_is_woken_and_keeps_its_place_through_a_promot
 }
 END_TEST
 
+/* The stream's first records, as "enter a leave a". */
+static const char *stream_on(const struct test_server *node, const char *segment, const char *count)
+{
+    const char *lines = ON(*node, "watch", "u", "--segment", segment, "--oldest", "--limit", count);
+    return test_output(
+        test_run((const char *[]){"cut", "-f2,3", "--output-delimiter= ", NULL}, lines));
+}
+
+START_TEST(a_promoted_follower_goes_on_with_due_times_joins_and_identity)
+{
+    start_pair();
+    ON(a, "shell", "-c",
+       "create 'u', 'f', {NAME => 'e', EVENTS => true}; "
+       "create_index 'u', 'mail', {COLUMN => 'f:mail', UNIQUE => true, FOLD_CASE => true}; "
+       "create_segment 'u', 'fans', 'e:play IN (FIND t)'; "
+       "create_segment 'u', 'brief', 'e:play SINCE 700ms'; put 'u', 'ann', 'f:mail', 'Ann'");
+    ON(a, "put", "u", "gone", "f:mail", "Gone");
+    ON(a, "erase", "u", "gone");
+    ON(a, "merge", "u", "cookie", "u", "ann", "--alias");
+    ON(a, "put", "u", "cookie", "e:play", "first");
+    await_level(&b, &a);
+    server_end(&a, SIGKILL);
+    ck_contains(ON(b, "segment", "of", "u", "cookie"), "fans\n");
+    WAIT_UNTIL(!SHOWS(b, "brief", "segment", "of", "u", "ann"));
+    ON(b, "promote");
+    ck_assert_str_eq(stream_on(&b, "brief", "2"), "enter ann\nleave ann\n");
+    const char *times = ON(b, "watch", "u", "--segment", "brief", "--oldest", "--once", "--json");
+    const char *entered = strstr(times, "\"time\":") + 7, *left = strstr(entered, "\"time\":") + 7;
+    ck_assert_int_eq(strtoll(left, NULL, 10) - strtoll(entered, NULL, 10), 701);
+
+    ON(b, "delete", "t", "first");
+    ck_assert_str_eq(ON(b, "segment", "of", "u", "ann"), "");
+    ck_assert_str_eq(stream_on(&b, "fans", "2"), "enter ann\nleave ann\n");
+    ck_says(TRY_ON(b, "put", "u", "bob", "f:mail", "ANN"), 1, "is unique");
+    TRY_ON(b, "put", "u", "gone", "f:mail", "Gone", "--time", "5");
+    ON(b, "segment", "create", "u", "fans", "mail EXISTS");
+    ck_assert_str_eq(ON(b, "segment", "list", "u"),
+                     "brief\t0\te:play SINCE 700ms\nfans\t1\tmail EXISTS\n");
+    ck_assert_str_eq(stream_on(&b, "fans", "3"), "enter ann\nleave ann\nenter ann\n");
+}
+END_TEST
+
 START_TEST(a_switchover_loses_nothing_and_needs_no_new_copy)
 {
     start_pair();
@@ -575,6 +617,7 @@ Suite *test_suite(void)
     tcase_add_test(following, a_follower_serves_every_kind_of_read);
     tcase_add_test(following,
                    a_watcher_of_a_follower_is_woken_and_keeps_its_place_through_a_promotion);
+    tcase_add_test(following, a_promoted_follower_goes_on_with_due_times_joins_and_identity);
     tcase_add_test(following, a_switchover_loses_nothing_and_needs_no_new_copy);
     tcase_add_test(following, an_old_primary_sets_aside_what_only_it_has);
     tcase_add_test(following, a_promoted_server_fences_an_old_primary_that_comes_back);

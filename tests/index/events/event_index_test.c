@@ -103,6 +103,66 @@ START_TEST(random_questions_have_the_answers_of_the_rows)
 }
 END_TEST
 
+static const char *const alters[][2] = {
+    {"versions=1000", "ttl=6"},      {"ttl=10", "ttl=4"}, {"ttl=8", "ttl=0"}, {"ttl=8", "ttl=100"},
+    {"versions=1000", "versions=2"},
+};
+
+static pthread_t test_thread;
+static atomic_int commits_left;
+
+static bool fail_the_pass(enum tap_call call)
+{
+    return call != TAP_COMMIT || pthread_equal(pthread_self(), test_thread) || commits_left-- > 0;
+}
+
+START_TEST(it_answers_as_the_rows_do_while_an_alter_is_half_done)
+{
+    const char *settings = test_format("a %1$s, b %1$s", alters[_i][1]);
+    twins_create(alters[_i][0], 5 + (uint64_t)_i);
+    twins_index();
+    twins_write(100);
+    sweep();
+    twins_write(10);
+    twins_check(5); /* Caches the blocks. */
+    fx.now += 1500;
+    test_thread = pthread_self();
+    commits_left = _i % 2;
+    fx.tap.before = fail_the_pass;
+    ck_fails(fixture_alter("t", settings, &err), FACET_IO, "the new settings are in force");
+    twins_check(TEST_SIZE(30));
+    twins_write(20);
+    fx.now += 500;
+    sweep();
+    twins_check(TEST_SIZE(30));
+    ck_ok(jobs_cancel(fx.store->jobs, job_fixture_status(0).id, &err));
+    fx.tap.before = NULL;
+    ck_ok(fixture_alter("t", settings, &err));
+    ck_assert_uint_gt(twins_check(TEST_SIZE(30)), 0);
+    twins_verify();
+}
+END_TEST
+
+START_TEST(its_family_goes_only_after_it_and_leaves_no_event_for_the_next)
+{
+    create_indexed("");
+    play("r", 0, 200, 7);
+    sweep();
+    ck_assert_int_eq(cells_count("t", "a:play = 'm1'"), 1);
+    ck_assert_int_ne(fixture_alter("t", "a drop=1", &err), FACET_OK);
+    ck_contains(err.message, "index 'i'");
+    ck_ok(index_drop(fx.db, SLICE("t"), SLICE("i"), &err));
+    ck_ok(fixture_alter("t", "a drop=1", &err));
+    ck_ok(fixture_alter("t", "a events=1", &err));
+    index_fixture_report(twins_start_index("i", "a:play", "", 0));
+    play("s", 0, 3, 3);
+    ck_assert_str_eq(query_fixture_keys("t", "a:play = 'm1'"), "s");
+    ck_ok(fixture_alter("t", "b drop=1", &err));
+    ck_assert_str_eq(query_fixture_keys("t", "COUNT(a:play) < 9"), "s");
+    ck_index_agrees();
+}
+END_TEST
+
 START_TEST(a_long_stretch_that_goes_at_once_leaves_the_index)
 {
     create_indexed("");
@@ -615,6 +675,9 @@ Suite *test_suite(void)
     tcase_add_test(answers, a_short_chart_allows_for_what_the_journal_has);
     TCase *upkeep = test_case(suite, "upkeep");
     tcase_add_checked_fixture(upkeep, set_up, fixture_close);
+    tcase_add_loop_test(upkeep, it_answers_as_the_rows_do_while_an_alter_is_half_done, 0,
+                        COUNT_OF(alters));
+    tcase_add_test(upkeep, its_family_goes_only_after_it_and_leaves_no_event_for_the_next);
     tcase_add_test(upkeep, a_long_stretch_that_goes_at_once_leaves_the_index);
     tcase_add_test(upkeep, builds_and_folds_lose_nothing_that_is_written_meanwhile);
     tcase_add_test(upkeep, a_build_that_was_cut_short_starts_again);

@@ -176,6 +176,32 @@ START_TEST(a_read_only_server_answers_from_format_1_and_changes_nothing)
 }
 END_TEST
 
+static const char *answers_about_events(void)
+{
+    return test_format("%s%s%s", FACET("top", "users", "bhvr:*", "--events", "--limit", "99"),
+                       FACET("find", "users", "COUNT(DISTINCT bhvr:*) > 2"),
+                       FACET("count", "users", "bhvr:* = 'm1' THEN bhvr:* = 'm2'"));
+}
+
+/* The upgrade ends before the server listens, so an index can only be asked for around it. */
+START_TEST(an_index_of_events_is_refused_before_the_upgrade_and_whole_after_it)
+{
+    const char *create = "create_index 'users', 'did', {EVENTS => 'bhvr:*'}";
+    server_start_with((const char *[]){"--read-only", "--config", config, NULL});
+    const char *before = answers_about_events();
+    ck_says(FACET_RUN("shell", "-c", create), 1, "read-only");
+    server_stop();
+    server_start_with((const char *[]){"--config", config, NULL});
+    SHELL(create);
+    ck_contains(FACET_RUN("count", "users", "bhvr:* = 'm1'", "--explain").err, "did");
+    ck_assert_str_eq(answers_about_events(), before);
+    FACET("delete", "users", "u0", "bhvr:play"); /* Its event was stored by format 1. */
+    ck_assert_str_ne(answers_about_events(), before);
+    FACET("index", "verify", "users", "did");
+    server_stop();
+}
+END_TEST
+
 START_TEST(the_old_backups_take_new_ones_and_are_still_restored)
 {
     server_start_with((const char *[]){"--config", config, NULL});
@@ -312,6 +338,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(plain, setup, NULL);
     tcase_add_checked_fixture(plain, unpack, NULL);
     tcase_add_test(plain, a_read_only_server_answers_from_format_1_and_changes_nothing);
+    tcase_add_test(plain, an_index_of_events_is_refused_before_the_upgrade_and_whole_after_it);
     tcase_add_test(plain, the_old_backups_take_new_ones_and_are_still_restored);
     tcase_add_test(plain, without_room_it_is_served_for_reading_and_left_as_it_was);
     tcase_add_checked_fixture(accidents, setup, NULL);
