@@ -38,6 +38,7 @@ enum facet_code store_open(struct engine *engine, const struct store_options *op
         feed_observer(opened->waits),
         redirect_observer(),
         segments_observer(opened->segments),
+        segments_names_observer(opened->segments),
     };
     struct buffer observers = {0};
     buffer_add(&observers, slice_make(own, sizeof(own)));

@@ -20,6 +20,8 @@ struct profile_snapshot *db_publish(struct profile_db *db, struct catalog *catal
     lock_take(&db->snapshot_lock);
     struct profile_snapshot *before = db->latest;
     if (before != NULL) {
+        snapshot->schema_commit =
+            before->catalog == catalog ? before->schema_commit : snapshot->commit;
         snapshot->serial = before->serial + 1;
         snapshot->older = before;
         before->newer = snapshot;

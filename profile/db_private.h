@@ -34,7 +34,7 @@ struct profile_snapshot {
     struct profile_db *db;
     struct engine_snapshot *stored;
     struct catalog *catalog;
-    uint64_t commit;
+    uint64_t commit, schema_commit;
     uint64_t serial;
     struct profile_snapshot *older, *newer; /* Those still in use, under the snapshot lock. */
 };

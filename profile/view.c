@@ -27,6 +27,7 @@ void db_open_view(struct profile_db *db, bool writing, struct profile_view *view
     *view = (struct profile_view){.db = db,
                                   .now = clock_now_ms(db->clock),
                                   .commit = snapshot->commit,
+                                  .schema_commit = snapshot->schema_commit,
                                   .tables = snapshot->catalog->tables,
                                   .table_count = snapshot->catalog->count,
                                   .snapshot = snapshot,

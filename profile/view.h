@@ -23,6 +23,7 @@ struct profile_view {
     int64_t
         sure_now;    /* Earlier while the clock may be wrong. Nothing is removed by a later time. */
     uint64_t commit; /* It sees the commits up to this one, counted since the store opened. */
+    uint64_t schema_commit; /* The last of those that changed a table's definition. */
     const struct profile_table *const *tables; /* By name. */
     size_t table_count;
     struct profile_lookups *lookups; /* Only a transaction's view has them. */

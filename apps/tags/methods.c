@@ -240,7 +240,7 @@ static const struct rpc_method methods[] = {
 void tag_register(void)
 {
     store_add_observer(tag_declaration_observer());
-    value_names_register(tag_find_names);
+    value_names_register(tag_find_names, tag_may_change_names);
     rpc_methods_add(methods);
     rpc_methods_add(tag_group_methods);
 }

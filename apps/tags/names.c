@@ -41,3 +41,22 @@ enum facet_code tag_find_names(const struct profile_view *view, const struct pro
     }
     return FACET_OK;
 }
+
+bool tag_may_change_names(const struct profile_edit *edit)
+{
+    struct facet_slice family, qualifier;
+    slice_split(TAG_NAME, ':', &family, &qualifier);
+    bool may_be_catalogue = false;
+    for (size_t i = 0; i < edit->table->family_count; i++) {
+        may_be_catalogue |= slice_equal(edit->table->families[i].name, family);
+    }
+    if (!may_be_catalogue) {
+        return false;
+    }
+    /* A tag's id comes before a name, so it matters which rows there are. */
+    bool may = edit->stored.number != edit->record.number || slice_equal(edit->row, CATALOGUE_ROW);
+    for (size_t i = 0; !may && i < edit->step_count; i++) {
+        may = slice_equal(edit->steps[i].column->name, TAG_NAME);
+    }
+    return may;
+}

@@ -10,4 +10,7 @@ enum facet_code tag_find_names(const struct profile_view *view, const struct pro
                                struct facet_slice index, struct arena *arena,
                                struct name_column *column, struct facet_error *err);
 
+/* A name_change_test. */
+bool tag_may_change_names(const struct profile_edit *edit);
+
 #endif

@@ -15,6 +15,7 @@ struct segments {
     pthread_mutex_t define_lock;
 
     _Atomic uint64_t last_joined_commit; /* That changed which rows a joined query has. */
+    _Atomic uint64_t last_names_commit;  /* That may have changed what a name stands for. */
     _Atomic uint64_t last_due_commit;    /* That added to a due list. */
     uint64_t followed_commit;            /* Joins were up to date as of this one, less 1. */
     int64_t rest_until_us;
@@ -89,6 +90,11 @@ enum facet_code names_of_table(const struct profile_view *view, const struct seg
                                json_t *all, struct facet_error *err);
 enum facet_code names_follow(struct segments *segments, struct facet_slice table, bool *busy,
                              struct facet_error *err);
+
+/* Whether the stored names of the segment, and of the queries that it joins, are those that a query
+ * would look up in this view. Without ENGINE_ORDERED_COMMITS they are taken to be. */
+enum facet_code names_are_current(const struct profile_view *view, const struct segment *segment,
+                                  bool *current, struct facet_error *err);
 
 /* define.c */
 

@@ -2,6 +2,17 @@
 
 #include "base/error.h"
 #include "coproc/segments/judge.h"
+#include "coproc/segments/private.h"
+
+static enum facet_code test_by_query(const struct profile_view *view, const struct segment *segment,
+                                     struct facet_slice row, bool *holds, struct facet_error *err)
+{
+    struct query *query = NULL;
+    CHECK(segment_open_query(view, segment, &query, err));
+    enum facet_code rc = query_test_row(query, row, holds, err);
+    query_close(query);
+    return rc;
+}
 
 enum facet_code segments_of_row(const struct profile_view *view, const struct profile_table *table,
                                 struct facet_slice row,
@@ -17,8 +28,10 @@ enum facet_code segments_of_row(const struct profile_view *view, const struct pr
     struct row_state state;
     TRY(state_read(view, set, row, &judge.cells.arena, &state, err));
     for (size_t i = 0; i < set->named_count; i++) {
-        bool holds = false;
-        TRY(judge_now(&judge, set->named[i], &state, &holds, err));
+        bool holds = false, current = false;
+        TRY(names_are_current(view, set->named[i], &current, err));
+        TRY(current ? judge_now(&judge, set->named[i], &state, &holds, err)
+                    : test_by_query(view, set->named[i], row, &holds, err));
         if (holds) {
             visit(context, set->named[i]);
         }

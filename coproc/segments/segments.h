@@ -12,6 +12,9 @@ struct segments;
 struct segments *segments_new(struct index_bitmaps *bitmaps, struct feed_waits *waits);
 struct profile_observer segments_observer(struct segments *segments);
 
+/* Watches every table for writes that may change what a name in a segment stands for. */
+struct profile_observer segments_names_observer(struct segments *segments);
+
 /* Takes up the passes that a stop left undone. Without `threads`, what time and joined tables
  * change is recorded only by segments_catch_up. */
 enum facet_code segments_start(struct segments *segments, struct jobs *jobs, bool threads,

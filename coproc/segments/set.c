@@ -181,6 +181,10 @@ static void bind(struct segment_set *set, struct segment *segment, const json_t 
     segment->version = use->last_edited + set->table->alters;
     segment->built = settled != NULL;
     segment->settled = json_integer_value(settled) == segment->version;
+    for (size_t i = 0; i < segment->standing.step_count; i++) {
+        const struct query_term *step = segment->standing.steps[i].term;
+        segment->may_have_names |= step->condition->name_count > 0 && !step->numeric;
+    }
     set->has_joins |= segment->standing.join_count > 0;
     set->needs_life |= segment->standing.needs_life;
 }

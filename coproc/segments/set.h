@@ -36,6 +36,7 @@ struct segment {
 
     /* Zeroed if it does not fit the table, which only a joined query that is about to go can. */
     struct standing standing;
+    bool may_have_names; /* It compares an index of text with values. */
 
     /* 1 more than a commit as of which its joins had no news left to follow, or else 0. */
     _Atomic uint64_t followed;
@@ -78,6 +79,10 @@ struct segment_set {
     _Atomic int64_t look_back_us;
     _Atomic int64_t trimmed_at;
     _Atomic uint64_t first_followed; /* As in a segment, for one that joins this table. */
+
+    /* Twice 1 more than the commit as of which a reader last looked the names up, and 1 more again
+     * if the stored ones were out of date. */
+    _Atomic uint64_t names_checked;
 
     const struct segment *misfit; /* The first named one that could not be bound, and why. */
     struct facet_error failure;

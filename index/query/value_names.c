@@ -5,10 +5,17 @@
 #include "index/query/query.h"
 
 static name_column_finder find_column;
+static name_change_test test_change;
 
-void value_names_register(name_column_finder find)
+void value_names_register(name_column_finder find, name_change_test test)
 {
     find_column = find;
+    test_change = test;
+}
+
+bool value_names_may_change(const struct profile_edit *edit)
+{
+    return test_change != NULL && test_change(edit);
 }
 
 enum facet_code value_names_open(struct reader *reader, const struct index_definition *index,

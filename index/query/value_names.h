@@ -20,8 +20,15 @@ typedef enum facet_code (*name_column_finder)(const struct profile_view *view,
                                               struct facet_slice index, struct arena *arena,
                                               struct name_column *column, struct facet_error *err);
 
+struct profile_edit;
+
+/* Whether a final edit may change which columns the finder gives, or their rows or names. */
+typedef bool (*name_change_test)(const struct profile_edit *edit);
+
 /* Once, before any thread starts. */
-void value_names_register(name_column_finder find);
+void value_names_register(name_column_finder find, name_change_test test);
+
+bool value_names_may_change(const struct profile_edit *edit);
 
 struct value_names {
     struct reader *reader;

@@ -436,6 +436,38 @@ static enum facet_code read_feed(const struct node *node, struct feed_cursor *cu
 }
 
 /* The clock stands still, so both primaries count their positions within one millisecond. */
+START_TEST(a_follower_takes_over_what_its_primary_had_yet_to_record_of_segments)
+{
+    fixture_create("u", "a, e events=1");
+    fixture_create("tags", "info");
+    query_fixture_index("u", "tag", "a:tag/", INDEX_TEXT);
+    fixture_put("tags", "_catalogue", "info:use/u", "tag");
+    fixture_put("tags", "73", "info:name", "rock");
+    fixture_put("u", "1", "a:tag/73", "");
+    fixture_put("u", "1", "e:play", "24");
+    segment_fixture_define("u", "brief", "e:play SINCE 5s");
+    segment_fixture_define("u", "joins", "e:play IN (FIND tags)");
+    segment_fixture_define("u", "named", "tag = 'rock'");
+    catch_up();
+    use(follower);
+    ck_assert_str_eq(segment_fixture_of("u", "1"), "brief named");
+    use(primary);
+    fixture_put("tags", "73", "info:name", "metal");
+    fixture_put("tags", "24", "info:name", "pop");
+    catch_up();
+    fx.now += 9000;
+    use(follower);
+    ck_assert_str_eq(segment_fixture_of("u", "1"), "joins");
+    promote();
+    segment_fixture_catch_up();
+    catch_up();
+    use(follower);
+    ck_assert_str_eq(segment_fixture_stream("u", "brief"), "+1@0 -1@5001");
+    ck_assert_str_eq(segment_fixture_stream("u", "joins"), "+1@9000");
+    ck_assert_str_eq(segment_fixture_stream("u", "named"), "+1@0 -1@9000");
+}
+END_TEST
+
 START_TEST(a_cursor_to_a_lost_record_matches_no_later_one)
 {
     struct feed_cursor kept = {""}, lost = {""};
@@ -635,6 +667,7 @@ Suite *test_suite(void)
     tcase_add_test(pair, an_epoch_past_the_limit_supersedes_nobody);
     tcase_add_test(pair, a_space_that_comes_before_its_schema_outlasts_a_restart);
     tcase_add_test(pair, a_promotion_frees_the_ids_of_spaces_whose_schema_never_came);
+    tcase_add_test(pair, a_follower_takes_over_what_its_primary_had_yet_to_record_of_segments);
     tcase_add_test(pair, a_cursor_to_a_lost_record_matches_no_later_one);
     tcase_add_test(pair, a_cursor_is_gone_on_another_primary_of_the_same_epoch);
     tcase_add_test(pair, a_restart_refuses_only_the_reads_that_could_show_an_unconfirmed_commit);
