@@ -1,6 +1,7 @@
 #include "coproc/segments/review.h"
 
 #include "base/error.h"
+#include "base/sort.h"
 #include "coproc/feed/record.h"
 #include "coproc/segments/private.h"
 #include "profile/read/read.h"
@@ -355,15 +356,10 @@ static enum facet_code take_turn(struct profile_txn *txn, void *context, struct 
     return FACET_OK;
 }
 
-static int order_rows(const void *a, const void *b)
-{
-    return slice_compare(*(const struct facet_slice *)a, *(const struct facet_slice *)b);
-}
-
 void review_sort(struct facet_slice *rows, size_t count)
 {
     if (count > 1) {
-        qsort(rows, count, sizeof(*rows), order_rows);
+        qsort(rows, count, sizeof(*rows), sort_compare_slices);
     }
 }
 

@@ -148,6 +148,15 @@ enum operand {
     OPERAND_THEN_MEMBERS, /* Members have followed those. */
 };
 
+/* The members get brackets of their own, where the first must not take on a meaning. */
+static void add_alternative(struct buffer *any, struct facet_slice members)
+{
+    bool special = members.data[0] != '\0' && strchr("^:.=", members.data[0]) != NULL;
+    buffer_add(any, special ? SLICE("|[\\") : SLICE("|["));
+    buffer_add(any, members);
+    buffer_add_byte(any, ']');
+}
+
 /* After the [. Each operand of && becomes a lookahead, as [A[B]&&C] does (?=[A]|[B])(?=[C]). */
 static void translate_class(struct translation *in, int depth, struct buffer *out)
 {
@@ -170,11 +179,7 @@ static void translate_class(struct translation *in, int depth, struct buffer *ou
                 in->doubtful |= members.data[0] == '&';
                 operand = any.size > 0 ? OPERAND_THEN_MEMBERS : OPERAND_PLAIN;
             }
-            buffer_add(&any, strchr("^:.=", members.data[0]) != NULL && members.data[0] != '\0'
-                                 ? SLICE("|[\\")
-                                 : SLICE("|["));
-            buffer_add(&any, buffer_slice(&members));
-            buffer_add_byte(&any, ']');
+            add_alternative(&any, buffer_slice(&members));
             members.size = 0;
         }
         closed = take(in, SLICE("]"));

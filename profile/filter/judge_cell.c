@@ -35,6 +35,31 @@ static bool has_time(const struct filter_node *node, int64_t time)
     return false;
 }
 
+/* For the filters that look at nothing but the cell. */
+static enum facet_code test_cell(const struct filter_node *node, const struct profile_cell *cell,
+                                 bool *passes, struct facet_error *err)
+{
+    switch (node->kind) {
+    case FILTER_FAMILY:
+        return comparator_test(&node->comparator, cell->family->name, passes, err);
+    case FILTER_QUALIFIER:
+        return comparator_test(&node->comparator, cell->qualifier, passes, err);
+    case FILTER_VALUE:
+    case FILTER_COLUMN_VALUE:
+        *passes = node->kind == FILTER_VALUE || is_column(node, cell);
+        return *passes ? comparator_test(&node->comparator, cell->value, passes, err) : FACET_OK;
+    case FILTER_COLUMN_PREFIXES:
+        *passes = has_prefix(node, cell->qualifier);
+        return FACET_OK;
+    case FILTER_COLUMN_RANGE:
+        *passes = is_in_range(node, cell->qualifier);
+        return FACET_OK;
+    default:
+        *passes = node->kind != FILTER_TIMESTAMPS || has_time(node, cell->time);
+        return FACET_OK;
+    }
+}
+
 /* Counts the columns that get this far, and passes one version of each that is in the window. */
 static enum filter_outcome count_column(const struct filter_node *node, uint64_t limit,
                                         uint64_t offset, struct profile_progress *progress)
@@ -100,32 +125,12 @@ enum facet_code filter_judge_cell(const struct filter_node *node, const struct p
         ruling->outcome =
             count_column(node, (uint64_t)node->numbers[0], (uint64_t)node->numbers[1], progress);
         return FACET_OK;
-    case FILTER_FAMILY:
-        CHECK(comparator_test(&node->comparator, cell->family->name, &passes, err));
-        break;
-    case FILTER_QUALIFIER:
-        CHECK(comparator_test(&node->comparator, cell->qualifier, &passes, err));
-        break;
-    case FILTER_VALUE:
-    case FILTER_COLUMN_VALUE:
-        passes = node->kind == FILTER_VALUE || is_column(node, cell);
-        CHECK(passes ? comparator_test(&node->comparator, cell->value, &passes, err) : FACET_OK);
-        break;
-    case FILTER_COLUMN_PREFIXES:
-        passes = has_prefix(node, cell->qualifier);
-        break;
-    case FILTER_COLUMN_RANGE:
-        passes = is_in_range(node, cell->qualifier);
-        break;
-    case FILTER_TIMESTAMPS:
-        passes = has_time(node, cell->time);
-        break;
     case FILTER_KEY_ONLY:
         ruling->kept = node->flags[0] ? PROFILE_KEEP_SIZE : PROFILE_KEEP_KEY;
-        break;
+        return FACET_OK;
     default:
-        break;
+        CHECK(test_cell(node, cell, &passes, err));
+        ruling->outcome = passes ? FILTER_PASSES : FILTER_FAILS;
+        return FACET_OK;
     }
-    ruling->outcome = passes ? FILTER_PASSES : FILTER_FAILS;
-    return FACET_OK;
 }

@@ -18,7 +18,7 @@ enum facet_code query_find_index(const struct profile_table *table, struct facet
     return FACET_OK;
 }
 
-struct value_source value_source_of(const struct index_definition *index)
+static struct value_source value_source_of(const struct index_definition *index)
 {
     /* An EVENTS index is only another name for its column. */
     return (struct value_source){.family = index->columns[0].family,

@@ -41,10 +41,7 @@ static inline bool value_source_covers(const struct value_source *source,
                               : slice_equal(qualifier, source->qualifier));
 }
 
-/* What the index's entries are made from. */
-struct value_source value_source_of(const struct index_definition *index);
-
-/* That of the index with this name, which may also be an EVENTS index. */
+/* What the entries of the index with this name are made from. It may be an EVENTS index. */
 enum facet_code value_source_find(const struct profile_table *table, struct facet_slice name,
                                   struct value_source *source, struct facet_error *err);
 
