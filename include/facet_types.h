@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FACET_VERSION "1.0.0"
+#define FACET_VERSION "2.0.0"
 #define FACET_API __attribute__((visibility("default")))
 
 /* These numbers cross the wire, so they never change. */
