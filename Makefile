@@ -40,7 +40,7 @@ endif
 BUILD_PACKAGES := gcc libc6-dev pkg-config librocksdb-dev libnng-dev libmsgpack-dev \
 	libroaring-dev libjansson-dev libinih-dev libedit-dev libxxhash-dev \
 	libsodium-dev libpcre2-dev libutf8proc-dev libssl-dev zlib1g-dev $(LLHTTP_PACKAGE)
-TEST_PACKAGES := check mold openssl
+TEST_PACKAGES := check mold openssl xz-utils
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 

@@ -1,5 +1,5 @@
-/* What was stored in format 1 still opens, and what its clients sent still gets the same answers.
- * tests/system/format/record.py made the archive, and says what is in it. */
+/* What each release stored still opens, and what its clients sent still gets the same answers.
+ * tests/system/format/record.py made the archives, and says what is in them. */
 #include "base/codec.h"
 #include "coproc/feed/feed.h"
 #include "profile/engine/rocks/rocks.h"
@@ -12,16 +12,27 @@
 #include "tests/support/store/listeners.h"
 
 #include <math.h>
+#include <signal.h>
 #include <unistd.h>
 
 static struct facet_error err;
 static msgpack_unpacked recording;
 
-static void unpack_archive(void)
+static void unpack(const char *archive)
 {
-    const char *tar[] = {"tar", "-xzof", "tests/system/format/1.tar.gz", "-C", test_path(""), NULL};
+    const char *tar[] = {"tar", "-xof", archive, "-C", test_path(""), NULL};
     test_output(test_run(tar, NULL));
     ck_ok(wire_parse(test_read_file(test_path("calls")), &recording, &err));
+}
+
+static void unpack_format_1(void)
+{
+    unpack("tests/system/format/1.tar.gz");
+}
+
+static void unpack_format_2(void)
+{
+    unpack("tests/system/format/2.tar.xz");
 }
 
 static void forget_recording(void)
@@ -131,7 +142,7 @@ static void open_store(struct engine *engine)
     fx.db = fx.store->db;
 }
 
-static void replay_on(const char *data)
+static void replay_on(const char *data, const char *list)
 {
     open_store(open_engine(data));
     rpc_config_init(&listeners.config);
@@ -140,7 +151,7 @@ static void replay_on(const char *data)
     ck_assert_int_eq(chdir(test_path("")), 0); /* The snapshot and the backup go there. */
 
     int peer = peer_open(listeners.url);
-    msgpack_object_array calls = wire_get_array(&recording.data, "calls");
+    msgpack_object_array calls = wire_get_array(&recording.data, list);
     ck_assert_uint_gt(calls.size, 0);
     for (uint32_t i = 0; i < calls.size; i++) {
         replay_call(peer, &calls.ptr[i]);
@@ -151,14 +162,51 @@ static void replay_on(const char *data)
 
 START_TEST(the_data_directory_answers_as_recorded)
 {
-    replay_on(test_path("data"));
+    replay_on(test_path("data"), "calls");
 }
 END_TEST
 
 START_TEST(the_backup_answers_as_recorded)
 {
     FACET("restore", test_path("backup"), "--data", test_path("restored"));
-    replay_on(test_path("restored"));
+    replay_on(test_path("restored"), "calls");
+}
+END_TEST
+
+/* The first backup is of the empty store, so all that is asked comes from the log. */
+START_TEST(the_archives_log_answers_as_recorded)
+{
+    FACET("restore", test_path("backup"), "--data", test_path("restored"), "--id=1",
+          "--until=latest");
+    replay_on(test_path("restored"), "calls");
+}
+END_TEST
+
+START_TEST(the_primary_answers_followers_as_recorded)
+{
+    replay_on(test_path("data"), "primary");
+}
+END_TEST
+
+START_TEST(the_follower_is_promoted_as_recorded)
+{
+    replay_on(test_path("follower"), "follower");
+}
+END_TEST
+
+START_TEST(the_follower_catches_up_from_the_primarys_log)
+{
+    open_store(open_engine(test_path("data")));
+    rpc_config_init(&listeners.config);
+    LISTENERS_REOPEN("data", test_path("data"), "listen", "tcp://127.0.0.1:0", "http",
+                     "127.0.0.1:0");
+    server = (struct test_server){.data = test_path("follower"), .log = test_path("log")};
+    server_launch(&server, (const char *[]){"--follow", listeners.url, NULL});
+    WAIT_UNTIL(
+        strcmp(FACET_RUN("count", "crowd", "tag = 'all'", "--url", server.url).out, "4199\n") == 0);
+    server_end(&server, SIGTERM);
+    ck_assert_ptr_null(strstr(test_read_file(server.log).data, "copying the store"));
+    listeners_close();
 }
 END_TEST
 
@@ -263,27 +311,24 @@ START_TEST(jobs_go_on_from_their_checkpoints)
 }
 END_TEST
 
-enum {
-    RELEASE_1_METHODS = 62
-};
-
-/* The recording is never made again, so it lacks the methods that came later. */
-START_TEST(every_method_of_release_1_is_recorded)
+START_TEST(every_method_has_a_recorded_call)
 {
-    msgpack_object_array calls = wire_get_array(&recording.data, "calls");
+    const char *lists[] = {"calls", "primary", "follower"};
     struct buffer succeeded = {0};
-    for (uint32_t i = 0; i < calls.size; i++) {
-        if (wire_member(wire_member(&calls.ptr[i], "reply"), "result") != NULL) {
-            buffer_format(&succeeded, "%s", peer_show(wire_get_bytes(&calls.ptr[i], "request")));
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        msgpack_object_array calls = wire_get_array(&recording.data, lists[i]);
+        for (const msgpack_object *call = calls.ptr; call < calls.ptr + calls.size; call++) {
+            if (wire_member(wire_member(call, "reply"), "result") != NULL) {
+                buffer_format(&succeeded, "%.80s", peer_show(wire_get_bytes(call, "request")));
+            }
         }
     }
+    ck_assert_ptr_nonnull(rpc_method_at(0));
     const struct rpc_method *method = NULL;
-    size_t recorded = 0;
     for (size_t i = 0; (method = rpc_method_at(i)) != NULL; i++) {
-        recorded +=
-            strstr(buffer_text(&succeeded), test_format("'method':'%s'", method->name)) != NULL;
+        ck_assert_msg(strstr(buffer_text(&succeeded), test_format("'method':'%s'", method->name)),
+                      "no call of %s is recorded; see tests/system/format/record.py", method->name);
     }
-    ck_assert_uint_eq(recorded, RELEASE_1_METHODS);
     buffer_fini(&succeeded);
 }
 END_TEST
@@ -292,12 +337,21 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("format");
     TCase *tests = test_case(suite, "format 1");
-    tcase_add_checked_fixture(tests, unpack_archive, forget_recording);
+    tcase_add_checked_fixture(tests, unpack_format_1, forget_recording);
     tcase_add_test(tests, the_data_directory_answers_as_recorded);
     tcase_add_test(tests, the_backup_answers_as_recorded);
     tcase_add_test(tests, a_sweep_finds_what_is_due_and_notes_where_the_feed_begins);
     tcase_add_test(tests, alters_that_were_cut_short_are_finished);
     tcase_add_loop_test(tests, jobs_go_on_from_their_checkpoints, 0, 2);
-    tcase_add_test(tests, every_method_of_release_1_is_recorded);
+
+    tests = test_case(suite, "format 2");
+    tcase_add_checked_fixture(tests, unpack_format_2, forget_recording);
+    tcase_add_test(tests, the_data_directory_answers_as_recorded);
+    tcase_add_test(tests, the_backup_answers_as_recorded);
+    tcase_add_test(tests, the_archives_log_answers_as_recorded);
+    tcase_add_test(tests, the_primary_answers_followers_as_recorded);
+    tcase_add_test(tests, the_follower_is_promoted_as_recorded);
+    tcase_add_test(tests, the_follower_catches_up_from_the_primarys_log);
+    tcase_add_test(tests, every_method_has_a_recorded_call);
     return suite;
 }

@@ -1,4 +1,4 @@
-"""What record.py stores, and what it then asks.
+"""What record.py stores with the features of release 1, and what it then asks.
 
 Besides a method's parameters, a call takes `fails`, and `varies`: the members of its reply that
 depend on the clock, the machine or the release. A job without a `rate` is waited for.
@@ -23,7 +23,7 @@ def put(column: str | bytes, value: str | bytes, time: int = 10) -> dict[str, ob
 
 
 def fill(call: Call) -> None:
-    """Uses every kind of space, head, attachment and stored job."""
+    """Uses every kind of space, head and attachment. fill_unfinished adds the stored jobs."""
     fill_schema(call)
     users = partial(call, table="users")
     for number, (age, city) in enumerate([(27, "Lyon"), (-3, "北京"), (64, "Lyon"), (31, "Oslo")]):
@@ -56,7 +56,6 @@ def fill(call: Call) -> None:
     fill_catalogue(call)
     points = [point(0, 1, "a"), point(60, 2.5, "a"), point(3600, 2**40, "a"), point(0, -4, "b")]
     call("series_put", points=[*points, {**point(0, 9, "b"), "timestamp": HOUR * 1000 + 250}])
-    fill_unfinished(call)
 
 
 def point(second: int, value: float, host: str) -> dict[str, object]:
@@ -130,12 +129,13 @@ def ask_unfinished(call: Call) -> None:
 
 def ask_schema(call: Call) -> None:
     call("ping")
-    call("info", varies="version uptime_ms connections limits methods")
+    call("info", varies="version uptime_ms connections limits methods store epoch failover")
     for table in call("list_tables")["tables"]:
         call("describe_table", table=table)
     for method in ("list_indexes", "list_hooks", "describe_feed"):
         call(method, table="users")
-    call("stats", table="users", varies="rows bytes inline_bytes blob_bytes garbage_bytes")
+    sizes = "rows bytes inline_bytes blob_bytes garbage_bytes unflushed_bytes"
+    call("stats", table="users", varies=sizes)
 
 
 def ask_rows(call: Call) -> None:
@@ -191,7 +191,7 @@ def change_rows(call: Call) -> None:
     users("merge", row="u4", into_table="users", into_row="u5")
     users("get", rows=["u5", ODD], versions=10)
     users("find", query="age >= 40")
-    users("erase", rows=["u0"])
+    users("erase", rows=["u0"], varies="unreached")
     call("series_put", points=[point(0, 1, "a"), point(60, 3, "a"), point(0, 5, "c")])
     call("series_query", start=HOUR, end=HOUR + 60, queries=["max:cpu"])
 
