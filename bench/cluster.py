@@ -1,6 +1,7 @@
 """Facet on HBase: counts, reads beside the gateway alone, and the figures that size a cluster."""
 
 import argparse
+import itertools
 import random
 import re
 import struct
@@ -12,7 +13,7 @@ from pathlib import Path
 import audience
 import psutil
 from harness import users
-from harness.contest import CONNECTIONS, Contender, Contest, replaying
+from harness.contest import CONNECTIONS, Contest, replaying
 from harness.facet import Facet, request
 from harness.hbase import HBase
 from harness.process import BUILD, Server
@@ -31,7 +32,9 @@ from harness.users import AGE, REGION, USER
 PLAYERS, PLAYS_EACH = 1000, 100
 BATCH_ROWS = 100
 WARM_TURNS = 2
-COUNTS = 21
+TURN_SECONDS, MOST_WARM_SECONDS, IDLE_SECONDS = 1.5, 75, 1
+COUNTS, STRIDE_CALLS = 21, 200
+WARM_COUNT_SECONDS, WARM_CALL_SECONDS = 10, 4
 WORKS = ["counts", "reads", "sizing"]
 
 
@@ -80,19 +83,16 @@ def thrift_get(table: str, row: str, families: Iterable[str]) -> bytes:
     return head + text(1, table) + struct.pack(">bh", 12, 2) + text(1, row) + listed + b"\0\0"
 
 
-def on_jvm(contender: Contender) -> Contender:
-    contender.compiles = True
-    return contender
-
-
 def compare_reads(contest: Contest, facet: ClusterFacet, table: str, count: int) -> None:
     get = thrift_get(f"facet:{table}", f"u{USER}", sorted(facet.filled_families(table)))
     for connections in CONNECTIONS, 1:
         direct = Replay([get], connections, expected=users.own_email(), blanks=users.blanks(count))
         contenders = {
-            "Through Facet": on_jvm(replaying(facet, users.facet_reads(count, connections))),
-            "Straight to the gateway": on_jvm(replaying(facet.hbase, direct)),
+            "Through Facet": replaying(facet, users.facet_reads(count, connections)),
+            "Straight to the gateway": replaying(facet.hbase, direct),
         }
+        # All four loads make the same call on the same JVM, so one long warm-up serves them all.
+        contenders["Through Facet"].compiles = connections == CONNECTIONS
         contest.compare(f"Profile reads, {connections} at a time", contenders)
 
 
@@ -209,6 +209,10 @@ class Audience:
         self.users = audience.make_users(count)
         self.matches = self.users.count(tuple(audience.SHARES))
         self.movers = (user for user, tags in enumerate(self.users) if tags == (1, 2))
+        swappers = [user for user, tags in enumerate(self.users) if tags == (2,) and user != 0]
+        self.swaps = itertools.cycle(
+            [(user, old, new) for old, new in ((2, 4), (4, 2)) for user in swappers]
+        )
 
     def load(self, facet: ClusterFacet) -> None:
         facet.call("create_table", table="users", families=[{"name": "attr"}, {"name": "bhvr"}])
@@ -232,14 +236,28 @@ class Audience:
         self.matches += 1
 
     def swap(self, facet: Facet) -> None:
-        changes = [{"column": "bhvr:tag/4", "value": "1"}, {"op": "delete", "column": "bhvr:tag/2"}]
-        facet.call("mutate", table="users", row=str(next(self.movers)), changes=changes)
+        user, old, new = next(self.swaps)
+        changes = [
+            {"column": f"bhvr:tag/{new}", "value": "1"},
+            {"op": "delete", "column": f"bhvr:tag/{old}"},
+        ]
+        facet.call("mutate", table="users", row=str(user), changes=changes)
 
 
 def time_audience(
-    crowd: Audience, facet: ClusterFacet, other: ClusterFacet
+    crowd: Audience, facet: ClusterFacet, other: ClusterFacet, quick: bool
 ) -> dict[str, tuple[Samples, float]]:
-    """Each call's time and round trips. `other` is a second server."""
+    """Each call's time and round trips. `other` is a second server.
+
+    The same program first makes each call for some seconds, so that HBase's JVM is warm for the
+    build that goes first too.
+    """
+
+    def warm(call: Callable[[], object], seconds: float) -> None:
+        deadline = time.monotonic() + (seconds / 10 if quick else seconds)
+        while time.monotonic() < deadline:
+            call()
+        facet.hbase.wait_until_idle(WARM_CALL_SECONDS)
 
     def timed(
         call: Callable[[Facet], None], turns: int = COUNTS, after_write: bool = False
@@ -251,19 +269,24 @@ def time_audience(
             times.values.append(milliseconds(lambda: call(facet)))
         return times, (facet.round_trips() - before) / turns
 
-    for _ in range(WARM_TURNS):
-        crowd.count(other)
-    crowd.swap(facet)
+    def timed_in_stride(call: Callable[[Facet], None]) -> tuple[Samples, float]:
+        for _ in range(STRIDE_CALLS):
+            call(facet)
+        return timed(call)
+
+    warm(lambda: crowd.swap(facet), WARM_CALL_SECONDS)
+    warm(lambda: crowd.read(facet), WARM_CALL_SECONDS)
+    warm(lambda: crowd.count(other), WARM_COUNT_SECONDS)
     return {
         "The first count": timed(crowd.count, 1),
         "A warm count": timed(crowd.count),
         "The same after another server's put": timed(crowd.count, after_write=True),
-        "Read a profile": timed(crowd.read),
-        "Put that changes an indexed value": timed(crowd.swap),
+        "Read a profile": timed_in_stride(crowd.read),
+        "Put that changes an indexed value": timed_in_stride(crowd.swap),
     }
 
 
-def compare_counts(hbase: HBase, count: int, baseline: Path | None) -> None:
+def compare_counts(hbase: HBase, count: int, baseline: Path | None, quick: bool) -> None:
     """The baseline goes first, since it may be unable to open what this build has written."""
     crowd = Audience(count)
     programs = {**({"The baseline": baseline} if baseline else {}), "Facet": BUILD / "facet"}
@@ -277,7 +300,7 @@ def compare_counts(hbase: HBase, count: int, baseline: Path | None) -> None:
                 progress(f"loading {count:,} users with tags into {hbase.version}")
                 crowd.load(other)
             progress(f"{name} counts")
-            results[name] = time_audience(crowd, facet, other)
+            results[name] = time_audience(crowd, facet, other, quick)
     lines = []
     for call, (ours, _) in results["Facet"].items():
         for name, result in results.items():
@@ -312,11 +335,14 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, help="another build's program, to count with")
     contest = Contest(parser)
     options = contest.options
+    contest.seconds = options.seconds or min(contest.seconds, TURN_SECONDS)
+    contest.warm_seconds = options.warm or min(contest.warm_seconds, MOST_WARM_SECONDS)
+    contest.background_seconds = IDLE_SECONDS
     count = options.users or (5000 if contest.quick else None)
     print_machine()
     with HBase() as hbase:
         if "counts" in options.only:
-            compare_counts(hbase, count or 200_000, options.baseline)
+            compare_counts(hbase, count or 200_000, options.baseline, contest.quick)
         if {"reads", "sizing"} & set(options.only):
             measure_profiles(contest, hbase, count or 50_000)
 

@@ -11,7 +11,9 @@ from harness.facet import Facet
 from harness.hbase import HBase
 from harness.report import Samples, expect, figure, print_machine, print_table, progress
 
-SETTLE_SECONDS = 20
+SETTLE_SECONDS = 5
+WARM_SECONDS, WATCH_SECONDS = 10, 15
+INDEX = {"table": "users", "index": "age"}
 
 
 def server(hbase: HBase, program: Path | None = None) -> Facet:
@@ -23,38 +25,55 @@ def server(hbase: HBase, program: Path | None = None) -> Facet:
 def load(hbase: HBase, count: int, program: Path | None) -> None:
     with server(hbase, program) as facet:
         facet.call("create_table", table="users", families=[{"name": "a", "versions": 1}])
-        facet.command(
-            "shell", "-c", "create_index 'users', 'age', {COLUMN => 'a:age', TYPE => 'int'}"
-        )
         file = facet.folder / "users.tsv"
         file.write_text("\t".join(["id", *users.ATTRIBUTES]) + "\n" + "".join(users.lines(count)))
         facet.command("import", "users", str(file), "--row={id}", "--family=a")
     hbase.compact("facet:.*")
 
 
+def start_build(facet: Facet) -> int:
+    return int(facet.call("create_index", **INDEX, column="a:age", type="int")["job"])
+
+
+def watch_build(facet: Facet, count: int) -> Samples:
+    """The rate in the midst of a build, which spares a slow one its start and its end."""
+    started, job = time.monotonic(), start_build(facet)
+    seen = [(started, 0)]
+    while time.monotonic() < started + WARM_SECONDS + WATCH_SECONDS and seen[-1][1] < count:
+        status = facet.call("jobs", job=job)["jobs"][0]
+        expect("the build's error", status.get("error"), None)
+        if status["done"] > seen[-1][1]:
+            seen.append((time.monotonic(), status["done"]))
+        time.sleep(0.1)
+    facet.call("drop_index", **INDEX)
+    warm = [each for each in seen[:-1] if each[0] <= started + WARM_SECONDS]
+    (since, before), (until, after) = warm[-1] if seen[-1][1] < count else seen[0], seen[-1]
+    return Samples("/s", [(after - before) / (until - since)])
+
+
 def rebuild(facet: Facet, hbase: HBase, count: int, rounds: int) -> Samples:
     rates = Samples("/s")
     for _ in range(rounds):
+        # The former entries are being deleted, which must not slow this round.
+        hbase.wait_until_idle(SETTLE_SECONDS)
         started = time.monotonic()
         facet.command("index", "rebuild", "users", "age")
         rates.values.append(count / (time.monotonic() - started))
         progress(f"{figure(rates.values[-1])} users a second")
         expect("the count", facet.call("count", table="users", query="age >= 0")["count"], count)
-        # The former entries are being deleted, which must not slow the next round.
-        hbase.wait_until_idle(SETTLE_SECONDS)
     return rates
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=200_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="of one server; two take one less")
     parser.add_argument("--keep", type=Path, help="a folder to save loaded data in, or reuse")
-    parser.add_argument("--baseline", type=Path, help="another build's program, for one round")
+    parser.add_argument("--baseline", type=Path, help="another build's program, to watch building")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     count, baseline = options.users, options.baseline
-    name = f"cluster-{count}" if baseline is None else f"cluster-baseline-{count}"
+    name = f"unindexed-{count}" if baseline is None else f"unindexed-baseline-{count}"
     kept = None if options.keep is None else options.keep.resolve() / name
     print_machine()
     rates = {}
@@ -62,11 +81,14 @@ def main() -> None:
         # The baseline goes first, since it may not know the format that this build leaves.
         if baseline is not None:
             with server(hbase, baseline) as facet:
-                rates["The baseline"] = rebuild(facet, hbase, count, 1)
+                progress("the baseline builds")
+                rates["The baseline"] = watch_build(facet, count)
         with server(hbase) as facet:
+            progress("a first build warms HBase up")
+            facet.wait_for_job(start_build(facet))
             rates["One server"] = rebuild(facet, hbase, count, options.rounds)
             with server(hbase):
-                rates["Two servers"] = rebuild(facet, hbase, count, options.rounds)
+                rates["Two servers"] = rebuild(facet, hbase, count, max(options.rounds - 1, 1))
     first = next(iter(rates.values())).median
     print_table(
         [f"Rebuilding an index of {count:,} users", "Users", "Against the first"],
