@@ -90,6 +90,7 @@ enum tag_group_fate {
 };
 
 struct ending {
+    const struct catalogue *catalogue;
     struct facet_slice name, into;
     enum tag_group_fate fate;
     struct facet_slice *members; /* As found before their rows were locked. */
@@ -147,45 +148,84 @@ static enum facet_code ready_heir(const struct catalogue_view *at, const struct 
     return FACET_OK;
 }
 
-/* An imported tag may have no column but its group, and must not go with it. */
-static enum facet_code ungroup(const struct catalogue_view *at, struct facet_slice id,
-                               struct facet_error *err)
+static enum facet_code begin(struct catalogue_view *at, void *ending, struct facet_error *err)
 {
-    struct tag tag;
-    CHECK(catalogue_find_tag(at, id, &tag, err));
-    if (tag.name.data == NULL) {
-        CHECK(catalogue_put(at, id, TAG_NAME, id, err));
-    }
-    return catalogue_remove(at, id, TAG_GROUP, err);
+    CHECK(check_members(at, ending, err));
+    return ready_heir(at, ending, err);
 }
 
-static enum facet_code end(struct catalogue_view *at, void *context, struct facet_error *err)
+/* An imported tag may have no column but its group, and must not go with it. */
+static enum facet_code ungroup(const struct catalogue_view *at, const struct tag *tag,
+                               struct facet_error *err)
+{
+    if (tag->name.data == NULL) {
+        CHECK(catalogue_put(at, tag->id, TAG_NAME, tag->id, err));
+    }
+    return catalogue_remove(at, tag->id, TAG_GROUP, err);
+}
+
+static enum facet_code move_members(struct catalogue_view *at, void *context,
+                                    struct facet_error *err)
 {
     const struct ending *ending = context;
-    CHECK(check_members(at, ending, err));
-    CHECK(ready_heir(at, ending, err));
-    if (ending->member_count > 0) {
-        CHECK(profile_require(at->view->db, ENGINE_MULTI_ROW_COMMITS,
-                              "renaming, merging or deleting a group that has tags",
-                              "move its tags one by one first", err));
-    }
+    profile_txn_allow_parts(at->txn);
     for (size_t i = 0; i < ending->member_count; i++) {
-        CHECK(ending->fate == TAG_GROUP_FORCE_DELETE
-                  ? ungroup(at, ending->members[i], err)
-                  : catalogue_put(at, ending->members[i], TAG_GROUP, ending->into, err));
+        struct tag tag;
+        CHECK(catalogue_peek_tag(at, ending->members[i], &tag, err));
+        if (slice_equal(tag.group, ending->name)) {
+            CHECK(ending->fate == TAG_GROUP_FORCE_DELETE
+                      ? ungroup(at, &tag, err)
+                      : catalogue_put(at, tag.id, TAG_GROUP, ending->into, err));
+        }
     }
+    return FACET_OK;
+}
+
+static enum facet_code remove_group(struct catalogue_view *at, void *context,
+                                    struct facet_error *err)
+{
+    const struct ending *ending = context;
     return catalogue_remove(at, CATALOGUE_ROW,
                             arena_join(at->arena, CATALOGUE_GROUPS, ending->name), err);
 }
 
-/* In one commit. */
+static enum facet_code end(struct catalogue_view *at, void *ending, struct facet_error *err)
+{
+    CHECK(begin(at, ending, err));
+    CHECK(move_members(at, ending, err));
+    return remove_group(at, ending, err);
+}
+
+/* Wherever it is cut short, each tag is in its old group or its new one, and both exist. */
+static enum facet_code end_in_steps(void *context, struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct ending *ending = context;
+    const struct catalogue *catalogue = ending->catalogue;
+    CHECK(catalogue_step(catalogue, NULL, 0, begin, ending, err));
+    TRY(catalogue_step(catalogue, ending->members, ending->member_count, move_members, ending,
+                       err));
+    rc = catalogue_step(catalogue, NULL, 0, remove_group, ending, err);
+out:
+    if (rc != FACET_OK) {
+        error_wrap(err, "some tags may have left group '%s'; %s to finish", SHOWN(ending->name),
+                   ending->fate == TAG_GROUP_RENAME ? "merge it into the new one" : "call again");
+    }
+    return rc;
+}
+
+/* In one commit, if the engine can. */
 static enum facet_code end_group(struct rpc_call *call, enum tag_group_fate fate,
                                  struct facet_slice into, struct facet_error *err)
 {
     struct catalogue catalogue = catalogue_of(call);
-    struct ending ending = {given(call, "group"), into, .fate = fate};
+    struct ending ending = {&catalogue, given(call, "group"), into, .fate = fate};
     CHECK(catalogue_read(&catalogue, find_members, &ending, err));
     wire_int(wire_key(&call->result, "tags"), (int64_t)ending.member_count);
+    if (ending.member_count > 0 &&
+        !engine_has(profile_engine(catalogue.db), ENGINE_MULTI_ROW_COMMITS)) {
+        return profile_run_exclusively(catalogue.db, end_in_steps, &ending, err);
+    }
     return catalogue_change(&catalogue, ending.members, ending.member_count, end, &ending, err);
 }
 

@@ -117,16 +117,31 @@ static enum facet_code run_in_txn(struct profile_txn *txn, void *errand, struct 
     return run_errand(errand, (struct catalogue_view){profile_txn_view(txn), .txn = txn}, err);
 }
 
-enum facet_code catalogue_change(const struct catalogue *catalogue, const struct facet_slice *tags,
-                                 size_t count, catalogue_body body, void *context,
-                                 struct facet_error *err)
+static const struct profile_row_name *name_rows(const struct catalogue *catalogue,
+                                                const struct facet_slice *tags, size_t count)
 {
     struct profile_row_name *rows = ARENA_NEW(catalogue->arena, struct profile_row_name, count + 1);
     for (size_t i = 0; i <= count; i++) {
         rows[i] = (struct profile_row_name){catalogue->table, i < count ? tags[i] : CATALOGUE_ROW};
     }
-    return profile_transact_exclusively(catalogue->db, rows, count + 1, run_in_txn,
-                                        &(struct errand){catalogue, body, context}, err);
+    return rows;
+}
+
+enum facet_code catalogue_change(const struct catalogue *catalogue, const struct facet_slice *tags,
+                                 size_t count, catalogue_body body, void *context,
+                                 struct facet_error *err)
+{
+    return profile_transact_exclusively(catalogue->db, name_rows(catalogue, tags, count), count + 1,
+                                        run_in_txn, &(struct errand){catalogue, body, context},
+                                        err);
+}
+
+enum facet_code catalogue_step(const struct catalogue *catalogue, const struct facet_slice *tags,
+                               size_t count, catalogue_body body, void *context,
+                               struct facet_error *err)
+{
+    return profile_transact(catalogue->db, name_rows(catalogue, tags, count), count + 1, run_in_txn,
+                            &(struct errand){catalogue, body, context}, err);
 }
 
 enum facet_code catalogue_peek_tag(const struct catalogue_view *at, struct facet_slice id,

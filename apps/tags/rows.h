@@ -42,6 +42,11 @@ enum facet_code catalogue_change(const struct catalogue *catalogue, const struct
                                  size_t count, catalogue_body body, void *context,
                                  struct facet_error *err);
 
+/* One of several changes, all made inside one call of profile_run_exclusively. */
+enum facet_code catalogue_step(const struct catalogue *catalogue, const struct facet_slice *tags,
+                               size_t count, catalogue_body body, void *context,
+                               struct facet_error *err);
+
 struct catalogue_pair {
     struct facet_slice key, value;
 };

@@ -437,9 +437,31 @@ static const char *fetch(const char *url, const char *page)
     return peer_http(url, "GET", page, NULL).body.data;
 }
 
-START_TEST(a_server_claims_no_more_than_it_knows)
+static void end_groups_with_tags(struct facet_client *client)
 {
     struct facet_error err;
+    FACET("put", "t", "_catalogue", "info:use/t", "i");
+    FACET("put", "t", "rap", "info:group", "genre");
+    FACET("put", "t", "pop", "info:group", "genre");
+    FACET("group", "create", "t", "style");
+    ck_assert_ptr_null(cluster_try(client, "rename_tag_group",
+                                   "{'table': 't', 'group': 'genre', 'name': 'style'}", &err));
+    ck_assert_int_eq(err.code, FACET_EXISTS);
+    FACET("group", "rename", "t", "genre", "kind");
+    ck_assert_str_eq(cluster_call(client, "list_tag_groups", "{'table': 't'}"),
+                     "{'groups':[{'group':'kind','tags':2},{'group':'style','tags':0}]}");
+    FACET("group", "merge", "t", "kind", "style");
+    ck_assert_ptr_null(
+        cluster_try(client, "delete_tag_group", "{'table': 't', 'group': 'style'}", &err));
+    ck_contains(err.message, "group 'style' has 2 tags");
+    FACET("group", "delete", "t", "style", "--force");
+    ck_assert_str_eq(cluster_call(client, "list_tag_groups", "{'table': 't'}"), "{'groups':[]}");
+    ck_assert_str_eq(cluster_call(client, "list_tags", "{'table': 't'}"),
+                     "{'tags':[{'tag':'pop','name':'pop'},{'tag':'rap','name':'rap'}]}");
+}
+
+START_TEST(a_server_claims_no_more_than_it_knows)
+{
     static struct relay relay;
     relay_start(&relay, RELAY_THRIFT, cluster_file("gateway-1"));
     cluster_launch(&server, relay.address, "http = 127.0.0.1:0\nhbase_timeout = 4s\n");
@@ -448,11 +470,7 @@ START_TEST(a_server_claims_no_more_than_it_knows)
     struct facet_client *client = cluster_connect(server.url);
     cluster_call(client, "create_table", "{'table': 't', 'families': [{'name': 'info'}]}");
 
-    FACET("put", "t", "_catalogue", "info:use/t", "i");
-    FACET("put", "t", "rap", "info:group", "genre");
-    ck_assert_ptr_null(cluster_try(client, "rename_tag_group",
-                                   "{'table': 't', 'group': 'genre', 'name': 'kind'}", &err));
-    ck_contains(err.message, "a group that has tags is not available on HBase");
+    end_groups_with_tags(client);
 
     ck_assert_ptr_null(strstr(cluster_call(client, "stats", "{}"), "bytes"));
     ck_contains(FACET("stats"), "-\tinfo\t-");
