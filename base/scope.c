@@ -40,6 +40,11 @@ enum facet_code scope_check_admin(struct facet_slice table, struct facet_error *
     return bound ? current->check_admin(current->context, table, err) : FACET_OK;
 }
 
+struct scope_gain *scope_gain(void)
+{
+    return current != NULL ? current->gain : NULL;
+}
+
 static void look_at_clock(struct scope *scope)
 {
     int64_t elapsed_us = clock_steady_us() - scope->started_us;

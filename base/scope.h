@@ -5,6 +5,12 @@
 
 #include "facet_types.h"
 
+/* What a call's attempts have left in a cache, for the next attempt to go on from. */
+struct scope_gain {
+    bool made;    /* By the present attempt, which then does not count as a failure. */
+    size_t bytes; /* Of them all. */
+};
+
 struct scope {
     enum facet_code (*check_table)(const void *context, struct facet_slice table,
                                    struct facet_error *err);
@@ -17,6 +23,7 @@ struct scope {
     int64_t limit_ms;               /* 0: none. */
     bool (*has_left)(void *caller); /* May be NULL. A call whose caller has left is overdue. */
     void *caller;
+    struct scope_gain *gain; /* NULL unless the call starts again after FACET_CONFLICT. */
 
     unsigned steps;
     int64_t asked_us; /* When `has_left` was, from the start. */
@@ -34,6 +41,8 @@ bool scope_bind_tables(bool binds);
 
 /* Whether the caller administers the table. This check is always on. */
 enum facet_code scope_check_admin(struct facet_slice table, struct facet_error *err);
+
+struct scope_gain *scope_gain(void);
 
 /* Counts a step of storage, and now and then reads the clock. Once true, it stays so. */
 bool scope_is_overdue(void);

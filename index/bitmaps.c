@@ -43,6 +43,7 @@ struct cached {
         struct rowset *rows;
         struct index_shared *shared;
     };
+    struct buffer rest; /* The first key that is still to be read. Empty once it is whole. */
     size_t bytes;
     uint32_t space; /* Each schema change takes a few ids, so they stay far below this size. */
     uint16_t unweighed_changes;
@@ -94,6 +95,7 @@ static void free_cached(void *item)
     } else {
         rowset_release(cached->rows);
     }
+    buffer_fini(&cached->rest);
     free(cached);
 }
 
@@ -348,8 +350,10 @@ static bool list_unseen(const struct index_bitmaps *bitmaps, uint64_t seen, XXH1
     return true;
 }
 
-struct rowset *index_bitmaps_find(struct index_bitmaps *bitmaps, const struct profile_view *view,
-                                  const struct profile_space *space, struct facet_slice value)
+/* Without `rest` it finds only a whole value, and with it only one that is not. */
+static struct rowset *find_rows(struct index_bitmaps *bitmaps, const struct profile_view *view,
+                                const struct profile_space *space, struct facet_slice value,
+                                struct buffer *rest)
 {
     XXH128_hash_t key = key_of(bitmaps, space->id, value);
     struct unseen unseen = {0};
@@ -360,8 +364,12 @@ struct rowset *index_bitmaps_find(struct index_bitmaps *bitmaps, const struct pr
     }
     pthread_mutex_lock(&bitmaps->lock);
     struct cached *cached = find_cached(bitmaps, key);
-    if (cached != NULL && list_unseen(bitmaps, seen, key, &unseen)) {
+    if (cached != NULL && (cached->rest.size > 0) == (rest != NULL) &&
+        list_unseen(bitmaps, seen, key, &unseen)) {
         rows = rowset_share(cached->rows);
+        if (rest != NULL) {
+            buffer_set(rest, buffer_slice(&cached->rest));
+        }
         touch(bitmaps, cached);
     }
     pthread_mutex_unlock(&bitmaps->lock);
@@ -373,36 +381,87 @@ struct rowset *index_bitmaps_find(struct index_bitmaps *bitmaps, const struct pr
     return rows;
 }
 
+struct rowset *index_bitmaps_find(struct index_bitmaps *bitmaps, const struct profile_view *view,
+                                  const struct profile_space *space, struct facet_slice value)
+{
+    return find_rows(bitmaps, view, space, value, NULL);
+}
+
+struct rowset *index_bitmaps_find_start(struct index_bitmaps *bitmaps,
+                                        const struct profile_view *view,
+                                        const struct profile_space *space, struct facet_slice value,
+                                        struct buffer *rest)
+{
+    return find_rows(bitmaps, view, space, value, rest);
+}
+
+/* Both are as of the latest commit. Readers that fill one value together may overlap. */
+static void join(struct cached *cached, const struct cached *part)
+{
+    roaring_bitmap_or_inplace(rowset_edit(&cached->rows), part->rows->bits);
+    if (part->rest.size == 0) {
+        buffer_fini(&cached->rest);
+        roaring_bitmap_shrink_to_fit(cached->rows->bits);
+    } else if (slice_compare(buffer_slice(&part->rest), buffer_slice(&cached->rest)) > 0) {
+        buffer_set(&cached->rest, buffer_slice(&part->rest));
+    }
+}
+
+bool index_bitmaps_offer_part(struct index_bitmaps *bitmaps, const struct profile_view *view,
+                              const struct profile_space *space, struct facet_slice value,
+                              struct index_part *part)
+{
+    uint64_t seen = 0;
+    if (!profile_view_pinned_at(view, space, &seen) ||
+        bytes_of(part->rows) > bitmaps->budget_bytes) {
+        return false;
+    }
+    /* Copied before taking the lock, so that writers do not wait for it. */
+    struct cached *fresh = memory_zeroed(1, sizeof(*fresh));
+    fresh->key = key_of(bitmaps, space->id, value);
+    fresh->space = (uint32_t)space->id;
+    fresh->rows = rowset_of(roaring_bitmap_copy(part->rows->bits));
+    roaring_bitmap_shrink_to_fit(fresh->rows->bits);
+    if (part->rest.size > 0) {
+        buffer_set(&fresh->rest, part->rest);
+    }
+    struct unseen unseen = {0};
+
+    pthread_mutex_lock(&bitmaps->lock);
+    struct cached *cached = find_cached(bitmaps, fresh->key);
+    bool whole = cached != NULL && cached->rest.size == 0;
+    bool follows = cached == NULL ? part->from.size == 0
+                                  : slice_compare(part->from, buffer_slice(&cached->rest)) <= 0;
+    part->late = seen < bitmaps->forgotten;
+    part->taken = !whole && follows && list_unseen(bitmaps, seen, fresh->key, &unseen);
+    for (size_t i = unseen.count; part->taken && i-- > 0;) {
+        rowset_set(&fresh->rows, unseen.changes[i].number, unseen.changes[i].present);
+    }
+    if (part->taken && cached == NULL) {
+        part->bytes = bytes_of(fresh->rows);
+        add(bitmaps, fresh);
+        fresh = NULL;
+    } else if (part->taken) {
+        join(cached, fresh);
+        size_t bytes = bytes_of(cached->rows);
+        part->bytes = bytes > cached->bytes ? bytes - cached->bytes : 0;
+        touch(bitmaps, cached);
+        weigh(bitmaps, cached);
+    }
+    pthread_mutex_unlock(&bitmaps->lock);
+    if (fresh != NULL) {
+        free_cached(fresh);
+    }
+    arena_fini(&unseen.arena);
+    return whole || part->taken;
+}
+
 bool index_bitmaps_offer(struct index_bitmaps *bitmaps, const struct profile_view *view,
                          const struct profile_space *space, struct facet_slice value,
                          const struct rowset *rows)
 {
-    uint64_t seen = 0;
-    if (!profile_view_pinned_at(view, space, &seen) || bytes_of(rows) > bitmaps->budget_bytes) {
-        return false;
-    }
-    /* Copied before taking the lock, so that writers do not wait for it. */
-    struct cached *cached = memory_zeroed(1, sizeof(*cached));
-    cached->key = key_of(bitmaps, space->id, value);
-    cached->space = (uint32_t)space->id;
-    cached->rows = rowset_of(roaring_bitmap_copy(rows->bits));
-    roaring_bitmap_shrink_to_fit(cached->rows->bits);
-    struct unseen unseen = {0};
-
-    pthread_mutex_lock(&bitmaps->lock);
-    bool known = find_cached(bitmaps, cached->key) != NULL;
-    bool added = !known && list_unseen(bitmaps, seen, cached->key, &unseen);
-    if (added) {
-        for (size_t i = unseen.count; i-- > 0;) {
-            rowset_set(&cached->rows, unseen.changes[i].number, unseen.changes[i].present);
-        }
-        add(bitmaps, cached);
-    } else {
-        free_cached(cached);
-    }
-    pthread_mutex_unlock(&bitmaps->lock);
-    arena_fini(&unseen.arena);
-    return known || added;
+    return index_bitmaps_offer_part(bitmaps, view, space, value,
+                                    &(struct index_part){.rows = rows});
 }
 
 struct index_shared *index_bitmaps_find_shared(struct index_bitmaps *bitmaps,

@@ -60,6 +60,29 @@ bool index_bitmaps_offer(struct index_bitmaps *bitmaps, const struct profile_vie
                          const struct profile_space *space, struct facet_slice value,
                          const struct rowset *rows);
 
+/* The same for a stretch of the value's entries. The cache keeps a value's first parts in step with
+ * commits as it does a whole one, and joins the next to them. */
+struct index_part {
+    const struct rowset *rows;
+    struct facet_slice from, rest; /* Keys after the value. Empty at its start, and at its end. */
+
+    /* The outcome. */
+    bool taken;   /* It belongs to a value that was not whole yet. */
+    bool late;    /* The view is older than the ring. */
+    size_t bytes; /* By which the value has grown. */
+};
+
+bool index_bitmaps_offer_part(struct index_bitmaps *bitmaps, const struct profile_view *view,
+                              const struct profile_space *space, struct facet_slice value,
+                              struct index_part *part);
+
+/* As index_bitmaps_find, for a value that is not whole yet. It gives all the rows before the key
+ * `rest`, and perhaps some of the others. */
+struct rowset *index_bitmaps_find_start(struct index_bitmaps *bitmaps,
+                                        const struct profile_view *view,
+                                        const struct profile_space *space, struct facet_slice value,
+                                        struct buffer *rest);
+
 /* The start of an allocation that never changes, such as a block of events. The cache holds these
  * too, in the same budget, under keys that are never used for anything else. */
 struct index_shared {

@@ -114,10 +114,13 @@ static enum facet_code run(struct rpc_call *call, const struct rpc_method *metho
         !method->about_server) {
         CHECK(merge_steps_catch_up(call->store->db, MERGES_DECIDED, err));
     }
+    struct scope_gain gain = {0};
+    scope.gain = restarts ? &gain : NULL;
     scope_set(&scope);
     unsigned attempts = 0;
     do {
         uint64_t merges = 0;
+        gain.made = false;
         result->size = start;
         call->result = wire_open_map(result);
         rc = shuns_merges ? merge_steps_count(call->store->db, &merges, err) : FACET_OK;
@@ -126,7 +129,7 @@ static enum facet_code run(struct rpc_call *call, const struct rpc_method *metho
         if (rc == FACET_OK && shuns_merges) {
             rc = merge_steps_check_none_since(call->store->db, merges, err);
         }
-    } while (rc == FACET_CONFLICT && restarts && ++attempts < MAX_READ_ATTEMPTS);
+    } while (rc == FACET_CONFLICT && restarts && (gain.made || ++attempts < MAX_READ_ATTEMPTS));
     scope_set(NULL);
     if (rc == FACET_IO || rc == FACET_CORRUPT) {
         log_line("%s failed: %s", method->name, err->message);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "index/chunks.h"
+#include "index/query/rows/filler.h"
 #include "profile/journal.h"
 #include "profile/read/column_walk.h"
 
@@ -192,6 +193,41 @@ enum facet_code reader_is_live(struct reader *reader, uint32_t number, struct fa
     return FACET_OK;
 }
 
+static struct profile_cursor open_numbers(const struct reader *reader, struct facet_slice start,
+                                          bool bulk)
+{
+    return profile_cursor_open(reader->view, reader->table->numbers,
+                               &(struct engine_range){.start.row = start, .bulk = bulk});
+}
+
+static enum facet_code fill_stored_rows(struct reader *reader, struct rowset **rows,
+                                        struct facet_error *err)
+{
+    enum facet_code rc = FACET_OK;
+    struct filler filler = filler_open(reader, reader->table->numbers, SLICE_EMPTY);
+    struct profile_cursor cursor = open_numbers(reader, buffer_slice(&filler.from), true);
+    struct rowset *part = rowset_new();
+    roaring_bitmap_t *bits = rowset_edit(&part);
+    bool cached;
+    *rows = filler.resumed != NULL ? rowset_share(filler.resumed) : rowset_new();
+    for (struct engine_entry entry; profile_cursor_next(&cursor, &entry); filler.entries++) {
+        if (filler_is_full(&filler)) {
+            TRY(filler_offer(&filler, part, entry.row, &cached, err));
+            roaring_bitmap_or_inplace(rowset_edit(rows), bits);
+            roaring_bitmap_clear(bits);
+        }
+        roaring_bitmap_add(bits, decode_u32(&(struct decoder){.rest = entry.row}));
+        reader->reads.entries++;
+    }
+    TRY(profile_cursor_close(&cursor, FACET_OK, err));
+    TRY(filler_offer(&filler, part, SLICE_EMPTY, &cached, err));
+    roaring_bitmap_or_inplace(rowset_edit(rows), bits);
+out:
+    rowset_release(part);
+    filler_close(&filler);
+    return profile_cursor_close(&cursor, rc, err);
+}
+
 enum facet_code reader_stored_rows(struct reader *reader, uint32_t first, uint64_t count,
                                    struct rowset **rows, uint32_t *next, struct facet_error *err)
 {
@@ -204,13 +240,14 @@ enum facet_code reader_stored_rows(struct reader *reader, uint32_t first, uint64
         reader->reads.bitmaps++;
         return FACET_OK;
     }
+    if (first == 1 && count == UINT64_MAX) {
+        return fill_stored_rows(reader, rows, err);
+    }
     *rows = rowset_new();
     roaring_bitmap_t *bits = rowset_edit(rows);
     uint32_t start = htobe32(first);
     struct profile_cursor cursor =
-        profile_cursor_open(reader->view, numbers,
-                            &(struct engine_range){.start.row = slice_make(&start, sizeof(start)),
-                                                   .bulk = count == UINT64_MAX});
+        open_numbers(reader, slice_make(&start, sizeof(start)), count == UINT64_MAX);
     for (struct engine_entry entry; *next == 0 && profile_cursor_next(&cursor, &entry);) {
         uint32_t number = decode_u32(&(struct decoder){.rest = entry.row});
         roaring_bitmap_add(bits, number);
@@ -354,26 +391,35 @@ static enum facet_code entry_is_live(struct scanner *scanner, uint32_t number, b
     return FACET_OK;
 }
 
-/* Visits the current value, given all the rows that it has stored, which it takes. */
-static enum facet_code visit_bitmap(struct scanner *scanner, struct rowset *stored,
+/* Of rows that the current value has stored. */
+static enum facet_code drop_expired(struct scanner *scanner, struct rowset **rows,
                                     struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct reader *reader = scanner->reader;
-    struct value_rows rows = {.value = buffer_slice(&scanner->value), .many = stored};
-    reader->reads.bitmaps++;
-    struct rowset *suspects = rowset_of(roaring_bitmap_and(scanner->due->bits, rows.many->bits));
+    scanner->reader->reads.bitmaps++;
+    struct rowset *suspects = rowset_of(roaring_bitmap_and(scanner->due->bits, (*rows)->bits));
     struct rowset_cursor cursor = rowset_after(suspects, 0);
     for (uint32_t number; rowset_next(&cursor, &number);) {
         bool live;
         TRY(entry_is_live(scanner, number, &live, err));
         if (!live) {
-            roaring_bitmap_remove(rowset_edit(&rows.many), number);
+            roaring_bitmap_remove(rowset_edit(rows), number);
         }
     }
-    scanner->scan->visit(scanner->scan->context, &rows);
 out:
     rowset_release(suspects);
+    return rc;
+}
+
+/* Visits the current value, given all the rows that it has stored, which it takes. */
+static enum facet_code visit_bitmap(struct scanner *scanner, struct rowset *stored,
+                                    struct facet_error *err)
+{
+    struct value_rows rows = {.value = buffer_slice(&scanner->value), .many = stored};
+    enum facet_code rc = drop_expired(scanner, &rows.many, err);
+    if (rc == FACET_OK) {
+        scanner->scan->visit(scanner->scan->context, &rows);
+    }
     rowset_release(rows.many);
     return rc;
 }
@@ -433,14 +479,64 @@ static void gather(struct gatherer *gatherer, uint32_t number)
     }
 }
 
-/* The cache holds what is stored, so the expired rows go back in. */
-static bool offer(struct scanner *scanner, struct rowset *live, struct gatherer *expired)
+/* The current value, as far as it has been read. */
+struct reading {
+    struct filler filler;          /* Zeroed if the cache is of no use. */
+    struct gatherer live, expired; /* Of the part in hand. */
+    struct rowset *earlier;        /* The live rows of the parts before it, or NULL. */
+};
+
+/* Goes on where an earlier reader has left the value. */
+static enum facet_code begin_filling(struct scanner *scanner, struct filler *filler,
+                                     struct facet_error *err)
 {
     struct reader *reader = scanner->reader;
-    spill(expired);
-    roaring_bitmap_or_inplace(rowset_edit(&expired->many), live->bits);
-    return index_bitmaps_offer(reader->bitmaps, reader->view, scanner->scan->index->ready,
-                               buffer_slice(&scanner->value), expired->many);
+    *filler = filler_open(reader, scanner->scan->index->ready, buffer_slice(&scanner->value));
+    if (filler->resumed == NULL) {
+        return FACET_OK;
+    }
+    arena_reset(&reader->scratch);
+    struct facet_slice key =
+        arena_join(&reader->scratch, filler->value, buffer_slice(&filler->from));
+    profile_cursor_seek(&scanner->cursor, (struct engine_key){.row = key});
+    return step(scanner, err);
+}
+
+/* The cache holds what is stored, so the expired rows go back in. */
+static enum facet_code end_part(struct scanner *scanner, struct reading *reading,
+                                struct facet_slice rest, struct facet_error *err)
+{
+    int64_t entries = (int64_t)reading->filler.entries;
+    struct rowset **stored = &reading->expired.many, **live = &reading->live.many;
+    bool cached = false;
+    spill(&reading->live);
+    spill(&reading->expired);
+    roaring_bitmap_or_inplace(rowset_edit(stored), (*live)->bits);
+    CHECK(filler_offer(&reading->filler, *stored, rest, &cached, err));
+    scanner->scan->allowance -= cached ? 0 : entries;
+    if (reading->earlier == NULL) {
+        reading->earlier = rowset_share(*live);
+    } else {
+        roaring_bitmap_or_inplace(rowset_edit(&reading->earlier), (*live)->bits);
+    }
+    rowset_release(*stored);
+    rowset_release(*live);
+    *stored = *live = NULL;
+    return FACET_OK;
+}
+
+static enum facet_code visit_filled(struct scanner *scanner, struct reading *reading,
+                                    struct facet_error *err)
+{
+    struct filler *filler = &reading->filler;
+    CHECK(end_part(scanner, reading, SLICE_EMPTY, err));
+    if (filler->resumed != NULL) {
+        CHECK(drop_expired(scanner, &filler->resumed, err));
+        roaring_bitmap_or_inplace(rowset_edit(&reading->earlier), filler->resumed->bits);
+    }
+    scanner->scan->visit(scanner->scan->context,
+                         &(struct value_rows){filler->value, .many = reading->earlier});
+    return FACET_OK;
 }
 
 /* Reads the current value's entries and visits it. Sets *skip if it needed only the first few. */
@@ -449,41 +545,51 @@ static enum facet_code visit_stored(struct scanner *scanner, bool *skip, struct 
     enum facet_code rc = FACET_OK;
     struct value_scan *scan = scanner->scan;
     struct facet_slice value = buffer_slice(&scanner->value);
-    struct gatherer live = {0}, expired = {0};
+    struct reading reading = {0};
+    struct gatherer *live = &reading.live;
     bool caching = scanner->due != NULL;
     int64_t entries = 0, probe_at = -1;
     if (caching && scan->index->chunks != NULL) {
         probe_at =
             (int64_t)(index_bitmaps_upkeep(scanner->reader->bitmaps)->common_rows / PROBE_SHARE);
     }
+    TRY(caching ? begin_filling(scanner, &reading.filler, err) : FACET_OK);
     while (scanner->more && slice_equal(scanner->entry.value, value) &&
            (caching || entries <= scan->allowance)) {
         TRY(entries == probe_at ? visit_chunks(scanner, skip, err) : FACET_OK);
         if (*skip) {
             goto out;
         }
+        if (caching && filler_is_full(&reading.filler)) {
+            TRY(end_part(scanner, &reading, scanner->entry.row, err));
+        }
         if (scanner->entry.time >= scanner->min_time) {
-            gather(&live, scanner->entry.number);
+            gather(live, scanner->entry.number);
         } else if (caching) {
-            gather(&expired, scanner->entry.number);
+            gather(&reading.expired, scanner->entry.number);
         }
         entries++;
+        reading.filler.entries++;
         TRY(step(scanner, err));
-    }
-    if (live.many != NULL) {
-        spill(&live);
     }
     /* A failed read looks like the end, so the last value waits until the cursor has closed. */
     if (!scanner->more) {
         TRY(profile_cursor_close(&scanner->cursor, FACET_OK, err));
     }
-    if (!caching || live.many == NULL || !offer(scanner, live.many, &expired)) {
-        scan->allowance -= entries;
+    if (caching && (live->many != NULL || reading.filler.from.size > 0)) {
+        rc = visit_filled(scanner, &reading, err);
+        goto out;
     }
-    scan->visit(scan->context, &(struct value_rows){value, live.many, live.few, live.few_count});
+    if (live->many != NULL) {
+        spill(live);
+    }
+    scan->allowance -= entries;
+    scan->visit(scan->context, &(struct value_rows){value, live->many, live->few, live->few_count});
 out:
-    rowset_release(live.many);
-    rowset_release(expired.many);
+    rowset_release(live->many);
+    rowset_release(reading.expired.many);
+    rowset_release(reading.earlier);
+    filler_close(&reading.filler);
     return rc;
 }
 

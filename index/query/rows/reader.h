@@ -21,7 +21,8 @@ struct reader {
     struct profile_as_of *as_of; /* The query's, or NULL. The functions below ignore it. */
 
     struct query_reads reads;
-    struct arena scratch; /* Reset at will by the functions below. */
+    uint64_t kept_entries; /* Those of them that went into the cache. */
+    struct arena scratch;  /* Reset at will by the functions below. */
     struct due_rows {
         struct rowset *rows; /* NULL until looked for. */
         bool too_many;       /* Then `rows` is empty, and any row may be due. */

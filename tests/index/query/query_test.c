@@ -249,7 +249,7 @@ END_TEST
 
 START_TEST(the_cache_keeps_to_its_budget_and_to_what_was_used_last)
 {
-    fx.bitmap_bytes = 1500;
+    fx.bitmap_bytes = 1600; /* For three bitmaps. */
     fixture_reopen();
     query_fixture_index("t", "n", "f:n", INDEX_INT);
     put_cycle("f:n", 500, 5);
@@ -258,7 +258,7 @@ START_TEST(the_cache_keeps_to_its_budget_and_to_what_was_used_last)
         ck_assert_uint_eq(reads.bitmaps, 0);
         ck_counts("n = 0", 100);
         ck_assert_uint_eq(reads.bitmaps, value > 1);
-        ck_assert_uint_le(index_bitmaps_stats(fx.store->bitmaps).bytes, 1500);
+        ck_assert_uint_le(index_bitmaps_stats(fx.store->bitmaps).bytes, 1600);
     }
     ck_assert_uint_eq(index_bitmaps_stats(fx.store->bitmaps).bitmaps, 3);
     for (int i = 0; i < 600; i++) {

@@ -2,6 +2,8 @@
  * in one's cursors only to choose the moment of the other's write. */
 #include "index/bitmaps.h"
 #include "profile/journal.h"
+#include "rpc/dispatch/dispatch.h"
+#include "rpc/json.h"
 #include "tests/support/store/event_twins.h"
 
 #include <pthread.h>
@@ -235,6 +237,170 @@ START_TEST(a_row_that_changes_during_a_query_counts_once)
 }
 END_TEST
 
+/* Large values */
+
+enum {
+    SMALL_CACHE_BYTES = 16384, /* Its ring holds 32 changes, */
+    FLOOD_TAGS = 40,           /* which one write of this many outruns. */
+    MANY_ROUNDS = 17,          /* More attempts than a call may fail in. */
+    ENTRIES_BEFORE_WRITES = 11 /* Two parts of four, and some of the third. */
+};
+
+static struct {
+    bool is_young[ROWS];
+    unsigned seed, steps, rounds, last_round;
+    void (*outrun)(void);
+} churn;
+
+static void flood(void)
+{
+    struct profile_change changes[FLOOD_TAGS];
+    for (int i = 0; i < FLOOD_TAGS; i++) {
+        changes[i] = (struct profile_change){churn.rounds % 2 == 0 ? PROFILE_PUT : PROFILE_DELETE,
+                                             .column = slice_of(test_format("f:tag/%d", i)),
+                                             .value = SLICE("1")};
+    }
+    change(fx.other->db, "r000", changes, FLOOD_TAGS);
+}
+
+/* The server then forgets the table's changes, as it does when they outgrow their memory. */
+static void erase_a_row(void)
+{
+    OTHER("gone", SET("f:vip", "yes"));
+    OTHER("gone", REMOVE(""));
+    erase_from_journals("gone");
+}
+
+/* Anywhere: behind the scan, in its part or ahead of it. */
+static void trade_ages(void)
+{
+    for (int young = 0; young <= 1; young++) {
+        int row = 0;
+        do {
+            row = rand_r(&churn.seed) % ROWS;
+        } while (churn.is_young[row] == young);
+        churn.is_young[row] = young;
+        OTHER(key_of(row), SET("f:age", young ? "20" : "21"));
+    }
+}
+
+static struct engine_cursor *open_and_count(struct engine *engine, struct engine_snapshot *snapshot,
+                                            struct engine_space *space,
+                                            const struct engine_range *range)
+{
+    churn.steps = 0;
+    return real_ops.cursor_open(engine, snapshot, space, range);
+}
+
+static bool next_and_churn(struct engine_cursor *cursor, struct engine_entry *entry)
+{
+    if (churn.rounds < churn.last_round && ++churn.steps == ENTRIES_BEFORE_WRITES) {
+        trade_ages();
+        churn.outrun();
+        churn.rounds++;
+        ck_assert_uint_eq(count("age = 99"), 0); /* Another query reads the journals. */
+        churn.steps = ENTRIES_BEFORE_WRITES;
+    }
+    return real_ops.cursor_next(cursor, entry);
+}
+
+static void restart_under_writes(size_t bitmap_bytes, void (*outrun)(void))
+{
+    fx.common_rows = 1;
+    restart(bitmap_bytes, NULL);
+    own_ops.cursor_open = open_and_count;
+    own_ops.cursor_next = next_and_churn;
+    churn.outrun = outrun;
+}
+
+/* As a client does. Returns how often the writes outran it, which is at most `rounds`. */
+static unsigned check_count_call(const char *query, int64_t expected, unsigned rounds)
+{
+    unsigned before = churn.rounds;
+    churn.last_round = before + rounds;
+    struct rpc_config config;
+    struct buffer request = {0}, reply = {0};
+    msgpack_unpacked params, result;
+    rpc_config_init(&config);
+    struct rpc_service *service = rpc_service_new(fx.store, &config);
+    const char *json = test_format("{\"table\": \"t\", \"query\": \"%s\"}", query);
+    ck_ok(wire_json_read(slice_of(json), false, &request, &err));
+    ck_ok(wire_parse(buffer_slice(&request), &params, &err));
+    struct rpc_request call = {{.loopback = true}, SLICE("count"), &params.data};
+    ck_ok(rpc_dispatch(service, &call, &fx.arena, &reply, &err));
+    ck_ok(wire_parse(buffer_slice(&reply), &result, &err));
+    ck_assert_int_eq(wire_get_int(&result.data, "count", -1), expected);
+    msgpack_unpacked_destroy(&result);
+    msgpack_unpacked_destroy(&params);
+    buffer_fini(&request);
+    buffer_fini(&reply);
+    rpc_service_free(service);
+    rpc_config_fini(&config);
+    churn.last_round = 0;
+    return churn.rounds - before;
+}
+
+static void check_cached_young_rows(void)
+{
+    ck_warm("age = 20", ROWS / 2, 2);
+    const char *keys = query_fixture_keys("t", "age = 20");
+    for (int row = 0; row < ROWS; row++) {
+        ck_assert_int_eq(strstr(keys, key_of(row)) != NULL, churn.is_young[row]);
+    }
+}
+
+START_TEST(a_value_that_outlasts_every_pin_is_counted_and_cached)
+{
+    create_users("f, a events=1");
+    query_fixture_index("t", "tag", "f:tag/", INDEX_TEXT);
+    for (int row = 0; row < ROWS; row++) {
+        churn.is_young[row] = row % 2 == 0;
+    }
+    restart_under_writes(SMALL_CACHE_BYTES, flood);
+    ck_assert_uint_eq(check_count_call("age = 20", ROWS / 2, MANY_ROUNDS), MANY_ROUNDS);
+    check_cached_young_rows();
+
+    restart_under_writes(SMALL_CACHE_BYTES, erase_a_row);
+    ck_assert_uint_gt(check_count_call("age = 20", ROWS / 2, MANY_ROUNDS), 1);
+    check_cached_young_rows();
+
+    churn.outrun = flood;
+    ck_assert_uint_eq(check_count_call("NOT age = 20", ROWS / 2, 3), 3);
+    ck_warm("", ROWS, 2);
+
+    /* Starting again would gain nothing. */
+    restart_under_writes(1, flood);
+    ck_assert_uint_eq(check_count_call("age = 20", ROWS / 2, 3), 1);
+}
+END_TEST
+
+static bool next_and_flood(struct engine_cursor *cursor, struct engine_entry *entry)
+{
+    if (++churn.steps == ROWS / 3) {
+        flood();
+        ck_assert_uint_eq(count("age = 99"), 0);
+    }
+    return real_ops.cursor_next(cursor, entry);
+}
+
+/* A reader that cannot start again leaves the value's start in the cache. */
+static void go_on_from_a_start_that_has_expired(void)
+{
+    struct query_reads reads;
+    query_fixture_index("t", "tag", "f:tag/", INDEX_TEXT);
+    OTHER("old",
+          {.column = SLICE("f:age"), .value = SLICE("20"), .timed = true, .time = fx.now - 9000});
+    fx.common_rows = 1;
+    restart(SMALL_CACHE_BYTES, NULL);
+    own_ops.cursor_next = next_and_flood;
+    churn.steps = churn.rounds = 0;
+    ck_assert_uint_eq(count("age = 20"), ROWS / 2 + 1);
+    fx.now += 2000;
+    ck_assert_uint_eq(query_fixture_count("t", "age = 20", &reads), ROWS / 2);
+    ck_assert_uint_gt(reads.entries, ROWS / 8);
+    ck_assert_uint_lt(reads.entries, ROWS / 4);
+}
+
 static void sweep_on_the_other(void)
 {
     ck_ok(profile_sweep(fx.other->db, &err));
@@ -254,6 +420,7 @@ START_TEST(a_row_that_is_swept_during_a_query_stays_expired)
     interruption = sweep_on_the_other;
     ck_assert_uint_eq(count("age = 20 OR NOT age = 21"), ROWS / 2);
     ck_warm("age = 20", ROWS / 2, 3);
+    go_on_from_a_start_that_has_expired();
 }
 END_TEST
 
@@ -309,6 +476,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, warm_counts_read_only_the_journals_and_are_exact);
     tcase_add_test(tests, a_row_that_changes_during_a_query_counts_once);
     tcase_add_test(tests, a_row_that_is_swept_during_a_query_stays_expired);
+    tcase_add_test(tests, a_value_that_outlasts_every_pin_is_counted_and_cached);
     tcase_add_test(tests, every_query_sees_one_state_while_two_servers_write);
     return suite;
 }
