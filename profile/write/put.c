@@ -232,6 +232,8 @@ static enum facet_code apply_run(struct profile_txn *txn, const struct profile_r
     bool ascends = false;
     if (!profile_view_has(profile_txn_view(txn), ENGINE_MULTI_ROW_COMMITS)) {
         prepare_by_row(txn, table, ends, run);
+    } else if (run->count == 1) {
+        txn->only_deletes = only_deletes(run->mutations);
     } else if (run->count > 1 && count_ascending(run->mutations, run->count) == run->count) {
         ascends = ends == NULL; /* An alias may lead back to a row. */
         preload(txn, table, run);
@@ -308,18 +310,22 @@ out:
     return rc;
 }
 
+/* A delete meets these only where each row commits by itself. */
 static bool is_about_size(const struct facet_error *limit)
 {
     return strstr(limit->message, "max_commit_bytes") != NULL ||
            strstr(limit->message, "hbase_frame_size") != NULL;
 }
 
-/* Puts can widen a row without limit, so its delete must not be refused for its size. Any other
- * limit, such as one that a hook meets, refuses it whole. */
+/* A gateway may take far less in a call than puts can add to a row, so there its delete goes in
+ * parts. Any other limit, such as one that a hook meets, refuses it whole. */
 static enum facet_code commit_one(struct profile_db *db, struct run *run, struct facet_error *err)
 {
     const struct profile_mutation *mutation = run->mutations;
     enum facet_code rc = commit_run(db, run, err);
+    if (rc == FACET_LIMIT && strstr(err->message, "max_delete_bytes") != NULL) {
+        error_wrap(err, "delete fewer columns or times at once, or erase the row");
+    }
     if (rc != FACET_LIMIT || !is_about_size(err) || !only_deletes_families(mutation)) {
         return rc;
     }

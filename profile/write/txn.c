@@ -178,6 +178,7 @@ static enum facet_code run_whole(struct profile_txn *txn, struct txn_attempt *at
     }
     CHECK(ops->prepare(db->engine, txn->view.stored, &txn->arena, &txn->writes, &txn->write_count,
                        err));
+    CHECK(txn_check_data_size(txn, err));
     if (attempt->waiting != NULL && txn_wait_for_commit(txn)) {
         *attempt->waiting = txn;
         return FACET_OK;

@@ -35,8 +35,23 @@ enum facet_code txn_check_size(struct profile_txn *txn, struct facet_error *err)
             repay(txn);
         }
     }
+    if (txn->only_deletes) {
+        return limit_check("the memory for this delete", used, "max_delete_bytes", MAX_DELETE_BYTES,
+                           err);
+    }
     return limit_check("the memory for this write", used, "max_commit_bytes", MAX_COMMIT_BYTES,
                        err);
+}
+
+enum facet_code txn_check_data_size(const struct profile_txn *txn, struct facet_error *err)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; (txn->drawn_bytes > 0 || txn->large) && i < txn->write_count; i++) {
+        const struct engine_entry *entry = &txn->writes[i].entry;
+        size += entry->row.size + entry->key.size + entry->value.size;
+    }
+    return limit_check("the size of the keys and values that this write changes", size,
+                       "max_commit_data_bytes", MAX_COMMIT_DATA_BYTES, err);
 }
 
 void txn_leave_budget(struct profile_txn *txn)

@@ -48,6 +48,7 @@ struct profile_txn {
     struct arena arena;
     size_t drawn_bytes;       /* From the shared pool. */
     bool large;               /* It has the turn to outgrow that pool. */
+    bool only_deletes;        /* And so may grow to MAX_DELETE_BYTES. */
     struct buffer key, value; /* Scratch for encoding. */
 
     struct engine_write *writes;
@@ -134,6 +135,9 @@ void txn_stage_entry(struct profile_txn *txn, enum engine_action action,
 
 /* Moves a scratch buffer's content into the arena, leaving it empty. */
 struct facet_slice txn_keep(struct profile_txn *txn, struct buffer *scratch);
+
+/* Of the prepared writes. Each is stored with its row's key, which in memory they share. */
+enum facet_code txn_check_data_size(const struct profile_txn *txn, struct facet_error *err);
 
 /* Frees the arena, and lets a transaction go on that waits for memory. */
 void txn_free_memory(struct profile_txn *txn);

@@ -1,7 +1,8 @@
 /* What very many columns in a row, or events in a millisecond, cost. */
 #include "base/error.h"
 #include "profile/db_private.h"
-#include "profile/write/edit.h"
+#include "profile/limits.h"
+#include "profile/write/txn_private.h"
 #include "tests/support/store/cells.h"
 
 enum {
@@ -9,6 +10,8 @@ enum {
     EVENTS = 1200,
     BURST = 100,
 };
+
+static size_t bytes_a_step;
 
 static int64_t time_of(int column)
 {
@@ -18,6 +21,7 @@ static int64_t time_of(int column)
 static void set_up(void)
 {
     fixture_open();
+    bytes_a_step = 0;
     fixture_create("t", "f ttl=100, g, e events=1");
 }
 
@@ -118,11 +122,19 @@ static enum facet_code weigh_down(void *context, const struct profile_attachment
                                   struct profile_edit *edit, struct facet_error *err)
 {
     (void)context, (void)attachment;
-    arena_alloc(profile_txn_arena(edit->txn), edit->step_count * 150000);
+    arena_alloc(profile_txn_arena(edit->txn), edit->step_count * bytes_a_step);
     return commits_left-- > 0 ? FACET_OK : error_set(err, FACET_REFUSED, "no more");
 }
 
-static void make_a_row_too_large_for_a_commit(int commits)
+/* As a framed gateway does. */
+static enum facet_code take_little(void *context, const struct profile_attachment *attachment,
+                                   struct profile_edit *edit, struct facet_error *err)
+{
+    CHECK(weigh_down(context, attachment, edit, err));
+    return limit_check("the call", edit->step_count, "hbase_frame_size", COLUMNS / 2, err);
+}
+
+static void make_a_wide_row(__typeof__(weigh_down) *before, int commits)
 {
     cells_index("t", "q", INDEX_QUALIFIERS, "f:q/", INDEX_TEXT);
     widen("f");
@@ -130,19 +142,20 @@ static void make_a_row_too_large_for_a_commit(int commits)
     commits_left = commits;
     for (size_t i = 0; i < fx.db->observer_count; i++) {
         if (strcmp(fx.db->observers[i].kind, "bitmaps") == 0) {
-            fx.db->observers[i].before = weigh_down;
+            fx.db->observers[i].before = before;
         }
     }
 }
 
-START_TEST(a_row_too_large_for_one_commit_is_deleted_in_several)
+START_TEST(a_row_too_large_for_another_write_is_deleted_in_one_commit)
 {
     struct facet_error err;
     struct profile_result result;
-    make_a_row_too_large_for_a_commit(100);
+    bytes_a_step = MAX_COMMIT_BYTES / (2 * COLUMNS) + 1;
+    make_a_wide_row(weigh_down, 100);
     ck_fails(MUTATE("t", "r", DELETE(""), PUT("g:x", "1")), FACET_LIMIT, "max_commit_bytes");
-    uint64_t before = fx.tap.entries_read;
-    /* Refused before the first family is read, and so before that could be deleted in parts. */
+    uint64_t before = fx.tap.entries_read, commit = fx.db->last_commit;
+    /* Refused before the first family is read. */
     ck_fails(MUTATE("t", "r", DELETE("f"), DELETE("typo")), FACET_NOT_FOUND, "typo");
     ck_assert_uint_lt(fx.tap.entries_read - before, 10);
     if (_i == 0) {
@@ -154,6 +167,7 @@ START_TEST(a_row_too_large_for_one_commit_is_deleted_in_several)
         ck_ok(profile_batch(fx.db, SLICE("t"), &both, 1, &fx.arena, &result, &err));
         ck_assert(result.applied && result.outcomes[1].effect == PROFILE_CHANGED);
     }
+    ck_assert_uint_eq(fx.db->last_commit, commit + 1);
     ck_assert_uint_lt(fx.tap.entries_read - before, 7 * COLUMNS);
     ck_assert_str_eq(fixture_get("t", "r"), "");
     ck_assert_str_eq(cells_entries("t", "q"), "");
@@ -161,10 +175,55 @@ START_TEST(a_row_too_large_for_one_commit_is_deleted_in_several)
 }
 END_TEST
 
+START_TEST(a_delete_past_its_limit_changes_nothing)
+{
+    struct facet_error err;
+    bytes_a_step = MAX_DELETE_BYTES / (2 * COLUMNS) + 1;
+    make_a_wide_row(weigh_down, 100);
+    uint64_t commit = fx.db->last_commit;
+    ck_fails(MUTATE("t", "r", DELETE("")), FACET_LIMIT, "max_delete_bytes");
+    ck_contains(err.message, "erase the row");
+    ck_assert_uint_eq(fx.db->last_commit, commit);
+}
+END_TEST
+
+static enum facet_code repeat_a_long_key(struct profile_txn *txn, void *context,
+                                         struct facet_error *err)
+{
+    static const char key[MAX_KEY_BYTES];
+    const struct profile_table *table = NULL;
+    (void)context;
+    CHECK(profile_view_table(profile_txn_view(txn), SLICE("t"), &table, err));
+    for (size_t i = 0; i <= MAX_COMMIT_DATA_BYTES / sizeof(key); i++) {
+        txn_stage(txn, ENGINE_DELETE, table->rows,
+                  (struct engine_entry){.row = {key, sizeof(key)}});
+    }
+    return FACET_OK;
+}
+
+START_TEST(a_commit_that_no_follower_could_fetch_is_refused)
+{
+    struct facet_error err;
+    ck_fails(profile_transact(fx.db, NULL, 0, repeat_a_long_key, NULL, &err), FACET_LIMIT,
+             "max_commit_data_bytes");
+}
+END_TEST
+
+START_TEST(a_row_too_large_for_a_gateway_is_deleted_in_parts)
+{
+    struct facet_error err;
+    make_a_wide_row(take_little, 100);
+    ck_ok(_i == 0 ? MUTATE("t", "r", DELETE("")) : MUTATE("t", "r", DELETE("g"), DELETE("f")));
+    ck_assert_int_eq(cells_outcomes[_i].effect, PROFILE_CHANGED);
+    ck_assert_str_eq(fixture_get("t", "r"), "");
+    ck_assert_str_eq(cells_entries("t", "q"), "");
+}
+END_TEST
+
 START_TEST(a_delete_that_stops_halfway_is_no_refusal)
 {
     struct facet_error err;
-    make_a_row_too_large_for_a_commit(2);
+    make_a_wide_row(take_little, 2);
     ck_fails(MUTATE("t", "r", DELETE("")), FACET_IO, "deleted only in part: no more");
 }
 END_TEST
@@ -180,15 +239,10 @@ static enum facet_code meet_another_limit(void *context,
 START_TEST(a_delete_that_parts_would_not_suit_is_refused_whole)
 {
     struct facet_error err;
-    make_a_row_too_large_for_a_commit(100);
+    make_a_wide_row(_i == 0 ? take_little : meet_another_limit, 100);
     struct profile_change change = DELETE("");
     change.newest_only = _i == 0; /* Sent again, it would take a second version. */
-    for (size_t i = 0; _i == 1 && i < fx.db->observer_count; i++) {
-        if (strcmp(fx.db->observers[i].kind, "bitmaps") == 0) {
-            fx.db->observers[i].before = meet_another_limit;
-        }
-    }
-    ck_fails(MUTATE("t", "r", change), FACET_LIMIT, _i == 0 ? "max_commit_bytes" : "a hook's own");
+    ck_fails(MUTATE("t", "r", change), FACET_LIMIT, _i == 0 ? "hbase_frame_size" : "a hook's own");
     ck_assert_int_eq(cells_count("t", "q = '0000'"), 1);
 }
 END_TEST
@@ -201,7 +255,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_history_of_a_wide_row_takes_two_passes);
     tcase_add_test(tests, its_later_pages_see_writes_and_expiry);
     tcase_add_loop_test(tests, a_long_event_finds_its_rank_without_reading_all_of_its_time, 0, 5);
-    tcase_add_loop_test(tests, a_row_too_large_for_one_commit_is_deleted_in_several, 0, 2);
+    tcase_add_loop_test(tests, a_row_too_large_for_another_write_is_deleted_in_one_commit, 0, 2);
+    tcase_add_test(tests, a_delete_past_its_limit_changes_nothing);
+    tcase_add_test(tests, a_commit_that_no_follower_could_fetch_is_refused);
+    tcase_add_loop_test(tests, a_row_too_large_for_a_gateway_is_deleted_in_parts, 0, 2);
     tcase_add_test(tests, a_delete_that_stops_halfway_is_no_refusal);
     tcase_add_loop_test(tests, a_delete_that_parts_would_not_suit_is_refused_whole, 0, 2);
     return suite;
