@@ -81,7 +81,7 @@ struct log_extent {
 /* What only this directory says, and no backup, snapshot or follower inherits. */
 enum log_file {
     LOG_FILE_SERVER,    /* Replaced whole, durably. */
-    LOG_FILE_CONFIRMED, /* Overwritten with as many bytes. A power cut may leave earlier ones. */
+    LOG_FILE_CONFIRMED, /* Overwritten with as many bytes, and durable only by `sync_file`. */
     LOG_FILE_RESTORED,  /* The id of the store whose backup this is, until it is first served. */
 };
 
@@ -141,6 +141,8 @@ struct engine_log {
                                  struct facet_error *err);
     enum facet_code (*save_file)(struct engine *engine, enum log_file file,
                                  struct facet_slice content, struct facet_error *err);
+    enum facet_code (*sync_file)(struct engine *engine, enum log_file file,
+                                 struct facet_error *err);
 };
 
 #endif

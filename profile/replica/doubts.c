@@ -72,9 +72,12 @@ enum facet_code replica_load_confirmed(struct replica *replica, struct facet_err
     struct buffer stored = {0};
     enum facet_code rc =
         replica->engine->log->load_file(replica->engine, LOG_FILE_CONFIRMED, &stored, err);
-    uint64_t confirmed = decode_u64(&(struct decoder){.rest = buffer_slice(&stored)});
+    struct decoder in = {.rest = buffer_slice(&stored)};
+    struct log_mark mark = {.position = decode_u64(&in)};
+    mark.epoch = decode_u64(&in);
     buffer_fini(&stored);
-    replica->confirmed = confirmed <= replica->synced ? confirmed : 0;
+    /* A power cut may bring back a mark from a history that this server has since given up. */
+    replica->confirmed = replica_holds(replica, mark) ? mark.position : 0;
     if (replica->options.wait_for_standby && !replica->engine->read_only) {
         find_doubts(replica, replica->confirmed, replica->synced, &replica->doubts);
     }

@@ -142,7 +142,7 @@ static uint64_t note_and_wait(struct replica *replica, struct peer *peer,
     peer->copying = fetch->copying;
     peer->set_aside = fetch->set_aside;
     if (id == replica->state.standby && !fetch->copying) {
-        replica_confirm(replica, fetch->at.position);
+        replica_confirm(replica, fetch->at);
     }
     pthread_cond_broadcast(&replica->peer_heard);
     int64_t now_us = peer->heard_us, deadline_us = now_us + fetch->wait_us;

@@ -56,7 +56,7 @@ struct replica {
     struct ticker upkeep, scrubber;
     int64_t trimmed_us, scrub_after_us; /* For those threads, as is the next. */
     bool was_away;
-    _Atomic bool set_aside;
+    _Atomic bool set_aside, confirmed_unsynced;
 };
 
 static inline struct log_extent replica_extent(const struct replica *replica)
@@ -91,12 +91,14 @@ enum facet_code replica_sync_locally(struct replica *replica, struct facet_error
 /* As a store's `sync` and `admit`. */
 enum facet_code replica_sync(struct profile_db *db, struct facet_error *err);
 enum facet_code replica_admit_write(const struct profile_db *db, struct facet_error *err);
+/* Makes the last confirmation outlast a power cut. */
+void replica_sync_confirmed(struct replica *replica);
 
 /* Under the lock: */
 struct peer *replica_peer(struct replica *replica, uint64_t id); /* NULL if it has not called. */
 bool replica_is_connected(const struct replica *replica, const struct peer *peer);
 bool replica_standby_is_away(struct replica *replica);
-void replica_confirm(struct replica *replica, uint64_t position);
+void replica_confirm(struct replica *replica, struct log_mark mark);
 /* The last position that this reader of the log may have. */
 uint64_t replica_limit_for(const struct replica *replica, uint64_t id);
 

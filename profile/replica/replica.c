@@ -102,6 +102,7 @@ static enum facet_code keep_up(void *context, struct facet_error *err)
     if (clock_steady_us() - replica->trimmed_us >= TRIM_US) {
         replica->trimmed_us = clock_steady_us();
         replica->set_aside = replica->engine->log->has_set_aside(replica->engine);
+        replica_sync_confirmed(replica);
         CHECK(trim(replica, err));
     }
     pthread_mutex_lock(&replica->lock);
@@ -253,6 +254,7 @@ void replica_stop(struct profile_db *db)
     if (db->replica != NULL) {
         ticker_stop(&db->replica->scrubber);
         ticker_stop(&db->replica->upkeep);
+        replica_sync_confirmed(db->replica);
     }
 }
 

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "profile/replica/private.h"
 
+#include <stdatomic.h>
+
 enum {
     /* Time enough to connect again. It also paces a watcher that is woken in vain. */
     GRACE_US = 250000
@@ -40,20 +42,29 @@ uint64_t replica_limit_for(const struct replica *replica, uint64_t id)
 }
 
 /* Without the file, a restart could not tell that the standby has all, and would refuse reads. */
-void replica_confirm(struct replica *replica, uint64_t position)
+void replica_confirm(struct replica *replica, struct log_mark mark)
 {
-    if (position <= replica->confirmed) {
+    if (mark.position <= replica->confirmed) {
         return;
     }
     struct facet_error ignored;
-    uint64_t stored = htobe64(position);
+    const uint64_t stored[] = {htobe64(mark.position), htobe64(mark.epoch)};
     if (!replica->engine->read_only) {
         replica->engine->log->save_file(replica->engine, LOG_FILE_CONFIRMED,
-                                        slice_make(&stored, sizeof(stored)), &ignored);
+                                        slice_make(stored, sizeof(stored)), &ignored);
+        replica->confirmed_unsynced = true;
     }
-    replica->confirmed = position;
-    replica_settle_doubts(replica, position);
+    replica->confirmed = mark.position;
+    replica_settle_doubts(replica, mark.position);
     pthread_cond_broadcast(&replica->log_synced);
+}
+
+void replica_sync_confirmed(struct replica *replica)
+{
+    struct facet_error ignored; /* An earlier position only makes a restart more careful. */
+    if (replica->options.wait_for_standby && atomic_exchange(&replica->confirmed_unsynced, false)) {
+        replica->engine->log->sync_file(replica->engine, LOG_FILE_CONFIRMED, &ignored);
+    }
 }
 
 enum facet_code replica_admit_write(const struct profile_db *db, struct facet_error *err)

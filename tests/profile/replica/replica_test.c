@@ -18,7 +18,10 @@
 #include "tests/support/store/query.h"
 #include "tests/support/store/segments.h"
 
+#include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     STEPS = 120,
@@ -586,6 +589,49 @@ START_TEST(a_restart_refuses_only_the_reads_that_could_show_an_unconfirmed_commi
 }
 END_TEST
 
+/* What a power cut would leave of the primary's file. */
+static _Atomic uint64_t durably_confirmed;
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
+int fsync(int file)
+{
+    char link[32], path[PATH_MAX] = "";
+    uint64_t position = 0;
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
+    if (readlink(link, path, sizeof(path) - 1) > 0 && strstr(path, "/a/CONFIRMED") != NULL &&
+        pread(file, &position, sizeof(position), 0) > 0) {
+        durably_confirmed = be64toh(position);
+    }
+    return (int)syscall(SYS_fsync, file);
+}
+
+START_TEST(a_confirmation_soon_outlasts_a_power_cut)
+{
+    begin_waiting();
+    fixture_put("t", "r", "f:a", "1");
+    catch_up();
+    WAIT_UNTIL(durably_confirmed == extent_of(primary).last.position);
+    fixture_put("t", "r", "f:a", "2");
+    catch_up();
+    reopen(primary);
+    ck_assert_uint_eq(durably_confirmed, extent_of(primary).last.position);
+}
+END_TEST
+
+START_TEST(a_confirmation_from_another_history_shows_no_commit)
+{
+    begin_waiting();
+    fixture_put("t", "r", "f:a", "unconfirmed");
+    struct log_mark last = extent_of(primary).last;
+    const uint64_t stale[] = {htobe64(last.position), htobe64(last.epoch ^ 1)};
+    test_write_file("a/CONFIRMED", slice_make(stale, sizeof(stale)));
+    restart_ahead_of_the_standby();
+    ck_fails(replica_admit_read(fx.db, &err), FACET_BUSY, "has not confirmed");
+    catch_up();
+    ck_ok(replica_admit_read(fx.db, &err));
+}
+END_TEST
+
 /* Erasure */
 
 static _Atomic bool erased;
@@ -671,6 +717,8 @@ Suite *test_suite(void)
     tcase_add_test(pair, a_cursor_to_a_lost_record_matches_no_later_one);
     tcase_add_test(pair, a_cursor_is_gone_on_another_primary_of_the_same_epoch);
     tcase_add_test(pair, a_restart_refuses_only_the_reads_that_could_show_an_unconfirmed_commit);
+    tcase_add_test(pair, a_confirmation_soon_outlasts_a_power_cut);
+    tcase_add_test(pair, a_confirmation_from_another_history_shows_no_commit);
     tcase_add_test(pair,
                    a_followers_backup_from_any_moment_of_an_erasure_is_restored_without_the_row);
     return suite;

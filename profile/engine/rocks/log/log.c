@@ -123,6 +123,7 @@ const struct engine_log rocks_log_operations = {
     .follow = follow,
     .load_file = rocks_load_file,
     .save_file = rocks_save_file,
+    .sync_file = rocks_sync_file,
     .has_set_aside = rocks_has_set_aside,
     .drop_copy = rocks_drop_copy,
 };

@@ -66,6 +66,18 @@ enum facet_code rocks_save_file(struct engine *engine, enum log_file file,
     return saved ? FACET_OK : fail("write", name, err);
 }
 
+enum facet_code rocks_sync_file(struct engine *engine, enum log_file file, struct facet_error *err)
+{
+    int folder = rocks_of(engine)->lock, opened = openat(folder, names[file], O_RDONLY | O_CLOEXEC);
+    if (opened < 0) {
+        return fail("open", names[file], err);
+    }
+    enum facet_code rc =
+        fsync(opened) == 0 && fsync(folder) == 0 ? FACET_OK : fail("sync", names[file], err);
+    close(opened);
+    return rc;
+}
+
 static int is_set_aside(const struct dirent *entry)
 {
     return slice_starts_with(slice_of(entry->d_name), SLICE(ASIDE_PREFIX));

@@ -24,6 +24,7 @@ enum facet_code rocks_load_file(struct engine *engine, enum log_file file, struc
                                 struct facet_error *err);
 enum facet_code rocks_save_file(struct engine *engine, enum log_file file,
                                 struct facet_slice content, struct facet_error *err);
+enum facet_code rocks_sync_file(struct engine *engine, enum log_file file, struct facet_error *err);
 bool rocks_has_set_aside(struct engine *engine);
 enum facet_code rocks_drop_copy(struct engine *engine, struct facet_error *err);
 
