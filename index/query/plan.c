@@ -68,8 +68,14 @@ static void narrow(struct outcome *outcome, struct outcome *other)
 
 /* Terms */
 
+enum {
+    UNITED_BYTES_AN_ENTRY = 256 /* Uniting so much of a bitmap costs as much as reading an entry. */
+};
+
 struct uniting {
     struct rowset **all;
+    /* No cache keeps the union, so it is charged. NULL where testing rows takes round trips. */
+    int64_t *allowance;
     bool lazy; /* The counts of its chunks are not kept up. */
 };
 
@@ -85,6 +91,10 @@ static void unite(void *context, const struct value_rows *rows)
     if (rows->many != NULL) {
         roaring_bitmap_lazy_or_inplace(rowset_edit(all), rows->many->bits, false);
         uniting->lazy = true;
+        if (uniting->allowance != NULL) {
+            *uniting->allowance -=
+                (int64_t)(roaring_bitmap_size_in_bytes(rows->many->bits) / UNITED_BYTES_AN_ENTRY);
+        }
     } else {
         roaring_bitmap_add_many(rowset_edit(all), rows->few_count, rows->few);
     }
@@ -96,13 +106,16 @@ static enum facet_code read_index(struct plan *plan, const struct query_term *te
 {
     enum facet_code rc = FACET_OK;
     struct buffer start = {0}, stop = {0};
-    struct uniting uniting = {rows, false};
+    struct uniting uniting = {.all = rows};
     struct value_scan scan = {.index = term->index,
                               .one_value = query_term_is_list(term),
                               .since = term->source.min_time,
                               .allowance = *allowance,
                               .visit = unite,
                               .context = &uniting};
+    if (profile_view_has(plan->reader->view, ENGINE_LOCAL_READS)) {
+        uniting.allowance = &scan.allowance;
+    }
     for (size_t i = 0; i < term->interval_count && scan.allowance >= 0; i++) {
         if (query_term_keys(term, &term->intervals[i], &start, &stop)) {
             scan.start = buffer_slice(&start);

@@ -20,6 +20,7 @@ static struct finder {
 
     struct facet_slice cursor;
     int pages, rows, cells, largest_page;
+    int64_t bitmaps;
     int times_found[MANY_ROWS];
 } finder;
 
@@ -92,6 +93,7 @@ static void write_params(struct buffer *out)
         wire_bytes(wire_key(&params, "cursor"), finder.cursor);
     }
     wire_bool(wire_key(&params, "strict"), finder.strict);
+    wire_bool(wire_key(&params, "explain"), true);
 }
 
 static void note_key(struct facet_slice key)
@@ -117,6 +119,7 @@ static void note_page(const msgpack_object *result)
         size += cells > 0 ? cells : 1;
     }
     finder.pages++;
+    finder.bitmaps += wire_get_int(wire_member(result, "read"), "bitmaps", 0);
     finder.largest_page = size > finder.largest_page ? size : finder.largest_page;
     finder.cursor = arena_copy(&fx.arena, wire_get_bytes(result, "cursor"));
 }
@@ -279,6 +282,29 @@ START_TEST(later_pages_do_not_read_the_index_again)
 }
 END_TEST
 
+START_TEST(later_pages_do_not_unite_large_bitmaps_again)
+{
+    enum {
+        VALUES = 8,
+        PAGES = 50
+    };
+    struct facet_error err;
+    query_fixture_index("t", "few", "lasting:few", INDEX_INT);
+    for (int i = 0; i < MANY_ROWS; i++) {
+        fixture_put("t", test_format("%04d", i), "lasting:few", test_format("%d", i % VALUES));
+    }
+    finder = (struct finder){.query = _i == 0 ? "few >= 0" : "few IN (0, 1, 2, 3, 4, 5, 6, 7)"};
+    all_pages(); /* The cache now has every value. */
+    finder = (struct finder){finder.query, .page_cells = 1};
+    while (finder.pages < PAGES) {
+        ck_ok(next_page(&err));
+    }
+    ck_assert_int_eq(finder.rows, PAGES);
+    ck_assert_int_ge(finder.bitmaps, VALUES);
+    ck_assert_int_lt(finder.bitmaps, PAGES * VALUES / 2);
+}
+END_TEST
+
 START_TEST(later_pages_leave_out_what_no_longer_matches_and_need_no_memo)
 {
     struct facet_error err;
@@ -359,6 +385,7 @@ Suite *test_suite(void)
     TCase *costs = test_case(suite, "costs");
     tcase_add_checked_fixture(costs, set_up_many, tear_down);
     tcase_add_loop_test(costs, later_pages_do_not_read_the_index_again, 0, 4);
+    tcase_add_loop_test(costs, later_pages_do_not_unite_large_bitmaps_again, 0, 2);
     tcase_add_loop_test(costs, later_pages_leave_out_what_no_longer_matches_and_need_no_memo, 0, 2);
     tcase_add_test(costs, a_cursor_does_not_narrow_another_query);
     tcase_add_test(costs, a_limit_or_a_short_key_range_reads_little_of_a_long_index);
