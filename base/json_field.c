@@ -2,6 +2,33 @@
 
 #include "base/number.h"
 
+#include <ctype.h>
+
+/* Copies the JSON, with an exponent after each integer past 64 bits. */
+static void spell_long_integers_as_floats(struct facet_slice json, struct buffer *out)
+{
+    bool quoted = false;
+    for (size_t start = 0, end = 0; start < json.size; start = end) {
+        while (!quoted && end < json.size && json.data[end] != '\0' &&
+               strchr("-+.eE0123456789", json.data[end]) != NULL) {
+            end++;
+        }
+        if (end == start) {
+            quoted ^= json.data[end] == '"';
+            end += json.data[end] == '\\' && end + 1 < json.size ? 2 : 1;
+        }
+        struct facet_slice token = slice_make(json.data + start, end - start);
+        size_t sign = *token.data == '-', digits = 0;
+        while (sign + digits < token.size && isdigit((unsigned char)token.data[sign + digits])) {
+            digits++;
+        }
+        buffer_add(out, token);
+        if (digits > 0 && sign + digits == token.size && !number_parse_int(token, &(int64_t){0})) {
+            buffer_add(out, SLICE("e0"));
+        }
+    }
+}
+
 json_t *json_field_parse(struct facet_slice bytes)
 {
     json_error_t error;
@@ -9,9 +36,12 @@ json_t *json_field_parse(struct facet_slice bytes)
         return NULL;
     }
     json_t *object = json_loadb(bytes.data, bytes.size, JSON_ALLOW_NUL, &error);
-    /* One integer past 64 bits must not hide the other fields. */
+    /* One integer past 64 bits must neither hide nor round the other fields. */
     if (object == NULL && json_error_code(&error) == json_error_numeric_overflow) {
-        object = json_loadb(bytes.data, bytes.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+        struct buffer spelt = {0};
+        spell_long_integers_as_floats(bytes, &spelt);
+        object = json_loadb(spelt.data, spelt.size, JSON_ALLOW_NUL, NULL);
+        buffer_fini(&spelt);
     }
     return object;
 }

@@ -47,12 +47,16 @@ END_TEST
 START_TEST(fields_take_any_json)
 {
     PUT_EVENTS("big", "e:a", "{\"id\":18446744073709551615,\"x\":\"1\"}");
+    PUT_EVENTS("both", "e:a",
+               "{\"s\":\"\\\"18446744073709551615\",\"n\":[-99999999999999999999,1.5e3],"
+               "\"own\":9007199254740993,\"x\":2}");
     PUT_EVENTS("exact", "e:a", "{\"id\":9007199254740993}");
     PUT_EVENTS("nested", "e:a", "{\"x\":{\"b\":[1, 2],\"a\":false},\"a b\":\"\\u0000\"}");
     PUT_EVENTS("other", "e:a", "[{\"x\":1}]", "{\"x\":1} and more", "{\"x\":", "", "1");
     fixture_put("t", "plain", "f:a", "{\"x\":1}");
     fixture_put("t", "plain", "f:a[0]", "2");
     ck_finds("e:a[x = 1]", "big");
+    ck_finds("e:a[own = 9007199254740993 AND s = '\"18446744073709551615']", "both");
     ck_finds("e:a[id = 9007199254740993] AND NOT e:a[id = 9007199254740992]", "exact");
     ck_finds("e:a[x.a = false AND x.b = '[1,2]' AND 'a b' = \"\\x00\"]", "nested");
     ck_finds("e:a[NOT x EXISTS]", "exact");
