@@ -67,7 +67,7 @@ static void encode_chain(struct buffer *out, const struct archive_chain *chain)
     }
 }
 
-static bool decode_contents(struct facet_slice stored, struct archive_contents *contents)
+bool archive_contents_decode(struct facet_slice stored, struct archive_contents *contents)
 {
     struct decoder in = {.rest = stored};
     struct facet_slice store = decode_sized(&in);
@@ -110,7 +110,7 @@ enum facet_code archive_contents_read(int folder, struct archive_contents *conte
     enum facet_code rc = checked_file_read(folder, ARCHIVE_CONTENTS, &stored, err);
     bool missing = rc == FACET_OK && stored.size == 0;
     if (rc == FACET_CORRUPT ||
-        (rc == FACET_OK && !missing && !decode_contents(buffer_slice(&stored), contents))) {
+        (rc == FACET_OK && !missing && !archive_contents_decode(buffer_slice(&stored), contents))) {
         rc = error_set(err, FACET_CORRUPT, ARCHIVE_FOLDER "/" ARCHIVE_CONTENTS " is damaged");
     }
     buffer_fini(&stored);

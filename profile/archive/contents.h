@@ -55,6 +55,9 @@ struct archive_name {
 /* Inside the folder. */
 struct archive_name archive_file_name(uint64_t number);
 
+/* The file without its checksum. False if it is damaged. */
+bool archive_contents_decode(struct facet_slice stored, struct archive_contents *contents);
+
 /* `folder` is the open ARCHIVE_FOLDER. One that holds no records yet may lack the list. */
 enum facet_code archive_contents_read(int folder, struct archive_contents *contents,
                                       struct facet_error *err);

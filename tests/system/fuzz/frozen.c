@@ -1,12 +1,14 @@
 #include "tests/system/fuzz/frozen.h"
 
 #include "base/error.h"
+#include "profile/engine/log.h"
 #include "tests/system/fuzz/target.h"
 
 _Thread_local struct facet_slice (*frozen_damage)(struct facet_slice value);
 
 static const struct engine_ops *real;
 static struct engine_ops operations;
+static struct engine_log log_operations;
 
 static struct {
     struct engine_space *handle;
@@ -96,6 +98,14 @@ static enum facet_code refuse_backup(struct engine *engine, const char *director
     return refuse(engine, err);
 }
 
+/* A follower's first call would write this, and then begin the log. */
+static enum facet_code refuse_file(struct engine *engine, enum log_file file,
+                                   struct facet_slice content, struct facet_error *err)
+{
+    (void)file;
+    return content.size == 0 ? FACET_OK : refuse(engine, err);
+}
+
 static enum facet_code get(struct engine *engine, struct engine_snapshot *snapshot,
                            struct engine_space *space, struct engine_key key, struct arena *arena,
                            struct facet_slice *value, struct facet_error *err)
@@ -123,6 +133,8 @@ void frozen_prepare(struct engine *engine)
     operations.space_open = open_and_note;
     operations.space_close = close_and_forget;
     engine->ops = &operations;
+    log_operations = *engine->log;
+    engine->log = &log_operations;
 }
 
 void frozen_freeze(void)
@@ -138,6 +150,7 @@ void frozen_freeze(void)
     operations.scrub = refuse;
     operations.checkpoint = refuse_copy;
     operations.backup = refuse_backup;
+    log_operations.save_file = refuse_file;
 }
 
 void frozen_thaw(void)

@@ -9,6 +9,7 @@
 #include "rpc/net/net.h"
 #include "rpc/nng/connection.h"
 #include "tests/system/fuzz/frozen.h"
+#include "tests/system/fuzz/scratch.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -173,6 +174,7 @@ void site_open(const char *folder)
     REQUIRE(net_open(site.service, protocols, &net, &err) == FACET_OK);
     site.http_url = net_url(net, &http_protocol);
 
+    scratch_open(arena_join(&site.arena, slice_of(folder), SLICE("/scratch")).data);
     file = memfd_create("input", 0);
     buffer_format(&file_path, "/proc/self/fd/%d", file);
 }
@@ -184,6 +186,7 @@ void site_close(void)
     rpc_service_free(site.service);
     frozen_thaw();
     store_close(store);
+    scratch_close();
     rpc_config_fini(&config);
     close(file);
     buffer_fini(&file_path);

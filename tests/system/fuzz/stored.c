@@ -8,6 +8,8 @@
 #include "apps/series/layout.h"
 #include "base/memory.h"
 #include "index/definition.h"
+#include "index/events/block.h"
+#include "index/rowset.h"
 #include "profile/engine/rocks/files/journal.h"
 #include "profile/record.h"
 #include "tests/system/fuzz/frozen.h"
@@ -65,6 +67,21 @@ static void decode_key(struct facet_slice key)
     buffer_fini(&text);
 }
 
+/* The site is too small to have a stored bitmap, or a block of events with many values. */
+static void decode_packed(struct facet_slice bytes)
+{
+    struct rowset *rows = rowset_new();
+    rowset_add_chunk(rows, 1, bytes);
+    rowset_release(rows);
+    struct event_list list = {0};
+    struct event_block *block = event_block_decode(bytes);
+    if (block != NULL) {
+        event_block_list(block, false, &list);
+    }
+    event_block_release(block);
+    event_list_fini(&list);
+}
+
 static bool run(struct facet_slice input)
 {
     struct facet_error err;
@@ -75,6 +92,7 @@ static bool run(struct facet_slice input)
     damage.growth = growth <= INT8_MAX ? growth : growth - (UINT8_MAX + 1);
     damage.mask = in.rest;
     decode_key(in.rest);
+    decode_packed(in.rest);
     fuzz_succeeded(journal_read(site_file(in.rest), NULL, NULL, &err), &err);
 
     /* A store of its own, since it may keep what it has read. */

@@ -9,8 +9,8 @@
 const struct fuzz_target *fuzz_target_at(size_t position)
 {
     static const struct fuzz_target *const targets[] = {
-        &fuzz_rpc,   &fuzz_http,   &fuzz_thrift, &fuzz_shell,
-        &fuzz_query, &fuzz_filter, &fuzz_import, &fuzz_stored,
+        &fuzz_rpc,    &fuzz_http,   &fuzz_thrift, &fuzz_shell, &fuzz_query,
+        &fuzz_filter, &fuzz_import, &fuzz_stored, &fuzz_page,  &fuzz_log,
     };
     return position < COUNT_OF(targets) ? targets[position] : NULL;
 }

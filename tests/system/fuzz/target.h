@@ -17,7 +17,7 @@ struct fuzz_target {
 };
 
 extern const struct fuzz_target fuzz_rpc, fuzz_http, fuzz_thrift, fuzz_shell, fuzz_query,
-    fuzz_filter, fuzz_import, fuzz_stored;
+    fuzz_filter, fuzz_import, fuzz_stored, fuzz_page, fuzz_log;
 
 /* NULL past the last. */
 const struct fuzz_target *fuzz_target_at(size_t position);

@@ -51,6 +51,16 @@ static enum facet_code make_spaces(struct rocks *rocks, struct facet_slice steps
     return FACET_OK;
 }
 
+/* RocksDB would stop at a range that runs backwards, and one among pages spoils the memtable. */
+static bool is_sound(const struct engine_write *write)
+{
+    const struct engine_entry *entry = &write->entry;
+    return write->action != ENGINE_DELETE_RANGE ||
+           (rocks_takes_write(write) && write->space->cf->layout != ENGINE_PACKED &&
+            slice_compare(write->space->layout == ENGINE_FLAT ? entry->row : entry->key,
+                          entry->value) <= 0);
+}
+
 static enum facet_code add_writes(struct rocks *rocks, struct facet_slice steps,
                                   struct buffer *writes, struct facet_error *err)
 {
@@ -61,7 +71,7 @@ static enum facet_code add_writes(struct rocks *rocks, struct facet_slice steps,
         CHECK(step.action <= ENGINE_DELETE_RANGE ? FACET_OK : damaged(err));
         const struct engine_write write = {step.action, space_of(rocks, &step), step.entry};
         if (write.space != NULL) {
-            CHECK(rocks_takes_write(&write) ? FACET_OK : damaged(err));
+            CHECK(is_sound(&write) ? FACET_OK : damaged(err));
             buffer_add(writes, slice_make(&write, sizeof(write)));
         }
     }
