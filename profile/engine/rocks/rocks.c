@@ -112,8 +112,7 @@ static enum facet_code open_cfs(struct rocks *rocks, const char *path, const cha
     rocks->db = rocks->engine.read_only || old
                     ? rocksdb_open_for_read_only_column_families(common, path, (int)count, names,
                                                                  options, handles, 0, &message)
-                    : rocksdb_open_column_families(common, path, (int)count, names, options,
-                                                   handles, &message);
+                    : rocks_open_unlogged(common, path, count, names, options, handles, &message);
     for (size_t i = 0; rocks->db != NULL && i < count; i++) {
         struct rocks_cf *cf = rocks_add_cf(rocks, names[i], layout_of(names[i]), handles[i]);
         rocks->main = strcmp(names[i], "default") == 0 ? cf : rocks->main;
@@ -166,7 +165,7 @@ static enum facet_code open_for_writes(struct rocks *rocks, size_t memory_bytes,
 {
     CHECK(upgrade_tidy(rocks, err));
     unlinkat(rocks->lock, ROCKS_SCRATCH_FILE, 0); /* A crash may have left it, and it takes room. */
-    CHECK(rocks_check_room_for_log(rocks, err));
+    CHECK(rocks_probe_room(rocks, err));
     CHECK(open_database(rocks, memory_bytes, err));
     bool old = rocks->tuning.prefix_size == 0;
     enum facet_code rc = old ? upgrade_copy(rocks, memory_bytes, err) : FACET_OK;
@@ -180,7 +179,7 @@ static enum facet_code open_for_writes(struct rocks *rocks, size_t memory_bytes,
         return rc;
     }
     CHECK(upgrade_switch(rocks, err));
-    CHECK(rocks_check_room_for_log(rocks, err));
+    CHECK(rocks_probe_room(rocks, err));
     return open_database(rocks, memory_bytes, err);
 }
 
@@ -252,6 +251,8 @@ enum facet_code rocks_open(const struct rocks_options *options, struct engine **
         .directory = memory_copy_text(options->directory),
         .lock = -1,
         .commit_lock = PTHREAD_MUTEX_INITIALIZER,
+        .sync_lock = PTHREAD_MUTEX_INITIALIZER,
+        .plain_sync_lock = PTHREAD_MUTEX_INITIALIZER,
         .spaces_lock = PTHREAD_MUTEX_INITIALIZER,
         .create_lock = PTHREAD_MUTEX_INITIALIZER,
         .prepare_lock = PTHREAD_MUTEX_INITIALIZER,

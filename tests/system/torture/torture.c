@@ -315,10 +315,7 @@ START_TEST(a_fault_at_each_call_of_a_recovery_loses_nothing)
         struct test_run run = machine_start_and_stop();
         came = machine_end_fault();
         const char *occasion = test_format("fault at call %" PRId64 ", %s", call, disk->fault_name);
-        /* RocksDB with assertions does not outlive this one. */
-        bool may_abort = strcmp(disk->fault_name, "write of LOG") == 0;
-        ck_assert_msg(run.status == 1 || (may_abort && run.status == 128 + SIGABRT),
-                      "%s: status %d: %.900s", occasion, run.status, run.err);
+        ck_assert_msg(run.status == 1, "%s: status %d: %.900s", occasion, run.status, run.err);
         felt += strstr(run.err, "Input/output error") != NULL;
         machine_drop_unsynced(&random_state);
         restart();

@@ -17,7 +17,7 @@ enum {
      */
     RESERVE_MIB = 32,
     SCHEMA_RESERVE_MIB = 4,
-    ROOM_FOR_LOG_MIB = 1,
+    PROBED_MIB = 1,
 };
 
 /* RocksDB also says "Corruption" of a sound file that it failed to read, which no restore mends. */
@@ -81,21 +81,24 @@ enum facet_code rocks_admit_schema_change(struct rocks *rocks, struct facet_erro
     return rocks_check_room(rocks, SCHEMA_RESERVE_MIB, err);
 }
 
-/* It allocates the room, since statvfs knows of no quota or size limit. */
-enum facet_code rocks_check_room_for_log(struct rocks *rocks, struct facet_error *err)
+enum facet_code rocks_fail_to_write(const char *what, int failure, struct facet_error *err)
 {
-    CHECK(rocks_check_room(rocks, ROOM_FOR_LOG_MIB, err));
+    return error_set(err, FACET_IO, "%s: cannot write %s: %s",
+                     failure == ENOSPC || failure == EDQUOT ? ROCKS_DISK_FULL : "storage", what,
+                     strerror(failure));
+}
+
+/* It allocates the room, since statvfs knows of no quota or size limit. */
+enum facet_code rocks_probe_room(struct rocks *rocks, struct facet_error *err)
+{
+    CHECK(rocks_check_room(rocks, PROBED_MIB, err));
     int file = openat(rocks->lock, PROBE_FILE, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    int failure = file < 0 ? errno : posix_fallocate(file, 0, (off_t)ROOM_FOR_LOG_MIB << 20);
+    int failure = file < 0 ? errno : posix_fallocate(file, 0, (off_t)PROBED_MIB << 20);
     if (file >= 0) {
         close(file);
         unlinkat(rocks->lock, PROBE_FILE, 0);
     }
-    return failure == 0
-               ? FACET_OK
-               : error_set(err, FACET_IO, "%s: cannot write a file: %s",
-                           failure == ENOSPC || failure == EDQUOT ? ROCKS_DISK_FULL : "storage",
-                           strerror(failure));
+    return failure == 0 ? FACET_OK : rocks_fail_to_write("a file", failure, err);
 }
 
 void rocks_stop_writes(struct rocks *rocks, struct facet_error *err)

@@ -131,6 +131,10 @@ struct rocks {
     _Atomic uint64_t failures_survived; /* Background failures, at the last good sync. */
     _Atomic bool stopping_writes;
     struct facet_error write_failure; /* Written by whoever set the flag. */
+    /* One sync at a time, with its outcome. A failed append waits for the second lock alone, since
+     * a sync by writing may be queued behind it. */
+    pthread_mutex_t sync_lock, plain_sync_lock;
+    _Atomic int append_failure; /* Its errno. */
 
     pthread_mutex_t commit_lock; /* Makes a commit, its cached rows and its number one step. */
     uint64_t last_commit;
@@ -200,9 +204,10 @@ enum facet_code rocks_purge_all(struct rocks *rocks, struct facet_error *err);
 enum facet_code rocks_outcome(char *message, struct facet_error *err);
 bool rocks_is_disk_full(const struct facet_error *err);
 enum facet_code rocks_check_room(struct rocks *rocks, uint64_t mebibytes, struct facet_error *err);
-/* Before opening for writes or making a column family, which write to db/LOG: Debian's RocksDB
- * aborts if that fails. */
-enum facet_code rocks_check_room_for_log(struct rocks *rocks, struct facet_error *err);
+/* Fills in the error for that errno. */
+enum facet_code rocks_fail_to_write(const char *what, int failure, struct facet_error *err);
+/* Before opening for writes or making a column family, which must write to the manifest. */
+enum facet_code rocks_probe_room(struct rocks *rocks, struct facet_error *err);
 /* Before whatever adds to the store. */
 enum facet_code rocks_admit_write(struct rocks *rocks, struct facet_error *err);
 /* It may use most of the room that other writes leave, so that a table can be dropped for more. */
@@ -221,6 +226,14 @@ bool rocks_was_stopped(struct rocks *rocks);
 
 /* failed_sync.c: the errno that RocksDB is given for a sync's ENOSPC. */
 extern const int rocks_sync_without_space;
+
+/* aborts.c: RocksDB's open for writes, its unsynced write and its sync. The second returns
+ * RocksDB's message, and the third needs the sync lock. */
+rocksdb_t *rocks_open_unlogged(const rocksdb_options_t *common, const char *path, size_t count,
+                               const char *const *names, const rocksdb_options_t *const *options,
+                               rocksdb_column_family_handle_t **handles, char **message);
+char *rocks_append(struct rocks *rocks, rocksdb_writebatch_t *batch);
+enum facet_code rocks_sync_plainly(struct rocks *rocks, struct facet_error *err);
 
 /* log_marks.c */
 struct rocks_log {

@@ -69,7 +69,7 @@ static struct rocks_cf *find_cf(const struct rocks *rocks, enum engine_layout la
 static enum facet_code create_cf(struct rocks *rocks, const char *name, enum engine_layout layout,
                                  struct rocks_cf **cf, struct facet_error *err)
 {
-    CHECK(rocks_check_room_for_log(rocks, err));
+    CHECK(rocks_probe_room(rocks, err));
     char *message = NULL;
     rocksdb_column_family_handle_t *handle =
         rocksdb_create_column_family(rocks->db, rocks->tuning.by_layout[layout], name, &message);
@@ -214,11 +214,10 @@ void rocks_put_record(struct rocks *rocks, rocksdb_writebatch_t *batch, struct e
 enum facet_code rocks_save_record(struct rocks *rocks, struct engine_space *space, bool present,
                                   struct facet_error *err)
 {
-    char *message = NULL;
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     pthread_mutex_lock(&rocks->commit_lock);
     rocks_put_record(rocks, batch, space, present);
-    rocksdb_write(rocks->db, rocks->unsynced, batch, &message);
+    char *message = rocks_append(rocks, batch);
     pthread_mutex_unlock(&rocks->commit_lock);
     rocksdb_writebatch_destroy(batch);
     return rocks_log_outcome(rocks, message, err);

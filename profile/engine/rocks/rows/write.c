@@ -133,13 +133,12 @@ static char *write_locked(struct rocks *rocks, rocksdb_writebatch_t *batch,
                           const struct rocks_commit *commit, const struct rocks_log_span *span)
 {
     const struct engine_write *writes = commit->writes;
-    char *message = NULL;
     for (size_t i = 0; i < commit->count; i++) {
         if (record_is_stale(writes[i].space)) {
             rocks_put_record(rocks, batch, writes[i].space, true);
         }
     }
-    rocksdb_write(rocks->db, rocks->unsynced, batch, &message);
+    char *message = rocks_append(rocks, batch);
     update_rows(rocks, writes, commit->count, message != NULL);
     for (size_t i = 0; message != NULL && i < commit->count; i++) {
         writes[i].space->saved_ranged_rows = 0;
@@ -203,10 +202,8 @@ enum facet_code rocks_commit(struct engine *engine, const struct engine_write *w
     return (prepared ? write_batch : prepare_and_write)(rocks, writes, count, err);
 }
 
-/* Slower than a plain sync, since commits wait. But it first asks whether RocksDB has stopped. */
-enum facet_code rocks_sync_by_writing(struct rocks *rocks, struct facet_error *err)
+static enum facet_code write_synced(struct rocks *rocks, struct facet_error *err)
 {
-    CHECK(engine_check_not_failed(&rocks->engine, err));
     char *message = NULL;
     rocksdb_writebatch_t *empty = rocksdb_writebatch_create();
     rocksdb_writeoptions_t *synced = rocksdb_writeoptions_create();
@@ -215,6 +212,23 @@ enum facet_code rocks_sync_by_writing(struct rocks *rocks, struct facet_error *e
     rocksdb_writeoptions_destroy(synced);
     rocksdb_writebatch_destroy(empty);
     return rocks_log_outcome(rocks, message, err);
+}
+
+static enum facet_code sync_in_turn(struct rocks *rocks,
+                                    enum facet_code (*how)(struct rocks *, struct facet_error *),
+                                    struct facet_error *err)
+{
+    pthread_mutex_lock(&rocks->sync_lock);
+    enum facet_code rc = engine_check_not_failed(&rocks->engine, err);
+    rc = rc == FACET_OK ? how(rocks, err) : rc;
+    pthread_mutex_unlock(&rocks->sync_lock);
+    return rc;
+}
+
+/* Slower than a plain sync, since commits wait. But it first asks whether RocksDB has stopped. */
+enum facet_code rocks_sync_by_writing(struct rocks *rocks, struct facet_error *err)
+{
+    return sync_in_turn(rocks, write_synced, err);
 }
 
 enum facet_code rocks_sync(struct engine *engine, struct facet_error *err)
@@ -227,10 +241,7 @@ enum facet_code rocks_sync(struct engine *engine, struct facet_error *err)
         rocks->failures_survived = failures;
         return FACET_OK;
     }
-    CHECK(engine_check_not_failed(engine, err));
-    char *message = NULL;
-    rocksdb_flush_wal(rocks->db, 1, &message);
-    return rocks_log_outcome(rocks, message, err);
+    return sync_in_turn(rocks, rocks_sync_plainly, err);
 }
 
 static char *write_table_file(const struct rocks *rocks, const struct engine_space *space,

@@ -47,12 +47,14 @@ static enum facet_code check_gone(struct rocks *rocks, struct engine_space *spac
 static enum facet_code set_anchor(struct rocks *rocks, struct rocks_cf *cf, bool wanted,
                                   struct facet_error *err)
 {
-    char *message = NULL;
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     if (wanted) {
-        rocksdb_put_cf(rocks->db, rocks->unsynced, cf->handle, "\xFF", 1, "\xFF", 1, &message);
+        rocksdb_writebatch_put_cf(batch, cf->handle, "\xFF", 1, "\xFF", 1);
     } else {
-        rocksdb_delete_cf(rocks->db, rocks->unsynced, cf->handle, "\xFF", 1, &message);
+        rocksdb_writebatch_delete_cf(batch, cf->handle, "\xFF", 1);
     }
+    char *message = rocks_append(rocks, batch);
+    rocksdb_writebatch_destroy(batch);
     CHECK(rocks_log_outcome(rocks, message, err));
     return rocks_flush_cf(rocks, cf, err);
 }

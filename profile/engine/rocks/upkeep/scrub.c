@@ -70,8 +70,10 @@ static enum facet_code turn_over(struct rocks *rocks, struct facet_error *err)
     CHECK(rocks_admit_write(rocks, err));
     size_t size = ROCKS_MANIFEST_BYTES;
     char *key = memset(memory_zeroed(size, 1), 0xFF, size);
-    char *message = NULL;
-    rocksdb_delete_cf(rocks->db, rocks->unsynced, rocks->main->handle, key, size, &message);
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    rocksdb_writebatch_delete_cf(batch, rocks->main->handle, key, size);
+    char *message = rocks_append(rocks, batch);
+    rocksdb_writebatch_destroy(batch);
     free(key);
     CHECK(rocks_log_outcome(rocks, message, err));
     CHECK(rocks_flush_cf(rocks, rocks->main, err));

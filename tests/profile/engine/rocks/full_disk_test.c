@@ -3,6 +3,9 @@
 #include "tests/support/server/server.h"
 #include "tests/support/store/cells.h"
 
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 
 static _Atomic unsigned free_mib = 1000;
@@ -42,12 +45,49 @@ START_TEST(a_server_that_cannot_write_its_files_says_so)
 }
 END_TEST
 
+enum {
+    LOG_BYTES = 1024 * 1024
+};
+
+static _Atomic bool syncing;
+
+static void *sync_until_it_fails(void *context)
+{
+    struct facet_error err;
+    struct engine *engine = profile_engine(fx.db);
+    while (engine->ops->sync(engine, &err) == FACET_OK) {
+        syncing = true;
+    }
+    ck_contains(err.message, "File too large");
+    return context;
+}
+
+START_TEST(a_log_that_fails_amid_syncs_ends_no_process)
+{
+    struct facet_error err;
+    struct rlimit usual;
+    pthread_t syncer;
+    fixture_create("t", "f");
+    syncing = false;
+    pthread_create(&syncer, NULL, sync_until_it_fails, NULL);
+    WAIT_UNTIL(syncing);
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){LOG_BYTES, usual.rlim_max});
+    ck_fails(MUTATE("t", "r", PUT("f:a", test_format("%0*d", LOG_BYTES, 0))), FACET_IO,
+             "until the server is restarted");
+    pthread_join(syncer, NULL);
+    setrlimit(RLIMIT_FSIZE, &usual);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("full_disk");
     TCase *reserve = test_case(suite, "reserve");
     tcase_add_checked_fixture(reserve, fixture_open, fixture_close);
     tcase_add_test(reserve, tables_can_be_dropped_and_truncated_when_puts_are_refused);
+    tcase_add_loop_test(reserve, a_log_that_fails_amid_syncs_ends_no_process, 0, 8);
     tcase_add_test(test_case(suite, "start"), a_server_that_cannot_write_its_files_says_so);
     return suite;
 }

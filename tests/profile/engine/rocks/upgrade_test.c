@@ -61,24 +61,17 @@ static bool has_name(int file, const char *ending)
     return size >= wanted && strcmp(path + size - wanted, ending) == 0;
 }
 
-/* As under a quota, only an allocation shows that there is room. That room lasts for RocksDB's
- * small LOG until the list of options ends the opening, or the making of a column family. */
-static _Atomic bool room_for_log;
-
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
 REPLACES int posix_fallocate(int file, off_t start, off_t size)
 {
     (void)file, (void)start, (void)size;
-    room_for_log = !goes_wrong(false);
-    return room_for_log ? 0 : ENOSPC;
+    return goes_wrong(false) ? ENOSPC : 0;
 }
 
 REPLACES ssize_t write(int file, const void *bytes, size_t size)
 {
-    if (size > 1000 && has_name(file, ".dbtmp")) {
-        room_for_log = false;
-    }
-    bool spared = has_name(file, "/LOG") ? room_for_log : accident.only_log;
+    bool spared =
+        has_name(file, "memfd:rocksdb (deleted)") || (accident.only_log && !has_name(file, "/LOG"));
     return !spared && goes_wrong(false) ? -1 : syscall(SYS_write, file, bytes, size);
 }
 
@@ -296,6 +289,20 @@ START_TEST(a_kill_or_a_full_disk_at_a_random_call_loses_nothing)
 END_TEST
 
 /* Debian's RocksDB aborts if it cannot write its LOG, which it does for each column family. */
+START_TEST(a_disk_that_fills_just_after_the_look_for_room_ends_no_process)
+{
+    struct engine *engine = NULL;
+    struct engine_space *space = NULL;
+    ck_ok(open_engine(false, &engine));
+    accident.only_log = true;
+    accident.at = accident.calls + 2;
+    bool made = engine->ops->space_open(engine, 2, ENGINE_WIDE, true, &space, &err) == FACET_OK;
+    ck_assert(made || strstr(err.message, "the disk is full") != NULL);
+    accident.at = 0;
+    engine->ops->close(engine);
+}
+END_TEST
+
 START_TEST(a_quota_that_ends_between_two_column_families_is_an_error)
 {
     struct engine *engine = NULL;
@@ -343,6 +350,7 @@ Suite *test_suite(void)
     tcase_add_test(plain, without_room_it_is_served_for_reading_and_left_as_it_was);
     tcase_add_checked_fixture(accidents, setup, NULL);
     tcase_add_loop_test(accidents, a_kill_or_a_full_disk_at_a_random_call_loses_nothing, 0, 2);
+    tcase_add_test(accidents, a_disk_that_fills_just_after_the_look_for_room_ends_no_process);
     tcase_add_test(accidents, a_quota_that_ends_between_two_column_families_is_an_error);
     tcase_add_loop_test(accidents, a_kill_after_each_step_of_the_switch_loses_nothing, 2, 5);
     return suite;
