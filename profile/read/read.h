@@ -90,7 +90,7 @@ struct profile_page {
     struct facet_slice resume; /* Set where a limit ends the read: a cursor that counts afresh. */
     bool continued;            /* Set before the first cell: its row began on an earlier page. */
     bool split;                /* Set with `next`: it lies inside a row that has returned cells. */
-    bool holds_view;           /* Set with `next`: going on is far cheaper in this same view. */
+    bool holds_view;           /* Set with `next`: it is best to go on in this same view. */
     int64_t spare_cells, spare_bytes; /* See profile_page_takes_row. */
     int64_t rows, max_rows; /* Rows with cells that have ended on this page; the most, or 0. */
 };

@@ -60,7 +60,9 @@ static void write_cursor(const struct finding *finding)
     if (position->memo != 0) {
         codec_put_varint(&cursor, position->memo);
     }
-    struct profile_page end = {.split = finding->page.split};
+    /* In an index's order, a row whose value changes might come twice, or never. */
+    struct profile_page end = {.split = finding->page.split,
+                               .holds_view = finding->order.index != NULL};
     if (position->walk.size > 0 || position->cells.size > 0) {
         *(at_limit ? &end.resume : &end.next) = buffer_slice(&cursor);
     }

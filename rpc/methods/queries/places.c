@@ -1,6 +1,7 @@
 /* The methods that search a GEO index; docs/guides/places.md describes them. */
 #include "index/geo/places.h"
 #include "base/error.h"
+#include "rpc/methods/paging.h"
 #include "rpc/methods/query_call.h"
 
 #include <math.h>
@@ -43,7 +44,13 @@ static enum facet_code open_answer(struct answer *answer, struct rpc_call *call,
                                          .emit = write_place,
                                          .context = answer};
     answer->places = wire_open_array(wire_key(&call->result, "places"));
-    return rpc_page(call, &answer->page, err);
+    return rpc_paging_page(call, &answer->page, err);
+}
+
+static void end_answer(struct answer *answer, struct rpc_call *call)
+{
+    answer->page.holds_view = true; /* Or a row that moves might come twice, or never. */
+    rpc_paging_end(call, query_reader(answer->search.query)->table, &answer->page);
 }
 
 static double number(const struct rpc_call *call, const char *name)
@@ -59,7 +66,7 @@ static enum facet_code answer_near(struct rpc_call *call, struct query *query,
     CHECK(open_answer(&answer, call, query, bounded ? INT64_MAX : DEFAULT_NEAREST, err));
     const struct geo_point centre = {number(call, "lat"), number(call, "lon")};
     CHECK(geo_near(&answer.search, centre, number(call, "radius"), err));
-    rpc_end_page(call, &answer.page);
+    end_answer(&answer, call);
     return FACET_OK;
 }
 
@@ -71,7 +78,7 @@ static enum facet_code answer_box(struct rpc_call *call, struct query *query,
     const struct geo_box box = {number(call, "south"), number(call, "west"), number(call, "north"),
                                 number(call, "east")};
     CHECK(geo_inside(&answer.search, box, err));
-    rpc_end_page(call, &answer.page);
+    end_answer(&answer, call);
     return FACET_OK;
 }
 

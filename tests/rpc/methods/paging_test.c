@@ -3,6 +3,7 @@
 #include "profile/limits.h"
 #include "rpc/wire/wire.h"
 #include "tests/support/server/outcome.h"
+#include "tests/support/store/cells.h"
 #include "tests/support/store/listeners.h"
 
 #include <facet.h>
@@ -137,6 +138,31 @@ START_TEST(a_read_does_not_go_on_in_a_table_that_was_replaced)
 }
 END_TEST
 
+/* The first page is full of long keys. Then the last row becomes the first. */
+START_TEST(a_row_that_moves_in_an_order_between_pages_comes_once)
+{
+    static const char *const commands[] = {"find t '' --order-by lat",
+                                           "near t at --lat 0 --lon 0 --limit 9999",
+                                           "box t at --south 0 --west 0 --north 9 --east 9"};
+    enum {
+        ROWS = MAX_PAGE_BYTES / MAX_KEY_BYTES * 2 + 50
+    };
+    FACET("shell", "-c",
+          "create_index 't', 'lat', {COLUMN => 'f:lat'};"
+          "create_index 't', 'at', {GEO => ['f:lat', 'f:lon']}");
+    for (int i = 0; i <= ROWS; i++) {
+        const char *row = i < ROWS ? test_format("%0*d", MAX_KEY_BYTES, i) : "mover";
+        ck_ok(MUTATE("t", row, PUT("f:lat", i < ROWS ? "1" : "8"), PUT("f:lon", "1")));
+    }
+    struct test_run run = RUN_IN_SH(
+        test_format("\"$0\" %s | { dd bs=1 count=1 status=none; \"$0\" put t mover f:lat 0.5 >&2; "
+                    "cat; } | grep -c mover",
+                    commands[_i]),
+        "");
+    ck_assert_str_eq(run.out, "1\n");
+}
+END_TEST
+
 /* The export is held up by its pipe, after its first page. */
 START_TEST(an_export_holds_one_snapshot)
 {
@@ -200,6 +226,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_wide_row_is_read_at_one_revision_or_not_at_all, 0, 3);
     tcase_add_loop_test(tests, a_page_ends_before_a_row_that_might_not_fit, 1, 3);
     tcase_add_loop_test(tests, a_read_does_not_go_on_in_a_table_that_was_replaced, 1, 3);
+    tcase_add_loop_test(tests, a_row_that_moves_in_an_order_between_pages_comes_once, 0, 3);
     tcase_add_loop_test(tests, an_export_holds_one_snapshot, 0, 2);
     tcase_add_test(tests, an_erasure_ends_a_snapshot_and_leaves_no_byte);
     tcase_add_test(tests, a_snapshot_lasts_while_it_is_used);
