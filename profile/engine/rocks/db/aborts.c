@@ -86,7 +86,7 @@ enum facet_code rocks_sync_plainly(struct rocks *rocks, struct facet_error *err)
     if (failure == 0) {
         return rocks_log_outcome(rocks, message, err);
     }
-    rocks_fail_to_write("the write-ahead log", failure, err);
+    rocks_fail_to_write("the write-ahead log, db/*.log", failure, err);
     rocks_stop_writes(rocks, err);
     return FACET_IO;
 }
