@@ -156,8 +156,10 @@ enum facet_code judge_segment(struct judge *judge, const struct segment *segment
     if ((answer->holds && segment->standing.needs_life) || only_joins) {
         CHECK(judge_life(judge, now, &life, err));
     }
-    if (!life.holds || life.until < answer->until) {
+    if (!life.holds) {
         *answer = life;
+    } else if (life.until < answer->until) {
+        answer->until = life.until;
     }
     answer->joined = judge->has_joined && life.holds;
     return FACET_OK;

@@ -477,6 +477,21 @@ START_TEST(a_delete_that_races_with_a_joined_table_leaves_no_member)
 }
 END_TEST
 
+START_TEST(a_row_that_will_expire_is_no_member_for_having_been_joined)
+{
+    fixture_create("brief", "b events=1 ttl=10");
+    fixture_create("songs", "i");
+    fixture_put("songs", "m1", "i:tag", "rock");
+    fixture_put("brief", "fan", "b:play", "m1");
+    fixture_put("brief", "other", "b:play", "m2");
+    segment_fixture_define("brief", "fans", "b:play IN (FIND songs)");
+    ck_assert_str_eq(segment_fixture_of("brief", "other"), "");
+    fx.now += 20000;
+    segment_fixture_catch_up();
+    ck_assert_str_eq(segment_fixture_stream("brief", "fans"), "+fan@0 -fan@10000");
+}
+END_TEST
+
 START_TEST(a_joined_table_may_be_truncated_or_left_far_behind)
 {
     struct facet_error err;
@@ -579,6 +594,7 @@ Suite *test_suite(void)
     tcase_add_test(streams, many_rows_fall_due_at_once);
     tcase_add_test(streams, a_write_that_races_with_a_joined_table_is_looked_at_again);
     tcase_add_test(streams, a_delete_that_races_with_a_joined_table_leaves_no_member);
+    tcase_add_test(streams, a_row_that_will_expire_is_no_member_for_having_been_joined);
     tcase_add_test(streams, a_joined_table_may_be_truncated_or_left_far_behind);
     tcase_add_test(streams, a_clock_that_is_set_back_brings_members_back);
     tcase_add_test(streams, each_stream_has_its_own_cursors_and_retention);
