@@ -37,7 +37,8 @@ static struct {
     _Atomic long calls;
     long at;
     bool kills, only_renames;
-    bool only_log; /* Short appends still fit in the last blocks of their files. */
+    bool spares_writes; /* Short appends still fit in the last blocks of their files. */
+    bool log_fails;     /* Only RocksDB's LOG finds the disk full. */
 } accident;
 
 static bool goes_wrong(bool renaming)
@@ -70,8 +71,11 @@ REPLACES int posix_fallocate(int file, off_t start, off_t size)
 
 REPLACES ssize_t write(int file, const void *bytes, size_t size)
 {
-    bool spared =
-        has_name(file, "memfd:rocksdb (deleted)") || (accident.only_log && !has_name(file, "/LOG"));
+    if (accident.log_fails && has_name(file, "/LOG")) {
+        errno = ENOSPC;
+        return -1;
+    }
+    bool spared = accident.spares_writes || has_name(file, "memfd:rocksdb (deleted)");
     return !spared && goes_wrong(false) ? -1 : syscall(SYS_write, file, bytes, size);
 }
 
@@ -293,12 +297,9 @@ START_TEST(a_disk_that_fills_just_after_the_look_for_room_ends_no_process)
 {
     struct engine *engine = NULL;
     struct engine_space *space = NULL;
+    accident.log_fails = true;
     ck_ok(open_engine(false, &engine));
-    accident.only_log = true;
-    accident.at = accident.calls + 2;
-    bool made = engine->ops->space_open(engine, 2, ENGINE_WIDE, true, &space, &err) == FACET_OK;
-    ck_assert(made || strstr(err.message, "the disk is full") != NULL);
-    accident.at = 0;
+    ck_ok(engine->ops->space_open(engine, 2, ENGINE_WIDE, true, &space, &err));
     engine->ops->close(engine);
 }
 END_TEST
@@ -309,7 +310,7 @@ START_TEST(a_quota_that_ends_between_two_column_families_is_an_error)
     struct engine_space *space = NULL;
     ck_ok(open_engine(false, &engine));
     ck_ok(engine->ops->space_open(engine, 1, ENGINE_FLAT, true, &space, &err));
-    accident.only_log = true;
+    accident.spares_writes = true;
     accident.at = 1;
     ck_fails(engine->ops->space_open(engine, 2, ENGINE_WIDE, true, &space, &err), FACET_IO,
              "the disk is full");
