@@ -112,7 +112,8 @@ static enum facet_code open_cfs(struct rocks *rocks, const char *path, const cha
     rocks->db = rocks->engine.read_only || old
                     ? rocksdb_open_for_read_only_column_families(common, path, (int)count, names,
                                                                  options, handles, 0, &message)
-                    : rocks_open_unlogged(common, path, count, names, options, handles, &message);
+                    : rocksdb_open_column_families(common, path, (int)count, names, options,
+                                                   handles, &message);
     for (size_t i = 0; rocks->db != NULL && i < count; i++) {
         struct rocks_cf *cf = rocks_add_cf(rocks, names[i], layout_of(names[i]), handles[i]);
         rocks->main = strcmp(names[i], "default") == 0 ? cf : rocks->main;

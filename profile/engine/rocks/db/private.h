@@ -227,11 +227,8 @@ bool rocks_was_stopped(struct rocks *rocks);
 /* failed_sync.c: the errno that RocksDB is given for a sync's ENOSPC. */
 extern const int rocks_sync_without_space;
 
-/* aborts.c: RocksDB's open for writes, its unsynced write and its sync. The second returns
- * RocksDB's message, and the third needs the sync lock. */
-rocksdb_t *rocks_open_unlogged(const rocksdb_options_t *common, const char *path, size_t count,
-                               const char *const *names, const rocksdb_options_t *const *options,
-                               rocksdb_column_family_handle_t **handles, char **message);
+/* failed_append.c: RocksDB's unsynced write, which returns its message, and its sync, which needs
+ * the sync lock. */
 char *rocks_append(struct rocks *rocks, rocksdb_writebatch_t *batch);
 enum facet_code rocks_sync_plainly(struct rocks *rocks, struct facet_error *err);
 

@@ -20,7 +20,8 @@ static const char common_settings[] =
     "allow_concurrent_memtable_write=false;enable_write_thread_adaptive_yield=false;"
     /* Bounds the time to recover, and keeps reserved blocks out of the disk's use. */
     "max_total_wal_size=268435456;allow_fallocate=false;"
-    /* More would hold users' keys, and fill the memory that aborts.c gives the LOG. */
+    /* LOG then stays empty, unless it is given a size to roll at. It would hold users' keys, and
+       Debian's RocksDB aborts if it cannot write it. */
     "info_log_level=HEADER_LEVEL;keep_log_file_num=1;"
     "stats_dump_period_sec=0;stats_persist_period_sec=0;"
     /* Of whole files, kept in the manifest: `check` and backups compare with them. */

@@ -75,8 +75,8 @@ REPLACES ssize_t write(int file, const void *bytes, size_t size)
         errno = ENOSPC;
         return -1;
     }
-    bool spared = accident.spares_writes || has_name(file, "memfd:rocksdb (deleted)");
-    return !spared && goes_wrong(false) ? -1 : syscall(SYS_write, file, bytes, size);
+    return !accident.spares_writes && goes_wrong(false) ? -1
+                                                        : syscall(SYS_write, file, bytes, size);
 }
 
 /* No power is cut here, so a sync need not be waited for. */
@@ -292,7 +292,7 @@ START_TEST(a_kill_or_a_full_disk_at_a_random_call_loses_nothing)
 }
 END_TEST
 
-/* Debian's RocksDB aborts if it cannot write its LOG, which it does for each column family. */
+/* Debian's RocksDB aborts if it cannot write its LOG. */
 START_TEST(a_disk_that_fills_just_after_the_look_for_room_ends_no_process)
 {
     struct engine *engine = NULL;
