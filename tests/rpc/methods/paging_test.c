@@ -147,9 +147,8 @@ START_TEST(a_row_that_moves_in_an_order_between_pages_comes_once)
     enum {
         ROWS = MAX_PAGE_BYTES / MAX_KEY_BYTES * 2 + 50
     };
-    FACET("shell", "-c",
-          "create_index 't', 'lat', {COLUMN => 'f:lat'};"
-          "create_index 't', 'at', {GEO => ['f:lat', 'f:lon']}");
+    FACET("shell", "-c", "create_index 't', 'lat', {COLUMN => 'f:lat'}");
+    FACET("shell", "-c", "create_index 't', 'at', {GEO => ['f:lat', 'f:lon']}");
     for (int i = 0; i <= ROWS; i++) {
         const char *row = i < ROWS ? test_format("%0*d", MAX_KEY_BYTES, i) : "mover";
         ck_ok(MUTATE("t", row, PUT("f:lat", i < ROWS ? "1" : "8"), PUT("f:lon", "1")));
