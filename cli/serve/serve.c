@@ -18,6 +18,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -52,6 +53,16 @@ static enum facet_code check_replication(struct cli *cli, const struct rpc_confi
         return cli_misuse(cli, err,
                           "a follower writes to its directory, so it cannot be read-only; it "
                           "refuses clients' writes by itself");
+    }
+    const char *token = getenv("FACET_TOKEN");
+    if (*config->tokens == '\0' &&
+        (*config->follow_token_file != '\0' || (token != NULL && *token != '\0'))) {
+        return cli_misuse(cli, err,
+                          "this follower has a token for its primary, but would show its copy to "
+                          "callers without one; set 'tokens', or if the primary needs no token, "
+                          "unset %s",
+                          *config->follow_token_file != '\0' ? "'follow_token_file'"
+                                                             : "FACET_TOKEN");
     }
     enum facet_code rc = rpc_address_parse_url(config->follow, &(struct rpc_address){0}, err);
     if (rc != FACET_OK) {

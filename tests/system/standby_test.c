@@ -597,13 +597,21 @@ START_TEST(following_needs_its_own_role_and_works_over_tls)
     ck_says(TRY_ON(a, "scan", "t"), 1, "lacks the role read");
     setenv("FACET_TOKEN", test_format("%.*s", (int)strlen(admin) - 1, admin), 1);
     ON(a, "shell", "-c", "create 't', 'f'; put 't', 'first', 'f:a', '1'");
-    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url), 1,
-            "lacks the role follow");
+    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url), 2,
+            "set 'tokens', or if the primary needs no token, unset FACET_TOKEN");
+    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url, "--tokens",
+                      tokens),
+            1, "lacks the role follow");
     unsetenv("FACET_CA_FILE");
-    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url), 1,
-            "cannot trust");
+    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url, "--tokens",
+                      tokens),
+            1, "cannot trust");
     settings = test_format("follow_ca = %s\nfollow_token_file = %s", pem,
                            test_write_file("token", slice_of(follow)));
+    ck_says(FACET_RUN("serve", "--data", b.data, "--listen", b.url, "--follow", a.url, "--config",
+                      test_write_file("open.conf", slice_of(settings))),
+            2, "unset 'follow_token_file'");
+    settings = test_format("%s\ntokens = %s", settings, tokens);
     start(&b, &a);
     ck_assert(has_row(&b, "first"));
 }
