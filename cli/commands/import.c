@@ -118,8 +118,8 @@ static enum facet_code import_file(struct cli *cli, struct facet_error *err)
     CHECK(cli_call(cli, "list_indexes", &cli->params, &listed, err));
     taking.indexes = wire_get_array(listed, "indexes");
     lint_note_header(mapping, &reading);
-    return source_import(cli, cli->arguments[1], cli->arguments[0], &reading, take_record, &taking,
-                         err);
+    return source_import(cli, cli->arguments[1], cli->arguments[0], &reading, mapping, take_record,
+                         &taking, err);
 }
 
 static enum facet_code check_folder_options(const struct cli *cli, struct facet_error *err)
@@ -149,7 +149,7 @@ static enum facet_code import_folder(struct cli *cli, struct facet_error *err)
     CHECK(check_folder_options(cli, err));
     CHECK(cli_time(cli, "time", false, &time_ms, err));
     CHECK(check_families(cli, &(struct mapping){.timed = timed}, err));
-    CHECK(source_open_loader(cli, NULL, cli->arguments[0], "file", &loader, err));
+    CHECK(source_open_loader(cli, cli->arguments[0], "file", &loader, err));
     enum facet_code rc = folder_import(loader, cli->arguments[1], cli_value(cli, "family"),
                                        timed ? &time_ms : NULL, err);
     return loader_finish(loader, rc, err);

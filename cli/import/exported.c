@@ -177,7 +177,7 @@ enum facet_code exported_import(struct cli *cli, struct facet_error *err)
     CHECK(source_parse_reading(cli, &options, err));
     CHECK(check_hooks(cli, err));
     CHECK(ask_about_table(cli, "describe_table", &reading.table, err));
-    enum facet_code rc = source_import(cli, cli->arguments[1], cli->arguments[0], &options,
+    enum facet_code rc = source_import(cli, cli->arguments[1], cli->arguments[0], &options, NULL,
                                        take_line, &reading, err);
     if (reading.passed_over > 0) {
         output_note("lines passed over, as they are no cells: %zu", reading.passed_over);

@@ -183,3 +183,18 @@ enum facet_code mapping_parse(struct cli *cli, struct mapping *mapping, struct f
     }
     return FACET_OK;
 }
+
+static bool one_starts_the_other(struct facet_slice a, struct facet_slice b)
+{
+    return slice_starts_with(a, b) || slice_starts_with(b, a);
+}
+
+bool mapping_may_write(const struct mapping *mapping, struct facet_slice prefix)
+{
+    bool may = mapping->rest_prefix.size > 0 && one_starts_the_other(mapping->rest_prefix, prefix);
+    for (size_t i = 0; i < mapping->cell_count; i++) {
+        /* A family holds no field, so the first part is literal. */
+        may |= one_starts_the_other(mapping->cells[i].column.parts[0].text, prefix);
+    }
+    return may;
+}

@@ -29,6 +29,9 @@ struct mapping {
 /* Reads the options that say what to store. The mapping lives in the run's arena. */
 enum facet_code mapping_parse(struct cli *cli, struct mapping *mapping, struct facet_error *err);
 
+/* False only if no record can give a column that starts with `prefix`. */
+bool mapping_may_write(const struct mapping *mapping, struct facet_slice prefix);
+
 /* The item points into `record` and `arena`, and may have no cells. A failure is this record's
  * alone. Give the records in the file's order, since the first times decide how later ones read. */
 enum facet_code mapping_apply(struct mapping *mapping, const struct record *record,

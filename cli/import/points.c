@@ -121,7 +121,7 @@ static enum facet_code import_records(struct cli *cli, struct facet_error *err)
     CHECK(source_parse_reading(cli, &reading, err));
     reading.wanted = mapping.fields.names;
     reading.wanted_count = mapping.fields.count;
-    return source_import(cli, cli->arguments[0], NULL, &reading, take_record, &mapping, err);
+    return source_import(cli, cli->arguments[0], NULL, &reading, NULL, take_record, &mapping, err);
 }
 
 static enum facet_code load_lines(struct lines *lines, struct loader *loader,
@@ -170,7 +170,7 @@ static enum facet_code import_lines(struct cli *cli, struct facet_error *err)
     struct loader *loader = NULL;
     CHECK(source_open(cli->arguments[0], &file, err));
     TRY(lines_open(file, cli_value(cli, "encoding"), &lines, err));
-    TRY(source_open_loader(cli, NULL, NULL, "line", &loader, err));
+    TRY(source_open_loader(cli, NULL, "line", &loader, err));
     loader_follow(loader, lines_stream(lines));
     rc = loader_finish(loader, load_lines(lines, loader, err), err);
 out:

@@ -67,11 +67,15 @@ static enum facet_code ask(const struct window_target *target, const char *metho
     return rc == FACET_OK ? wire_parse_reply(reply, result, err) : rc;
 }
 
-static bool has_unique(msgpack_object_array indexes)
+static bool may_write_unique(const struct mapping *mapping, msgpack_object_array indexes)
 {
     bool found = false;
     for (uint32_t i = 0; i < indexes.size; i++) {
-        found |= wire_get_bool(&indexes.ptr[i], "unique");
+        const msgpack_object *index = &indexes.ptr[i];
+        struct facet_slice column = wire_get_bytes(index, "column");
+        struct facet_slice start = column.size > 0 ? column : wire_get_bytes(index, "qualifiers");
+        found |= wire_get_bool(index, "unique") &&
+                 (mapping == NULL || mapping_may_write(mapping, start));
     }
     return found;
 }
@@ -99,8 +103,8 @@ static enum facet_code has_alias(const struct window_target *target, bool *found
 
 /* A feed or a hook would see the order of rows, a unique value goes to the first that comes, and an
  * alias gives one row lines under two keys. A pipe may pause with lines still held. */
-static enum facet_code choose_order(FILE *file, struct loader_options *options,
-                                    struct facet_error *err)
+static enum facet_code choose_order(FILE *file, const struct mapping *mapping,
+                                    struct loader_options *options, struct facet_error *err)
 {
     struct stat status;
     if (file == NULL || options->target.table == NULL || options->dry_run ||
@@ -115,7 +119,8 @@ static enum facet_code choose_order(FILE *file, struct loader_options *options,
     TRY(ask(&options->target, "describe_feed", SLICE_EMPTY, &feed, err));
     bool fed = wire_get_bool(&feed.data, "enabled");
     TRY(ask(&options->target, "list_indexes", SLICE_EMPTY, &indexes, err));
-    bool unique = has_unique(wire_get_array(&indexes.data, "indexes")), aliased = false;
+    bool unique = may_write_unique(mapping, wire_get_array(&indexes.data, "indexes"));
+    bool aliased = false;
     TRY(has_alias(&options->target, &aliased, err));
     options->by_row = !hooked && !fed && !unique && !aliased;
 out:
@@ -125,8 +130,10 @@ out:
     return rc;
 }
 
-enum facet_code source_open_loader(struct cli *cli, FILE *file, const char *table, const char *unit,
-                                   struct loader **loader, struct facet_error *err)
+/* `file` is what will be read, or NULL. */
+static enum facet_code open_loader(struct cli *cli, FILE *file, const struct mapping *mapping,
+                                   const char *table, const char *unit, struct loader **loader,
+                                   struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     struct loader_options options = {
@@ -136,7 +143,7 @@ enum facet_code source_open_loader(struct cli *cli, FILE *file, const char *tabl
     };
     struct facet_client **clients = options.target.clients;
     CHECK(cli_connect(cli, &clients[0], err));
-    TRY(choose_order(file, &options, err));
+    TRY(choose_order(file, mapping, &options, err));
     for (size_t i = 1; options.by_row && i < WINDOW_SENDERS; i++) {
         TRY(cli_connect(cli, &clients[i], err));
     }
@@ -146,6 +153,12 @@ out:
         facet_close(clients[i]);
     }
     return rc;
+}
+
+enum facet_code source_open_loader(struct cli *cli, const char *table, const char *unit,
+                                   struct loader **loader, struct facet_error *err)
+{
+    return open_loader(cli, NULL, NULL, table, unit, loader, err);
 }
 
 static enum facet_code load_records(struct records *records, struct loader *loader,
@@ -174,8 +187,8 @@ out:
 }
 
 enum facet_code source_import(struct cli *cli, const char *path, const char *table,
-                              const struct records_options *reading, source_taker take,
-                              void *context, struct facet_error *err)
+                              const struct records_options *reading, const struct mapping *mapping,
+                              source_taker take, void *context, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
     FILE *file = NULL;
@@ -187,7 +200,7 @@ enum facet_code source_import(struct cli *cli, const char *path, const char *tab
         fprintf(stderr, "note: the header is on line %" PRIu64 "; the text above it is left out\n",
                 records_header_below_title(records));
     }
-    TRY(source_open_loader(cli, file, table, "line", &loader, err));
+    TRY(open_loader(cli, file, mapping, table, "line", &loader, err));
     loader_follow(loader, records_stream(records));
     rc = loader_finish(loader, load_records(records, loader, take, context, err), err);
 out:

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/import/loader.h"
+#include "cli/import/mapping.h"
 #include "cli/input/records.h"
 
 // clang-format off
@@ -29,9 +30,8 @@ enum facet_code source_open(const char *path, FILE **file, struct facet_error *e
 enum facet_code source_parse_reading(struct cli *cli, struct records_options *options,
                                      struct facet_error *err);
 
-/* Connects, and opens a loader as the options say. `file` is what will be read, or NULL;
- * `table` is NULL for points of time series. */
-enum facet_code source_open_loader(struct cli *cli, FILE *file, const char *table, const char *unit,
+/* Connects, and opens a loader as the options say. `table` is NULL for points of time series. */
+enum facet_code source_open_loader(struct cli *cli, const char *table, const char *unit,
                                    struct loader **loader, struct facet_error *err);
 
 /* Stores, skips or rejects one record. The arena is reset afterwards. */
@@ -39,9 +39,10 @@ typedef enum facet_code (*source_taker)(void *context, const struct record *reco
                                         struct arena *arena, struct loader *loader,
                                         struct facet_error *err);
 
-/* Runs a whole import of records, with its summary. */
+/* Runs a whole import of records, with its summary. `mapping` is NULL if they may have any column.
+ */
 enum facet_code source_import(struct cli *cli, const char *path, const char *table,
-                              const struct records_options *reading, source_taker take,
-                              void *context, struct facet_error *err);
+                              const struct records_options *reading, const struct mapping *mapping,
+                              source_taker take, void *context, struct facet_error *err);
 
 #endif

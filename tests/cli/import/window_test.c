@@ -122,6 +122,48 @@ START_TEST(a_row_ends_with_its_last_line_under_any_of_its_keys)
 }
 END_TEST
 
+/* The keys descend, and the first and the last line have the same value. */
+static const char *write_rivals(void)
+{
+    struct buffer text = {0};
+    buffer_add(&text, SLICE("key,mail\nz,0\n"));
+    for (int row = 5000; row >= 0; row--) {
+        buffer_format(&text, "%060d,%d\n", row, row);
+    }
+    const char *path = test_write_file("rivals.csv", buffer_slice(&text));
+    buffer_fini(&text);
+    return path;
+}
+
+static const struct {
+    const char *source, *option;
+} unique_cases[] = {
+    {"COLUMN => 'f:mail'", "--cell=f:mail={mail}"},
+    {"COLUMN => 'f:mail'", "--family=f"},
+    {"QUALIFIERS => 'f:mail/'", "--cell=f:mail/{mail}=1"},
+};
+
+START_TEST(a_unique_value_goes_to_the_first_line_that_has_it)
+{
+    FACET("shell", "-c",
+          test_format("create_index 't', 'mail', {%s, UNIQUE => true}", unique_cases[_i].source));
+    struct test_run run =
+        FACET_RUN("import", "t", write_rivals(), "--row={key}", unique_cases[_i].option);
+    ck_contains(run.err, "line 5003 rejected");
+    ck_assert_str_eq(FACET("find", "t", "mail = '0'"), "z\n");
+}
+END_TEST
+
+/* An index gives its rows in the order in which they were made. */
+START_TEST(a_unique_index_on_another_column_does_not_stop_the_sorting)
+{
+    FACET("shell", "-c", "create_index 't', 'mail', {COLUMN => 'f:mail', UNIQUE => true}");
+    FACET("import", "t", write_rivals(), "--row={key}", "--cell=f:n=1");
+    const char *rows = FACET("find", "t", "n = 1");
+    ck_contains(rows, "\nz\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("window");
@@ -131,5 +173,8 @@ Suite *test_suite(void)
     tcase_add_test(files, a_refusal_leaves_every_earlier_line_stored_and_a_rerun_the_rest);
     tcase_add_test(files, a_feed_sees_the_order_of_the_file);
     tcase_add_test(files, a_row_ends_with_its_last_line_under_any_of_its_keys);
+    tcase_add_loop_test(files, a_unique_value_goes_to_the_first_line_that_has_it, 0,
+                        COUNT_OF(unique_cases));
+    tcase_add_test(files, a_unique_index_on_another_column_does_not_stop_the_sorting);
     return suite;
 }
