@@ -1,5 +1,5 @@
-/* Random writes, clock steps, merges, erasures, changes to joined tables and kills. Replaying each
- * stream must give the members that plain C finds in the rows' cells.
+/* Random writes, clock steps, merges, aliases, erasures, changes to joined tables and kills.
+ * Replaying each stream must give the members that plain C finds in the rows' cells.
  *
  * Each life of the store is a process, which kills itself before a random commit. What the
  * consumers know is in shared memory. On HBase two stores take turns, and none is killed, since
@@ -7,9 +7,11 @@
 #include "coproc/endpoints/merge.h"
 #include "profile/maintenance/erase.h"
 #include "profile/sync.h"
+#include "profile/write/alias.h"
 #include "tests/support/model/segment_consumer.h"
 #include "tests/support/server/cluster.h"
 #include "tests/support/size.h"
+#include "tests/support/store/cells.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -58,6 +60,12 @@ static void consume(void)
 static uint64_t draw(uint64_t bound)
 {
     return test_random(&shared->random, bound);
+}
+
+/* For steps that would take too long on HBase. */
+static bool rarely(uint64_t one_in)
+{
+    return !cluster_is_given() && draw(one_in) == 0;
 }
 
 static void switch_sometimes(void)
@@ -229,7 +237,13 @@ static void merge_users(void)
         {SLICE("users"), slice_of(user_keys[source])},
         {SLICE("users"), slice_of(user_keys[target])},
         &(struct merge_rule){PROFILE_MERGE_NEWEST, .name = SLICE("attr")},
-        .rule_count = 1};
+        .rule_count = 1,
+        .alias = rarely(3)};
+    /* Or every key would soon be an alias, and a merge might lead back to its source. */
+    for (size_t i = 0; !cluster_is_given() && i < USERS; i++) {
+        ck_ok(alias_drop(fx.db, (struct profile_row_name){SLICE("users"), slice_of(user_keys[i])},
+                         &(bool){0}, &err));
+    }
     enum facet_code rc = merge_rows(fx.db, &request, &report, &err);
     ck_ok(rc == FACET_NOT_FOUND ? FACET_OK : rc);
 }
@@ -250,6 +264,10 @@ static void change_schema(void)
 {
     struct facet_error err;
     size_t name = draw(RULES);
+    if (rarely(10)) {
+        ck_ok(profile_truncate_table(fx.db, SLICE("music"), &err));
+        return;
+    }
     if (draw(6) > 0) {
         ck_ok(
             segment_fixture_try("users", rule_segment(name), rule_query(name, draw(2) == 1), &err));
@@ -307,6 +325,9 @@ static void create_all(bool expiring)
                    expiring ? "info ttl=25, log events=1 ttl=10" : "info, log events=1 versions=9");
     query_fixture_index("users", "age", "attr:age", INDEX_INT);
     query_fixture_index("users", "tag", "bhvr:tag/", INDEX_TEXT);
+    if (!cluster_is_given()) {
+        cells_index("users", "played", INDEX_EVENTS, "bhvr:play", INDEX_EVENT);
+    }
     for (int i = 0; i < 10; i++) {
         write_users();
         write_music();
@@ -345,11 +366,12 @@ START_TEST(replaying_each_stream_gives_the_members)
     steps /= cluster_is_given() ? CLUSTER_SHARE : 1;
     shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *shared = (struct shared){.random = (uint64_t)_i + 1, .now = FIXTURE_START_MS};
-    const char *data = test_path("data");
+    const char *data = test_path(test_format("seed%d", _i));
     mkdir(data, 0700);
     for (;; shared->kills++) {
         pid_t child = fork();
         if (child == 0) {
+            unlink(test_path("data")); /* An earlier life may have had this process's id. */
             ck_assert_int_eq(symlink(data, test_path("data")), 0);
             live(_i % 2 == 0, steps);
         }
