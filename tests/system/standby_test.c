@@ -190,11 +190,12 @@ static const char *stream_on(const struct test_server *node, const char *segment
 START_TEST(a_promoted_follower_goes_on_with_due_times_joins_and_identity)
 {
     start_pair();
-    ON(a, "shell", "-c",
-       "create 'u', 'f', {NAME => 'e', EVENTS => true}; "
-       "create_index 'u', 'mail', {COLUMN => 'f:mail', UNIQUE => true, FOLD_CASE => true}; "
-       "create_segment 'u', 'fans', 'e:play IN (FIND t)'; "
-       "create_segment 'u', 'brief', 'e:play SINCE 700ms'; put 'u', 'ann', 'f:mail', 'Ann'");
+    const char *schema =
+        "create 'u', 'f', {NAME => 'e', EVENTS => true}; "
+        "create_index 'u', 'mail', {COLUMN => 'f:mail', UNIQUE => true, FOLD_CASE => true}; "
+        "create_segment 'u', 'fans', 'e:play IN (FIND t)'; "
+        "create_segment 'u', 'brief', 'e:play SINCE 700ms'; put 'u', 'ann', 'f:mail', 'Ann'";
+    ON(a, "shell", "-c", schema);
     ON(a, "put", "u", "gone", "f:mail", "Gone");
     ON(a, "erase", "u", "gone");
     ON(a, "merge", "u", "cookie", "u", "ann", "--alias");
