@@ -114,7 +114,7 @@ def load_plays(facet: ClusterFacet) -> None:
 def print_bytes(facet: ClusterFacet, profiles: str, plays: str, count: int) -> None:
     sizes = [
         ("A profile of 12 attributes", profiles, count),
-        ("Its 2 index entries and its row number", f"{profiles}_entries", count),
+        ("Its 2 index entries, its number and its journal record", f"{profiles}_entries", count),
         (f"A play, at {PLAYS_EACH} a user", plays, PLAYERS * PLAYS_EACH),
     ]
     print_table(

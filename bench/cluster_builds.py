@@ -3,16 +3,19 @@
 import argparse
 import signal
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from harness import users
-from harness.facet import Facet
+from harness.facet import Facet, request
 from harness.hbase import HBase
+from harness.replay import Replay
 from harness.report import Samples, expect, figure, print_machine, print_table, progress
 
+BATCH_ROWS = 500
 SETTLE_SECONDS = 5
-WARM_SECONDS, WATCH_SECONDS = 10, 15
+WARM_SECONDS, WATCH_SECONDS = 8, 12
 INDEX = {"table": "users", "index": "age"}
 
 
@@ -22,12 +25,21 @@ def server(hbase: HBase, program: Path | None = None) -> Facet:
     return facet
 
 
+def batches(count: int) -> Iterator[bytes]:
+    def mutation(user: int) -> dict[str, object]:
+        cells = zip(users.ATTRIBUTES, users.values(user), strict=True)
+        changes = [{"column": f"a:{name}", "value": value} for name, value in cells]
+        return {"row": users.key(user), "changes": changes}
+
+    for first in range(0, count, BATCH_ROWS):
+        some = range(first, min(first + BATCH_ROWS, count))
+        yield request("batch", table="users", mutations=[mutation(user) for user in some])
+
+
 def load(hbase: HBase, count: int, program: Path | None) -> None:
     with server(hbase, program) as facet:
         facet.call("create_table", table="users", families=[{"name": "a", "versions": 1}])
-        file = facet.folder / "users.tsv"
-        file.write_text("\t".join(["id", *users.ATTRIBUTES]) + "\n" + "".join(users.lines(count)))
-        facet.command("import", "users", str(file), "--row={id}", "--family=a")
+        Replay(batches(count), connections=4).run(facet)
     hbase.compact("facet:.*")
 
 
@@ -67,7 +79,7 @@ def rebuild(facet: Facet, hbase: HBase, count: int, rounds: int) -> Samples:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=200_000)
-    parser.add_argument("--rounds", type=int, default=3, help="of one server; two take one less")
+    parser.add_argument("--rounds", type=int, default=2, help="of one server; two take one less")
     parser.add_argument("--keep", type=Path, help="a folder to save loaded data in, or reuse")
     parser.add_argument("--baseline", type=Path, help="another build's program, to watch building")
     options = parser.parse_args()
