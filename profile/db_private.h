@@ -118,6 +118,7 @@ struct profile_db {
     enum facet_code (*await_merge)(struct profile_db *db, const struct pending_merge *merge,
                                    struct facet_error *err);
     _Atomic int64_t pending_merges_from;
+    engine_half_search find_halves;
 
     /* Set by replica/. */
     struct replica *replica; /* NULL without ENGINE_LOG. */

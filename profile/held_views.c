@@ -16,12 +16,15 @@ static bool ends_sooner(const struct held_view *a, const struct held_view *b)
 
 uint64_t profile_view_hold(const struct profile_view *view, bool precious)
 {
-    if (!profile_view_has(view, ENGINE_SNAPSHOTS)) {
-        return 0;
-    }
     struct profile_db *db = view->db;
     struct held_view held = {
         .view = *view, .used_ms = clock_now_ms(db->clock), .precious = precious};
+    if (!profile_view_has(view, ENGINE_SNAPSHOTS)) {
+        held.view.stored = precious ? db->engine->journals->keep_pin(view->stored) : NULL;
+        if (held.view.stored == NULL) {
+            return 0;
+        }
+    }
     /* Random, so that a cursor from another server or from before a restart finds nothing. */
     randombytes_buf(&held.id, sizeof(held.id));
     held.id |= 1;
@@ -40,7 +43,7 @@ uint64_t profile_view_hold(const struct profile_view *view, bool precious)
         *slot = held;
     }
     lock_release(&db->snapshot_lock);
-    db_release_snapshot(db, ended.view.snapshot);
+    profile_view_close(&ended.view);
     return held.id;
 }
 
@@ -57,6 +60,9 @@ static struct held_view *find(struct profile_db *db, uint64_t id)
 
 bool profile_view_resume(struct profile_db *db, uint64_t id, struct profile_view *view)
 {
+    if (!engine_has(db->engine, ENGINE_SNAPSHOTS)) {
+        return false;
+    }
     int64_t now = clock_now_ms(db->clock);
     lock_take(&db->snapshot_lock);
     struct held_view *held = find(db, id);
@@ -69,35 +75,50 @@ bool profile_view_resume(struct profile_db *db, uint64_t id, struct profile_view
     return held != NULL;
 }
 
+bool profile_view_resume_pin(const struct profile_view *view, const struct profile_table *table,
+                             uint64_t id)
+{
+    struct profile_db *db = view->db;
+    lock_take(&db->snapshot_lock);
+    struct held_view *held = find(db, id);
+    bool resumed = held != NULL && db->engine->journals->resume(view->stored, table->rows->stored,
+                                                                held->view.stored);
+    if (resumed) {
+        held->used_ms = view->now;
+    }
+    lock_release(&db->snapshot_lock);
+    return resumed;
+}
+
 void profile_view_let_go(struct profile_db *db, uint64_t id)
 {
-    struct profile_snapshot *snapshot = NULL;
+    struct profile_view ended = {0};
     lock_take(&db->snapshot_lock);
     struct held_view *held = find(db, id);
     if (held != NULL) {
-        snapshot = held->view.snapshot;
+        ended = held->view;
         *held = (struct held_view){0};
     }
     lock_release(&db->snapshot_lock);
-    db_release_snapshot(db, snapshot);
+    profile_view_close(&ended);
 }
 
 void db_end_held_views(struct profile_db *db, uint64_t before_serial)
 {
-    struct profile_snapshot *ended[MAX_HELD_VIEWS];
+    struct profile_view ended[MAX_HELD_VIEWS];
     size_t count = 0;
     int64_t now = clock_now_ms(db->clock);
     lock_take(&db->snapshot_lock);
     for (struct held_view *held = db->held; held < db->held + MAX_HELD_VIEWS; held++) {
         if (held->id != 0 && (held->view.snapshot->serial < before_serial ||
                               llabs(now - held->used_ms) > HELD_VIEW_IDLE_MS)) {
-            ended[count++] = held->view.snapshot;
+            ended[count++] = held->view;
             *held = (struct held_view){0};
         }
     }
     lock_release(&db->snapshot_lock);
     for (size_t i = 0; i < count; i++) {
-        db_release_snapshot(db, ended[i]);
+        profile_view_close(&ended[i]);
     }
     db_end_memos(db, before_serial > 0);
 }

@@ -58,9 +58,54 @@ void db_replay_note(void *snapshot, const struct engine_note *note, uint64_t com
 enum facet_code profile_view_pin(const struct profile_view *view, const struct profile_space *space,
                                  struct facet_error *err)
 {
+    const struct engine_half_finder finder = {view->db->find_halves, view->db};
     return profile_view_has(view, ENGINE_JOURNALS)
-               ? journals_of(view)->pin(view->stored, space->stored, err)
+               ? journals_of(view)->pin(view->stored, space->stored, &finder, err)
                : FACET_OK;
+}
+
+bool profile_view_meets_merges(const struct profile_view *view, const struct profile_table *table)
+{
+    return profile_view_has(view, ENGINE_JOURNALS) && table->aliases != NULL;
+}
+
+enum facet_code profile_view_pin_merges(const struct profile_view *view,
+                                        const struct profile_table *table, struct facet_error *err)
+{
+    return profile_view_meets_merges(view, table) ? profile_view_pin(view, table->rows, err)
+                                                  : FACET_OK;
+}
+
+/* A table's first merge waits until every server has the schema that tells of it. */
+enum facet_code profile_view_check_merges(const struct profile_view *view,
+                                          const struct profile_table *table,
+                                          struct facet_error *err)
+{
+    if (!profile_view_has(view, ENGINE_JOURNALS) || table->aliases != NULL) {
+        return FACET_OK;
+    }
+    struct profile_view latest;
+    profile_view_open(view->db, &latest);
+    const struct profile_table *now = profile_view_find(&latest, table->name);
+    bool began = now != NULL && now->aliases != NULL;
+    profile_view_close(&latest);
+    return began ? error_set(err, FACET_CONFLICT, "rows were merged while the table was read")
+                 : FACET_OK;
+}
+
+enum facet_code profile_view_merged_key(const struct profile_view *view,
+                                        const struct profile_table *table,
+                                        struct facet_slice number, bool *followed,
+                                        struct arena *arena, struct facet_slice *row,
+                                        struct facet_error *err)
+{
+    if (row->data != NULL || !profile_view_has(view, ENGINE_JOURNALS)) {
+        return FACET_OK;
+    }
+    CHECK(*followed ? FACET_OK : profile_journal_follow(view, table, err));
+    *followed = true;
+    return journals_of(view)->get_kept(view->stored, table->numbers->stored, number, arena, row,
+                                       err);
 }
 
 bool profile_view_pinned_at(const struct profile_view *view, const struct profile_space *space,

@@ -32,6 +32,23 @@ enum facet_code profile_view_is_past_pin(const struct profile_view *view,
                                          const struct profile_table *table, struct facet_slice row,
                                          bool *past, struct facet_error *err);
 
+/* Whether the table has been merged from, so that a read of many rows must pin it to meet each
+ * person once. Such a read begins with the second function, and ends with the third. */
+bool profile_view_meets_merges(const struct profile_view *view, const struct profile_table *table);
+enum facet_code profile_view_pin_merges(const struct profile_view *view,
+                                        const struct profile_table *table, struct facet_error *err);
+enum facet_code profile_view_check_merges(const struct profile_view *view,
+                                          const struct profile_table *table,
+                                          struct facet_error *err);
+
+/* If *row has a NULL pointer, sets it to the key that had this number until a merge after the pin.
+ * Numbers that were read together share *followed, which starts false. */
+enum facet_code profile_view_merged_key(const struct profile_view *view,
+                                        const struct profile_table *table,
+                                        struct facet_slice number, bool *followed,
+                                        struct arena *arena, struct facet_slice *row,
+                                        struct facet_error *err);
+
 /* Reads the latest records, if this server has ever pinned the table. */
 enum facet_code profile_journal_follow(const struct profile_view *view,
                                        const struct profile_table *table, struct facet_error *err);

@@ -19,6 +19,7 @@ static struct profile_db *new_db(struct engine *engine, const struct profile_opt
     db->resolve_doubt = in_doubt_resolve;
     db->load_secret = erased_load_secret;
     db->await_merge = merge_steps_await;
+    db->find_halves = pending_merge_find_halves;
     db->clock = options->clock;
     db->skip_sync = options->skip_sync;
     db->observers = memory_zeroed(options->observer_count, sizeof(*db->observers));

@@ -121,7 +121,6 @@ struct rpc_method {
     bool (*is_quick)(const msgpack_object *params);
 
     bool unrepeatable; /* Though it only reads, clients must not send it again by themselves. */
-    bool by_key;       /* It reads only rows that it finds with alias_follow. */
     bool about_server; /* It shows nothing that a commit has changed. */
 
     unsigned needs;      /* A set of enum engine_capability. */

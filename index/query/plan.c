@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "index/query/event_plan.h"
 #include "index/query/event_steps.h"
+#include "profile/journal.h"
 
 #include <stdlib.h>
 
@@ -364,6 +365,7 @@ static enum facet_code run_node(struct plan *plan, struct query_node *node, unsi
 enum facet_code plan_run(struct plan *plan, struct query_node *root, struct facet_error *err)
 {
     struct outcome outcome = {0};
+    CHECK(profile_view_pin_merges(plan->reader->view, plan->reader->table, err));
     enum facet_code rc = run_node(plan, root, 0, UINT32_MAX, &outcome, err);
     plan->sure = outcome.sure;
     plan->possible = outcome.possible;

@@ -108,14 +108,15 @@ struct engine_coordination {
     enum facet_code (*next_number)(struct engine *engine, struct engine_space *space,
                                    uint64_t *number, struct facet_error *err);
 
-    /* No server has been given a greater one. */
-    enum facet_code (*last_number)(struct engine *engine, const struct engine_space *space,
-                                   uint64_t *number, struct facet_error *err);
-
     /* `snapshot_release` closes it. */
     struct engine_snapshot *(*session_open)(struct engine *engine,
                                             const struct engine_session_options *options);
     bool (*session_is_stale)(const struct engine_snapshot *session);
+
+    /* Of a row's last commit, also if that deleted it; 0 if there was none. Whichever server made
+     * any of its commits, that one's clock had not passed this time. */
+    enum facet_code (*revision)(struct engine_snapshot *session, struct engine_space *rows,
+                                struct facet_slice row, int64_t *revision, struct facet_error *err);
 
     /* Hints that save round trips. The first names a key of a wide space, or with a NULL pointer
      * all its keys, as wanted of every row. The second names the rows of a flat space that will be

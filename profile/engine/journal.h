@@ -42,7 +42,8 @@ struct engine_tail {
 
 struct engine_erased {
     struct facet_slice row;
-    int64_t before; /* Only its records with an earlier time; INT64_MAX for all. */
+    int64_t before;   /* Only its records with an earlier time; INT64_MAX for all. */
+    int64_t revision; /* And whatever their times, those that led up to this revision. */
 };
 
 /* The records that a trim leaves. Age alone cannot spare a reader's, since one may arrive late. */
@@ -57,13 +58,42 @@ struct engine_kept {
  * bytes. Both are empty for the repair of an entry, which may have been anything. */
 #define ENGINE_CHANGE_TAG 'e'
 
+/* Makes a commit one half of a *pair*: two commits to rows of one table, which a pin has both or
+ * neither of. The value is the pair's u64 number, which is not 0, and a byte: 0 for the first half,
+ * 1 for the second. That is sent once the first has landed, and until it lands no other commit may
+ * change the first row's entries. The engine adds the row as it was, in a note of the next kind. */
+#define ENGINE_PAIR_TAG 'm'
+
+/* The key and value of an entry that a half removes, for sessions with an earlier pin. */
+#define ENGINE_KEPT_TAG 'k'
+
+/* Says that rows of the table have been erased, so that no later session is shown what has been
+ * kept so far. */
+#define ENGINE_ERASURE_TAG 'g'
+
+/* A first half that has landed. */
+struct engine_half {
+    uint64_t pair;
+    struct facet_slice row;
+};
+
+/* Lists those in the table with that rows space whose second halves have not, in `arena`. */
+typedef enum facet_code (*engine_half_search)(void *context, uint64_t rows, struct arena *arena,
+                                              struct engine_half **halves, size_t *count,
+                                              struct facet_error *err);
+
+struct engine_half_finder {
+    engine_half_search find;
+    void *context;
+};
+
 /* A value with a NULL pointer stands for no entry. */
 struct engine_change {
     struct facet_slice key, before, after;
 };
 
 /* The note's value in an erased record, in `arena`; a NULL pointer to drop the note. Its key goes.
- */
+ * The note of a pair stays. */
 typedef struct facet_slice (*engine_redactor)(void *context, const struct engine_record *record,
                                               const struct engine_note *note, struct arena *arena);
 
@@ -84,10 +114,26 @@ struct engine_journals {
      * next number of one count for all tables, and passes its notes to the session's `replay`.
      *
      * A pin reads all that has been acknowledged. From then on the session's cursors show the
-     * table's entries as of the last number, as far as notes tell their changes. A second pin of
-     * the table does nothing. */
+     * table's entries as of the last number, as far as notes tell their changes. Unless it is
+     * writing, it also shows the rows of a later pair as they were before that. A second pin of the
+     * table does nothing. */
     enum facet_code (*pin)(struct engine_snapshot *session, struct engine_space *space,
-                           struct facet_error *err);
+                           const struct engine_half_finder *finder, struct facet_error *err);
+
+    /* Lets later sessions leave out the same pairs as this one's last pin. The result serves only
+     * `resume` and `snapshot_release`, from any thread. NULL if the session has no pin. */
+    struct engine_snapshot *(*keep_pin)(struct engine_snapshot *session);
+
+    /* Comes before the table's pin, which gives FACET_GONE if those pairs cannot be left out any
+     * more. It reads nothing. False if it was another table that was pinned. */
+    bool (*resume)(struct engine_snapshot *session, struct engine_space *rows,
+                   const struct engine_snapshot *kept);
+
+    /* What a note with ENGINE_KEPT_TAG has for that key, among the records read since the pin. A
+     * NULL pointer if there is none. */
+    enum facet_code (*get_kept)(struct engine_snapshot *session, struct engine_space *space,
+                                struct facet_slice key, struct arena *arena,
+                                struct facet_slice *value, struct facet_error *err);
 
     /* Reads on, if the table is followed, so that the next pin has little to read. */
     enum facet_code (*follow)(struct engine_snapshot *session, struct engine_space *rows,

@@ -35,6 +35,7 @@ struct erasure {
         struct profile_row_name name;
         bool merged;
         struct erased_key times; /* Of its merges. */
+        int64_t revision;        /* With ENGINE_JOURNALS: its row's, before observers were told. */
     } * *merged_keys;
     struct facet_slice *merges; /* The entries of the merge log that name those rows. */
     size_t merge_count;

@@ -32,7 +32,8 @@ bool erasure_add_key(struct erasure *erasure, struct facet_slice table, struct p
     slot->value = &named;
     if (row.merged) {
         struct reached_key *key = ARENA_NEW(arena, struct reached_key, 1);
-        *key = (struct reached_key){{reached->name, row.row}, true, {INT64_MIN, INT64_MIN}};
+        *key =
+            (struct reached_key){{reached->name, row.row}, true, .times = {INT64_MIN, INT64_MIN}};
         slot->value = *ARENA_PUSH(arena, erasure->merged_keys, erasure->merged) = key;
     }
     return true;
@@ -107,6 +108,18 @@ static enum facet_code remove_cut_alias(struct profile_txn *txn, const struct er
     return FACET_OK;
 }
 
+static enum facet_code note_revision(struct profile_txn *txn, struct reached_key *key,
+                                     struct facet_error *err)
+{
+    const struct profile_view *view = profile_txn_view(txn);
+    const struct profile_table *table = profile_view_find(view, key->name.table);
+    if (table == NULL || !profile_view_has(view, ENGINE_JOURNALS)) {
+        return FACET_OK;
+    }
+    return view->db->engine->coordination->revision(view->stored, table->rows->stored,
+                                                    key->name.row, &key->revision, err);
+}
+
 /* Such a key may be someone else's by now, so it shuts out only the times that it held. */
 static enum facet_code stage_merged(struct profile_txn *txn, const struct profile_row_ref *ends,
                                     void *context, struct facet_error *err)
@@ -115,7 +128,8 @@ static enum facet_code stage_merged(struct profile_txn *txn, const struct profil
     const struct stretch *stretch = context;
     profile_txn_allow_parts(txn);
     for (size_t i = 0; i < stretch->count; i++) {
-        const struct reached_key *key = stretch->keys[i];
+        struct reached_key *key = stretch->keys[i];
+        CHECK(note_revision(txn, key, err));
         CHECK(remove_cut_alias(txn, stretch->erasure, key->name, err));
         CHECK(stretch->erasure->again ? FACET_OK
                                       : erased_note(txn, key->name, key->times, false, err));

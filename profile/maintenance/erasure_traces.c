@@ -5,7 +5,9 @@
 #include "profile/journal.h"
 #include "profile/maintenance/erasure.h"
 #include "profile/read/read.h"
+#include "profile/write/txn.h"
 
+#include <sodium.h>
 #include <unistd.h>
 
 enum {
@@ -54,6 +56,34 @@ static enum facet_code each_table(table_step step, struct round *round, struct f
     return rc;
 }
 
+/* A note needs a row's commit, and nobody else writes to a random key. */
+static enum facet_code stage_notice(struct profile_txn *txn, void *name, struct facet_error *err)
+{
+    (void)err;
+    const struct profile_table *table =
+        profile_view_find(profile_txn_view(txn), *(struct facet_slice *)name);
+    if (table != NULL) {
+        uint64_t key[2];
+        randombytes_buf(key, sizeof(key));
+        profile_txn_for_row(txn, table, slice_make(key, sizeof(key)));
+        profile_txn_note(txn, ENGINE_ERASURE_TAG, table->rows, SLICE_EMPTY, SLICE_EMPTY);
+    }
+    return FACET_OK;
+}
+
+/* Any server may be keeping the rows for an export, as they were before a merge. */
+static enum facet_code tell_readers(const struct profile_view *view,
+                                    const struct profile_table *table,
+                                    const struct reached_table *reached, struct round *round,
+                                    struct facet_error *err)
+{
+    (void)round;
+    struct facet_slice name = reached->name;
+    return profile_view_meets_merges(view, table)
+               ? profile_transact(view->db, NULL, 0, stage_notice, &name, err)
+               : FACET_OK;
+}
+
 /* A merged key that has a row again is someone else's, and observers may still need its latest
  * records. */
 static enum facet_code erase_records(const struct profile_view *view,
@@ -68,8 +98,10 @@ static enum facet_code erase_records(const struct profile_view *view,
         if (reached->rows[i].merged) {
             CHECK(profile_get_row(view, table, reached->rows[i].row, arena, &row, err));
         }
-        erased[i] = (struct engine_erased){
-            reached->rows[i].row, row.number != 0 ? round->erasure->deleted_at : INT64_MAX};
+        const struct reached_key *key = map_find(&reached->keys, reached->rows[i].row);
+        erased[i] = (struct engine_erased){reached->rows[i].row,
+                                           row.number != 0 ? round->erasure->deleted_at : INT64_MAX,
+                                           key->revision};
     }
     return profile_journal_erase(view, table, erased, reached->count, err);
 }
@@ -153,6 +185,7 @@ static void name_tables(struct erasure *erasure)
 enum facet_code erasure_remove_traces(struct erasure *erasure, struct facet_error *err)
 {
     struct profile_db *db = jobs_db(erasure->jobs);
+    CHECK(each_table(tell_readers, &(struct round){.erasure = erasure}, err));
     CHECK(each_table(erase_records, &(struct round){.erasure = erasure}, err));
     CHECK(each_table(clear_doubts, &(struct round){.erasure = erasure}, err));
     CHECK(remove_all_keys(erasure, err));

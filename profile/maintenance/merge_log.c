@@ -35,14 +35,14 @@ static enum facet_code load_counter(const struct profile_view *view, struct face
 }
 
 void merge_log_stage(struct profile_txn *txn, uint64_t number, const struct profile_table *table,
-                     struct merge_log_entry entry)
+                     int64_t deleted_by, struct merge_log_entry entry)
 {
     struct profile_log_ends ends = {0};
     size_t count = table == NULL ? 0 : table->attachment_count;
     for (size_t i = 0, found = 0; i < count && found < COUNT_OF(ends.each); i++) {
         if (table->attachments[i].observer->log_end != NULL) {
             ends.each[found++] =
-                table->attachments[i].observer->log_end(&table->attachments[i], txn->view.now);
+                table->attachments[i].observer->log_end(&table->attachments[i], deleted_by);
         }
     }
     buffer_add(&txn->key, SLICE(META_MERGE_PREFIX));
@@ -72,7 +72,7 @@ static void stage_entry(struct profile_txn *txn, uint64_t commit, void *context)
     (void)commit;
     const struct pending *merge = context;
     const struct profile_edit *source = merge->source, *target = merge->target;
-    merge_log_stage(txn, txn->view.db->meta.counter++, source->table,
+    merge_log_stage(txn, txn->view.db->meta.counter++, source->table, txn->view.now,
                     (struct merge_log_entry){.source = {source->table->name, source->row},
                                              .target = {target->table->name, target->row},
                                              .time = txn->view.now,

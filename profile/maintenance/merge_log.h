@@ -18,9 +18,10 @@ struct merge_log_entry {
 };
 
 /* For a merge that has taken several commits, once its source is deleted. The entry's `ends` are
- * taken from the source's table, unless that is NULL. */
+ * taken from the source's table, unless that is NULL. None of the source's records there is dated
+ * after `deleted_by`. */
 void merge_log_stage(struct profile_txn *txn, uint64_t number, const struct profile_table *table,
-                     struct merge_log_entry entry);
+                     int64_t deleted_by, struct merge_log_entry entry);
 
 /* Shows every entry, newest first. Each is valid during the call. */
 enum facet_code merge_log_visit(const struct profile_view *view,

@@ -12,7 +12,6 @@
 enum {
     GRACE_MS = 1000, /* For steps 1 to 3, and a millisecond more for every few writes. */
     WRITES_A_MS = 4,
-    LISTING_MS = 10000, /* A merge that takes longer over step 1 starts again. */
     POLL_US = 2000,
 };
 
@@ -21,35 +20,16 @@ static int64_t storage_now(struct profile_db *db)
     return db->engine->coordination->now_ms(db->engine);
 }
 
-/* NULL if the table has been dropped or truncated. */
-static const struct profile_table *table_of(const struct profile_view *view,
-                                            const struct merge_end *end)
-{
-    const struct profile_table *table = profile_view_find(view, end->table);
-    return table != NULL && table->rows->id == end->rows_id ? table : NULL;
-}
-
-/* By time, so that a reader can pass over what is left of those that have ended. */
-static struct facet_slice listing_key(int64_t began, uint64_t number, struct arena *arena)
-{
-    struct buffer key = {0};
-    buffer_add(&key, SLICE(META_PENDING_PREFIX));
-    codec_put_i64(&key, began);
-    codec_put_u64(&key, number);
-    struct facet_slice kept = arena_copy(arena, buffer_slice(&key));
-    buffer_fini(&key);
-    return kept;
-}
-
 static enum facet_code write_listing(const struct profile_view *view,
                                      const struct pending_merge *merge, enum engine_action action,
                                      struct facet_error *err)
 {
     struct arena arena = {0};
-    const struct engine_write write = {action,
-                                       view->db->meta.stored,
-                                       {.row = listing_key(merge->began, merge->number, &arena),
-                                        .value = pending_merge_encode(merge, &arena)}};
+    const struct engine_write write = {
+        action,
+        view->db->meta.stored,
+        {.row = pending_merge_key(merge->began, merge->number, &arena),
+         .value = pending_merge_encode(merge, &arena)}};
     enum facet_code rc = view->db->engine->coordination->write_bulk(view->stored, &write, 1, err);
     arena_fini(&arena);
     return rc;
@@ -63,6 +43,17 @@ static void stage_annex(struct profile_txn *txn, const struct profile_table *tab
     txn_stage(txn, puts ? ENGINE_PUT : ENGINE_DELETE, table->rows,
               (struct engine_entry){row, SLICE(ENGINE_ANNEX_MERGE),
                                     puts ? pending_merge_encode(merge, &txn->arena) : SLICE_EMPTY});
+}
+
+/* Within one table, a reader must not meet the cells in both rows or in neither. */
+static void stage_half(struct profile_txn *txn, const struct pending_merge *merge,
+                       struct profile_row_ref row, bool is_second)
+{
+    codec_put_u64(&txn->value, merge->number);
+    buffer_add_byte(&txn->value, is_second);
+    profile_txn_for_row(txn, row.table, row.row);
+    profile_txn_note(txn, ENGINE_PAIR_TAG, row.table->rows, SLICE_EMPTY,
+                     txn_keep(txn, &txn->value));
 }
 
 /* Steps 4 to 6 */
@@ -81,7 +72,7 @@ static enum facet_code look_at(const struct profile_view *view, struct ending *e
                                struct facet_error *err)
 {
     *stored = (struct pending_merge){0};
-    *table = table_of(view, end);
+    *table = merge_end_table(view, end);
     CHECK(*table == NULL ? FACET_OK
                          : pending_merge_get(view, *table, end->row, arena, stored, err));
     ending->found = stored->number == ending->merge->number;
@@ -141,8 +132,10 @@ static enum facet_code pass_aliases_on(struct profile_txn *txn, void *context,
 {
     struct ending *ending = context;
     const struct pending_merge *merge = ending->merge;
-    struct profile_row_ref source = {table_of(&txn->view, &merge->source), merge->source.row};
-    struct profile_row_ref target = {table_of(&txn->view, &merge->target), merge->target.row};
+    struct profile_row_ref source = {merge_end_table(&txn->view, &merge->source),
+                                     merge->source.row};
+    struct profile_row_ref target = {merge_end_table(&txn->view, &merge->target),
+                                     merge->target.row};
     if (source.table == NULL || target.table == NULL) {
         return FACET_OK;
     }
@@ -164,8 +157,10 @@ static enum facet_code delete_source(struct profile_txn *txn, void *context,
 {
     struct ending *ending = context;
     const struct pending_merge *merge = ending->merge;
-    struct profile_row_ref source = {table_of(&txn->view, &merge->source), merge->source.row};
-    struct profile_row_ref target = {table_of(&txn->view, &merge->target), merge->target.row};
+    struct profile_row_ref source = {merge_end_table(&txn->view, &merge->source),
+                                     merge->source.row};
+    struct profile_row_ref target = {merge_end_table(&txn->view, &merge->target),
+                                     merge->target.row};
     if (source.table != NULL) {
         profile_view_want_all(&txn->view, source.table);
     }
@@ -180,6 +175,12 @@ static enum facet_code delete_source(struct profile_txn *txn, void *context,
     edit->maintenance = true;
     CHECK(profile_edit_apply(edit, &(struct profile_change){.action = PROFILE_DELETE}, NULL, err));
     stage_annex(txn, source.table, source.row, &(struct pending_merge){0});
+    if (source.table == target.table) {
+        uint32_t number = htobe32(edit->stored.number);
+        stage_half(txn, merge, source, true);
+        profile_txn_note(txn, ENGINE_KEPT_TAG, source.table->numbers,
+                         slice_make(&number, sizeof(number)), source.row);
+    }
     return merge->alias && target.table != NULL ? alias_set(txn, source, target, err) : FACET_OK;
 }
 
@@ -192,7 +193,15 @@ static enum facet_code remove_receipt(struct profile_txn *txn, void *context,
     CHECK(look_at(&txn->view, ending, &merge->target, &txn->arena, &table,
                   &(struct pending_merge){0}, err));
     if (table != NULL && ending->found) {
-        merge_log_stage(txn, merge->number, table_of(&txn->view, &merge->source),
+        /* Other servers have dated the source's records, and their clocks may be ahead. */
+        const struct profile_table *source = merge_end_table(&txn->view, &merge->source);
+        int64_t revision = 0;
+        CHECK(source == NULL
+                  ? FACET_OK
+                  : ending->db->engine->coordination->revision(
+                        txn->view.stored, source->rows->stored, merge->source.row, &revision, err));
+        merge_log_stage(txn, merge->number, source,
+                        revision > txn->view.now ? revision : txn->view.now,
                         (struct merge_log_entry){.source = {merge->source.table, merge->source.row},
                                                  .target = {merge->target.table, merge->target.row},
                                                  .time = merge->time,
@@ -212,9 +221,6 @@ static enum facet_code take_last_steps(struct ending *ending, struct facet_error
     if (ending->found) {
         CHECK(merge->alias ? FACET_OK : take_step(ending, &merge->source, pass_aliases_on, err));
         CHECK(take_step(ending, &merge->source, delete_source, err));
-        struct engine *engine = ending->db->engine;
-        CHECK(engine->coordination->next_number(engine, ending->db->meta.stored, &(uint64_t){0},
-                                                err));
         CHECK(take_step(ending, &merge->target, remove_receipt, err));
     } else {
         CHECK(take_step(ending, &merge->source, unmark, err));
@@ -257,102 +263,27 @@ enum facet_code merge_steps_await(struct profile_db *db, const struct pending_me
     }
 }
 
-/* Finding those that are pending */
-
-static bool has_had_merges(const struct profile_view *view)
-{
-    bool any = false;
-    for (size_t i = 0; i < view->table_count; i++) {
-        any |= view->tables[i]->aliases != NULL;
-    }
-    return any;
-}
-
-static enum facet_code read_listings(struct profile_db *db, bool surely, struct arena *arena,
-                                     struct pending_merge **merges, size_t *count,
+enum facet_code merge_steps_catch_up(struct profile_db *db, enum merges_to_end which,
                                      struct facet_error *err)
 {
-    enum facet_code rc = FACET_OK;
-    struct profile_view view;
-    struct profile_cursor cursor = {0};
-    profile_view_open(db, &view);
-    if (!surely && !has_had_merges(&view)) {
-        goto out;
+    if (engine_has(db->engine, ENGINE_MULTI_ROW_COMMITS)) {
+        return FACET_OK;
     }
-    /* One that began earlier and is not listed by now will go no further. Its listing may still
-     * arrive, though, and that names its rows. */
-    int64_t next_from = storage_now(db) - 2 * LISTING_MS;
-    int64_t from = surely ? 0 : db->pending_merges_from;
-    cursor =
-        profile_cursor_open(&view, &db->meta,
-                            &(struct engine_range){.start.row = listing_key(from, 0, arena),
-                                                   .stop.row = listing_key(INT64_MAX, 0, arena)});
-    for (struct engine_entry stored; profile_cursor_next(&cursor, &stored);) {
-        struct pending_merge *merge = ARENA_PUSH(arena, *merges, *count);
-        TRY(pending_merge_decode(arena_copy(arena, stored.value), merge, err));
-        next_from = merge->began < next_from ? merge->began : next_from;
-    }
-    TRY(profile_cursor_close(&cursor, FACET_OK, err));
-    db->pending_merges_from = next_from;
-out:
-    rc = profile_cursor_close(&cursor, rc, err);
-    profile_view_close(&view);
-    return rc;
-}
-
-static enum facet_code catch_up(struct profile_db *db, enum merges_to_end which, bool *any_decided,
-                                struct facet_error *err)
-{
     enum facet_code rc = FACET_OK;
     struct arena arena = {0};
     struct pending_merge *merges = NULL;
     size_t count = 0;
-    TRY(read_listings(db, which == MERGES_ALL, &arena, &merges, &count, err));
+    TRY(pending_merge_list(db, which == MERGES_ALL, &arena, &merges, &count, err));
     for (const struct pending_merge *merge = merges; merge < merges + count; merge++) {
         struct ending ending = {db, merge, .may_land = true};
         TRY(peek(&ending, &merge->target, err));
-        *any_decided |= ending.found;
-        if (ending.found || which == MERGES_ALL ||
-            (which == MERGES_OVERDUE && storage_now(db) > merge->due)) {
-            TRY(db->engine->read_only ? merge_steps_await(db, merge, err)
-                                      : end_merge(&ending, err));
+        if (ending.found || which == MERGES_ALL || storage_now(db) > merge->due) {
+            TRY(end_merge(&ending, err));
         }
     }
 out:
     arena_fini(&arena);
     return rc;
-}
-
-enum facet_code merge_steps_catch_up(struct profile_db *db, enum merges_to_end which,
-                                     struct facet_error *err)
-{
-    return engine_has(db->engine, ENGINE_MULTI_ROW_COMMITS)
-               ? FACET_OK
-               : catch_up(db, which, &(bool){false}, err);
-}
-
-enum facet_code merge_steps_count(struct profile_db *db, uint64_t *count, struct facet_error *err)
-{
-    struct profile_view view;
-    profile_view_open(db, &view);
-    bool any = !profile_view_has(&view, ENGINE_MULTI_ROW_COMMITS) && has_had_merges(&view);
-    profile_view_close(&view);
-    *count = 0;
-    return any ? db->engine->coordination->last_number(db->engine, db->meta.stored, count, err)
-               : FACET_OK;
-}
-
-/* A merge keeps its receipt until it has raised the count, so the count is read second. */
-enum facet_code merge_steps_check_none_since(struct profile_db *db, uint64_t count,
-                                             struct facet_error *err)
-{
-    bool any_decided = false;
-    uint64_t now = 0;
-    CHECK(catch_up(db, MERGES_DECIDED, &any_decided, err));
-    CHECK(merge_steps_count(db, &now, err));
-    return !any_decided && now == count
-               ? FACET_OK
-               : error_set(err, FACET_CONFLICT, "rows were merged while the query ran; ask again");
 }
 
 /* The merge's own transaction */
@@ -380,13 +311,16 @@ static enum facet_code commit_in_steps(struct profile_txn *txn, struct txn_steps
     merge->due =
         merge->began + GRACE_MS + (int64_t)txn->rows.commits[target].write_count / WRITES_A_MS;
     CHECK(write_listing(&txn->view, merge, ENGINE_PUT, err));
-    *again = storage_now(db) - merge->began > LISTING_MS;
+    *again = storage_now(db) - merge->began > MERGE_LISTING_MS;
     if (!*again) {
         stage_annex(txn, own->source.table, own->source.row, merge);
         CHECK(txn_commit_row(txn, source, false, again, err));
     }
     if (!*again) {
         stage_annex(txn, own->target.table, own->target.row, merge);
+        if (own->source.table == own->target.table) {
+            stage_half(txn, merge, own->target, false);
+        }
         CHECK(txn_commit_row(txn, target, true, again, err));
         own->decided = !*again;
     }

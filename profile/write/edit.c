@@ -32,7 +32,7 @@ enum facet_code edit_open(struct profile_txn *txn, const struct profile_table *t
             .txn = txn, .table = table, .row = slice_after(slot->key, sizeof(uint64_t))};
         CHECK(edit_find_row(started, likely, err));
         if (txn_commits_by_row(txn) && !txn->rows.ends_merge) {
-            CHECK(pending_merge_check(&txn->view, table, row, false, &txn->arena, err));
+            CHECK(pending_merge_check(&txn->view, table, row, true, &txn->arena, err));
         }
         slot->value = *ARENA_PUSH(&txn->arena, txn->edits, txn->edit_count) = started;
     }

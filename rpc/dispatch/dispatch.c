@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "profile/maintenance/merge_steps.h"
 #include "profile/replica/replica.h"
 #include "profile/sync.h"
 #include "profile/write/txn.h"
@@ -109,26 +108,16 @@ static enum facet_code run(struct rpc_call *call, const struct rpc_method *metho
     /* Without snapshots, a read starts again if a row changes between two of its round trips. */
     bool restarts = reads && !engine_has(profile_engine(call->store->db), ENGINE_SNAPSHOTS);
     enum facet_code rc = FACET_OK;
-    bool shuns_merges = restarts && rpc_param_find(method->params, SLICE("query")) != NULL;
-    if (restarts && !shuns_merges && !method->by_key && method->is_quick != rpc_always &&
-        !method->about_server) {
-        CHECK(merge_steps_catch_up(call->store->db, MERGES_DECIDED, err));
-    }
     struct scope_gain gain = {0};
     scope.gain = restarts ? &gain : NULL;
     scope_set(&scope);
     unsigned attempts = 0;
     do {
-        uint64_t merges = 0;
         gain.made = false;
         result->size = start;
         call->result = wire_open_map(result);
-        rc = shuns_merges ? merge_steps_count(call->store->db, &merges, err) : FACET_OK;
-        rc = rc == FACET_OK ? method->run(call, err) : rc;
+        rc = method->run(call, err);
         profile_view_close(&call->view);
-        if (rc == FACET_OK && shuns_merges) {
-            rc = merge_steps_check_none_since(call->store->db, merges, err);
-        }
     } while (rc == FACET_CONFLICT && restarts && (gain.made || ++attempts < MAX_READ_ATTEMPTS));
     scope_set(NULL);
     if (rc == FACET_IO || rc == FACET_CORRUPT) {

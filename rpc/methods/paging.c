@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/held_views.h"
+#include "profile/journal.h"
 #include "rpc/methods/cells.h"
 
 /* No varint begins so, and therefore no cursor that lacks the fields below. */
@@ -42,19 +43,38 @@ static bool wants_whole_rows(const struct rpc_call *call)
     return wire_member(call->params, "strict") == NULL && !takes_parts(call);
 }
 
+static enum facet_code snapshot_has_ended(const char *besides, struct facet_error *err)
+{
+    return error_set(
+        err, FACET_GONE,
+        "the snapshot was ended by an erasure, a restart, %s%d idle minutes or %d later "
+        "snapshots; read again from the start",
+        besides, HELD_VIEW_IDLE_MS / 60000, MAX_HELD_VIEWS);
+}
+
+/* Without snapshots, the pages still leave out the same merges, so each person is in one row. */
+static enum facet_code share_pin(const struct profile_view *view, const struct profile_table *table,
+                                 const struct cursor *cursor, struct facet_error *err)
+{
+    enum facet_code rc = cursor->own.size == 0 || profile_view_resume_pin(view, table, cursor->held)
+                             ? profile_view_pin_merges(view, table, err)
+                             : FACET_GONE;
+    return rc == FACET_GONE
+               ? snapshot_has_ended(
+                     "a change of server, the table's first merge, too many merges, ", err)
+               : rc;
+}
+
 enum facet_code rpc_paging_open(struct rpc_call *call, struct facet_slice name,
                                 const struct profile_table **table, struct facet_error *err)
 {
     struct profile_view *view = &call->view;
     struct cursor cursor = cursor_of(call);
+    bool snapshot = wire_get_bool(call->params, "snapshot");
     if (cursor.held == 0 || !profile_view_resume(call->store->db, cursor.held, view)) {
         profile_view_open(call->store->db, view);
-        if (cursor.own.size > 0 && profile_view_has(view, ENGINE_SNAPSHOTS) &&
-            wire_get_bool(call->params, "snapshot")) {
-            return error_set(err, FACET_GONE,
-                             "the snapshot was ended by an erasure, a restart, %d idle minutes or "
-                             "%d later snapshots; read again from the start",
-                             HELD_VIEW_IDLE_MS / 60000, MAX_HELD_VIEWS);
+        if (cursor.own.size > 0 && profile_view_has(view, ENGINE_SNAPSHOTS) && snapshot) {
+            return snapshot_has_ended("", err);
         }
     }
     CHECK(profile_view_table(view, name, table, err));
@@ -64,7 +84,9 @@ enum facet_code rpc_paging_open(struct rpc_call *call, struct facet_slice name,
             "table '%s' was truncated or replaced between pages; read again from the start",
             SHOWN(name));
     }
-    return FACET_OK;
+    return snapshot && profile_view_meets_merges(view, *table)
+               ? share_pin(view, *table, &cursor, err)
+               : FACET_OK;
 }
 
 enum facet_code rpc_paging_page(const struct rpc_call *call, struct profile_page *page,

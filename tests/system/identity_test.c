@@ -11,6 +11,7 @@
 #include "tests/support/model/seeds.h"
 #include "tests/support/server/cluster.h"
 #include "tests/support/store/cells.h"
+#include "tests/support/store/query.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -539,6 +540,55 @@ START_TEST(an_erasure_removes_a_merges_listing_that_came_late)
 }
 END_TEST
 
+enum {
+    MERGES_AN_ERASURE = 30 /* Writers that never paused could keep it from committing. */
+};
+
+static _Atomic bool erased;
+static _Atomic int merged_in[2];
+
+static const char *link_of(size_t chain, int place)
+{
+    return test_format("u/chain%zu-%d", chain, place);
+}
+
+/* Two clients merge visitor after visitor into a row of their own, which the third erases. */
+static void *erase_or_merge_in(void *context)
+{
+    const struct client *client = context;
+    pthread_barrier_wait(&start_line);
+    if (client->number == COUNT_OF(merged_in)) {
+        const struct facet_slice targets[] = {name_of(link_of(0, 0)).row,
+                                              name_of(link_of(1, 0)).row};
+        struct erase_report report = {.versions = (uint64_t[2]){0}};
+        ck_ok(profile_erase(fx.store->jobs, SLICE("u"), targets, 2, &report, &err));
+        buffer_fini(&report.to_compact);
+        erased = true;
+        return NULL;
+    }
+    while (!erased && merged_in[client->number] < MERGES_AN_ERASURE) {
+        const char *source = link_of(client->number, ++merged_in[client->number]);
+        struct profile_change event = PUT_AT("e:early", source, merged_in[client->number]);
+        ck_assert(change(client->db, source, event) == FACET_OK);
+        ck_assert(merge(client->db, source, link_of(client->number, 0), client->number == 0) ==
+                  FACET_OK);
+    }
+    return NULL;
+}
+
+/* Each event is dated before the erasure, so whichever came first, the target may not have it. */
+START_TEST(merges_racing_with_their_targets_erasure_leave_it_nothing)
+{
+    race(erase_or_merge_in, COUNT_OF(merged_in) + 1);
+    for (size_t chain = 0; chain < COUNT_OF(merged_in); chain++) {
+        ck_assert_int_gt(merged_in[chain], 0);
+        for (int place = 0; place <= merged_in[chain]; place++) {
+            ck_assert_str_eq(versions_of(link_of(chain, place)), "");
+        }
+    }
+}
+END_TEST
+
 static uint64_t round_trips(void)
 {
     struct engine_stats stats;
@@ -553,6 +603,20 @@ START_TEST(a_put_reads_its_row_once_in_a_table_with_aliases)
     uint64_t before = round_trips();
     fixture_put("v", "plain", "a:x", "2");
     ck_assert_uint_eq(round_trips() - before, 2);
+}
+END_TEST
+
+START_TEST(a_warm_count_takes_one_round_trip_in_a_table_with_merges)
+{
+    fixture_put("u", "first", "a:x", "1");
+    fixture_put("u", "second", "a:y", "1");
+    uint64_t stored = query_fixture_count("u", "", NULL);
+    ck_assert(merge(fx.other->db, "u/first", "u/second", true) == FACET_OK);
+    ck_assert_uint_eq(query_fixture_count("u", "", NULL), stored - 1);
+    ck_assert_uint_eq(query_fixture_count("u", "", NULL), stored - 1);
+    uint64_t before = round_trips();
+    ck_assert_uint_eq(query_fixture_count("u", "", NULL), stored - 1);
+    ck_assert_uint_eq(round_trips() - before, 1);
 }
 END_TEST
 
@@ -572,6 +636,8 @@ Suite *test_suite(void)
         tcase_add_test(tests, a_unique_build_takes_no_merge_for_a_duplicate);
         tcase_add_test(tests, a_unique_build_still_finds_a_duplicate);
         tcase_add_test(tests, an_erasure_removes_a_merges_listing_that_came_late);
+        tcase_add_test(tests, merges_racing_with_their_targets_erasure_leave_it_nothing);
+        tcase_add_test(tests, a_warm_count_takes_one_round_trip_in_a_table_with_merges);
         tcase_add_test(tests, a_put_reads_its_row_once_in_a_table_with_aliases);
     }
     return suite;

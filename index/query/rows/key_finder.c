@@ -1,6 +1,7 @@
 #include "index/query/rows/key_finder.h"
 
 #include "base/error.h"
+#include "profile/journal.h"
 
 #include <inttypes.h>
 
@@ -37,16 +38,22 @@ static enum facet_code look_up_keys(struct key_finder *finder, uint32_t first,
     most = most < MOST_KEYS ? most : MOST_KEYS;
     arena_reset(&finder->arena);
     struct facet_slice *keys = finder->keys = ARENA_NEW(&finder->arena, struct facet_slice, most);
+    struct facet_slice *numbers = ARENA_NEW(&finder->arena, struct facet_slice, most);
     finder->next = finder->count = 0;
     struct rowset_cursor cursor = rowset_after(finder->set, first - 1);
     for (uint32_t number; finder->count < most && rowset_next(&cursor, &number);) {
         number = htobe32(number);
-        keys[finder->count++] = arena_copy(&finder->arena, slice_make(&number, sizeof(number)));
+        numbers[finder->count++] = arena_copy(&finder->arena, slice_make(&number, sizeof(number)));
     }
-    profile_view_expect(view, table->numbers, keys, finder->count);
+    profile_view_expect(view, table->numbers, numbers, finder->count);
     for (size_t i = 0; i < finder->count; i++) {
-        CHECK(profile_view_get(view, table->numbers, (struct engine_key){.row = keys[i]},
+        CHECK(profile_view_get(view, table->numbers, (struct engine_key){.row = numbers[i]},
                                &finder->arena, &keys[i], err));
+    }
+    bool followed = false;
+    for (size_t i = 0; i < finder->count; i++) {
+        CHECK(profile_view_merged_key(view, table, numbers[i], &followed, &finder->arena, &keys[i],
+                                      err));
     }
     profile_view_expect(view, table->rows, keys, finder->count);
     return FACET_OK;

@@ -134,6 +134,10 @@ static enum facet_code read_key(struct reader *reader, uint32_t number, struct f
     enum facet_code rc = profile_view_get(reader->view, reader->table->numbers,
                                           (struct engine_key){.row = buffer_slice(&key)},
                                           &reader->scratch, row, err);
+    if (rc == FACET_OK) {
+        rc = profile_view_merged_key(reader->view, reader->table, buffer_slice(&key),
+                                     &(bool){false}, &reader->scratch, row, err);
+    }
     buffer_fini(&key);
     if (rc == FACET_OK && row->data == NULL && profile_view_has(reader->view, ENGINE_SNAPSHOTS)) {
         return error_set(err, FACET_CORRUPT, "row number %" PRIu32 " has no key", number);

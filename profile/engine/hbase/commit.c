@@ -106,7 +106,7 @@ static enum facet_code plan_row(struct plan *plan, const struct engine_row_commi
     struct guard_swap *swap = &row->swap;
     if (noted) {
         *ARENA_PUSH(&plan->arena, plan->append.intents, plan->append.count) =
-            (struct journal_intent){commit, swap};
+            (struct journal_intent){commit, .swap = swap};
     }
     *swap = (struct guard_swap){
         .gateway = plan->session->gateway,

@@ -122,7 +122,8 @@ static enum facet_code scan_step(struct engine_cursor *cursor, struct facet_erro
         of_rows ? cursor->space->rows_table.text : cursor->space->entries_table.text;
     generation_release(cursor->generation);
     cursor->generation = NULL;
-    CHECK(of_rows && cursor->bulk && images_are_wanted(cursor->session, cursor->space)
+    bool with_cells = of_rows && cursor->bulk && images_are_wanted(cursor->session, cursor->space);
+    CHECK(with_cells
               ? images_scan(cursor->session, cursor->space, &scan, &cursor->generation,
                             &cursor->rows, &cursor->count, err)
               : session_vouch(cursor->session,
@@ -134,7 +135,11 @@ static enum facet_code scan_step(struct engine_cursor *cursor, struct facet_erro
         go_on_after(cursor, cursor->rows[cursor->count - 1].key);
         cursor->from.size -= cursor->reverse;
     }
-    CHECK(of_rows ? FACET_OK : rewind_step(cursor, err));
+    if (!with_cells) {
+        CHECK(of_rows ? journals_rewind_rows(cursor->session, cursor->space, cursor->rows,
+                                             cursor->count, &cursor->arena, &(const bool *){0}, err)
+                      : rewind_step(cursor, err));
+    }
     cursor->at =
         cursor->reverse && cursor->count > 0 && slice_equal(cursor->rows[0].key, scan.start);
     if (of_rows) {
@@ -252,7 +257,7 @@ static enum facet_code further_cells(struct engine_cursor *cursor, struct facet_
     struct gateway_row row;
     CHECK(
         session_vouch(session, gateway_get(gateway, table, &get, &cursor->arena, &row, err), err));
-    if (!cursor->bulk && space->kind != SPACE_BLOBS) {
+    if ((!cursor->bulk || cursor->image->former) && space->kind != SPACE_BLOBS) {
         struct guard guard;
         CHECK(guard_read(gateway, table, cursor->row, &cursor->arena, &guard, err));
         cursor->image->overruns++;

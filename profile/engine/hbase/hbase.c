@@ -112,7 +112,7 @@ static int64_t now_ms(struct engine *engine)
 static const struct engine_coordination coordination = {
     .space_assign = spaces_assign,
     .next_number = spaces_next_number,
-    .last_number = spaces_last_number,
+    .revision = images_revision,
     .session_open = session_open,
     .session_is_stale = session_is_stale,
     .want = session_want,

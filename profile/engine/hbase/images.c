@@ -1,7 +1,7 @@
 /* Reading rows, and keeping to one revision of each. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "profile/engine/hbase/session.h"
+#include "profile/engine/hbase/journal.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -93,8 +93,7 @@ static struct gateway_selection select_wanted(const struct engine_snapshot *sess
     return (struct gateway_selection){.columns = columns, .column_count = count};
 }
 
-/* All but the blobs. */
-static const struct gateway_selection select_whole = {
+const struct gateway_selection images_all_but_blobs = {
     .filter = {"FamilyFilter(!=,'binaryprefix:b')",
                sizeof("FamilyFilter(!=,'binaryprefix:b')") - 1}};
 
@@ -135,7 +134,7 @@ static size_t plan_gets(struct engine_snapshot *session, uint64_t home, struct f
             (count == 0 || image == NULL || image->want_count < session->want_count)) {
             *ARENA_PUSH(arena, *gets, count) =
                 is_restless(session, home, row)
-                    ? (struct gateway_get){row, select_whole, 0}
+                    ? (struct gateway_get){row, images_all_but_blobs, 0}
                     : (struct gateway_get){row, wanted, limit_after(session, image)};
         }
         if (++next >= expected->count || count == stride || slot == NULL) {
@@ -212,11 +211,13 @@ enum facet_code images_scan(struct engine_snapshot *session, const struct engine
         session,
         gateway_scan(session->gateway, space->rows_table.text, &wide, arena, rows, count, err),
         err));
+    const bool *former = NULL;
+    CHECK(journals_rewind_rows(session, space, *rows, *count, arena, &former, err));
     for (const struct gateway_row *row = *rows; row < *rows + *count; row++) {
         struct image fresh = {session->young, .row = *row, .want_count = session->want_count,
                               .family_limit = FAMILY_LIMIT};
         CHECK(guard_of(row, &fresh.guard, err));
-        if (row->count < FAMILY_LIMIT && fresh.guard.record.size > 0) {
+        if (!former[row - *rows] && row->count < FAMILY_LIMIT && fresh.guard.record.size > 0) {
             keep_image(session, space->home, row->key, fresh, false);
         }
     }
@@ -236,11 +237,17 @@ static enum facet_code load(struct engine_snapshot *session, const struct engine
     struct gateway_row *rows = ARENA_NEW(arena, struct gateway_row, count);
     CHECK(session_vouch(session, gateway_get_many(gateway, table, gets, count, arena, rows, err),
                         err));
+    const bool *former = NULL;
     for (size_t i = 0; i < count; i++) {
-        bool whole = gets[i].family_limit == 0;
+        rows[i].key = gets[i].row;
+    }
+    CHECK(journals_rewind_rows(session, space, rows, count, arena, &former, err));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t limit = former[i] ? FORMER_FAMILY_LIMIT : gets[i].family_limit;
         struct image fresh = {session->young, .row = rows[i],
-                              .want_count = whole ? SIZE_MAX : session->want_count,
-                              .family_limit = whole ? UINT32_MAX : gets[i].family_limit};
+                              .want_count =
+                                  limit == 0 || former[i] ? SIZE_MAX : session->want_count,
+                              .family_limit = limit == 0 ? UINT32_MAX : limit, .former = former[i]};
         CHECK(guard_of(&rows[i], &fresh.guard, err));
         /* A row that does not exist has no cells to miss. */
         fresh.want_count = fresh.guard.record.size == 0 ? SIZE_MAX : fresh.want_count;
@@ -280,6 +287,15 @@ enum facet_code images_row(struct engine_snapshot *session, const struct engine_
                            struct facet_slice row, struct image **image, struct facet_error *err)
 {
     return cover(session, space, (struct engine_key){.row = row}, false, false, image, err);
+}
+
+enum facet_code images_revision(struct engine_snapshot *session, struct engine_space *rows,
+                                struct facet_slice row, int64_t *revision, struct facet_error *err)
+{
+    struct image *image = NULL;
+    CHECK(images_row(session, rows, row, &image, err));
+    *revision = image->guard.revision;
+    return FACET_OK;
 }
 
 size_t count_before(const void *items, size_t count, size_t size, size_t offset,

@@ -7,6 +7,10 @@
 /* The journals lie in the table of entries, below this key and so below every entry. */
 #define JOURNALS_END SLICE("\0\xFF")
 
+enum {
+    FORMER_FAMILY_LIMIT = 16384
+};
+
 extern const struct engine_journals journals_operations;
 
 /* What this server keeps of one table's journals. */
@@ -17,6 +21,7 @@ void journals_free(struct journals *journals);
 struct journal_intent {
     const struct engine_row_commit *commit;
     struct guard_swap *swap;
+    struct facet_slice former; /* Set by journals_write for a half of a pair: the row as it was. */
 };
 
 /* Commits to rows of one table. */
@@ -58,6 +63,13 @@ struct journal_step {
 enum facet_code journals_rewind(struct engine_snapshot *session, const struct engine_space *space,
                                 struct journal_step *step, struct arena *arena,
                                 struct facet_error *err);
+
+/* The same for rows that have just been read, as far as pairs have changed them. Such a row is
+ * replaced, with up to FORMER_FAMILY_LIMIT cells of each family, and is marked in *former. */
+enum facet_code journals_rewind_rows(struct engine_snapshot *session,
+                                     const struct engine_space *space, struct gateway_row *rows,
+                                     size_t count, struct arena *arena, const bool **former,
+                                     struct facet_error *err);
 
 void journals_unpin(struct engine_snapshot *session);
 

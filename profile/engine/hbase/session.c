@@ -24,7 +24,9 @@ void session_close(struct engine *engine, struct engine_snapshot *session)
     if (session == NULL) {
         return;
     }
-    lease_use_end(hbase_of(engine)->lease, &session->use);
+    if (session->hbase != NULL) {
+        lease_use_end(hbase_of(engine)->lease, &session->use);
+    }
     images_forget(session);
     journals_unpin(session);
     arena_fini(&session->rows.arena);

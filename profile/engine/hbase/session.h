@@ -23,6 +23,7 @@ struct image {
     uint32_t family_limit; /* up to this many cells of a family. */
     uint32_t overruns;     /* Reads past that limit, which took round trips of their own. */
     bool shown;            /* Something of it has been handed out. */
+    bool former;           /* It is from a journal, and HBase has the row no longer so. */
 };
 
 struct want {
@@ -55,7 +56,8 @@ struct engine_snapshot {
     size_t stride; /* Rows that fit one round trip. */
     struct generation *young, *old;
     struct pin *pins;
-    struct buffer key; /* Scratch. */
+    struct past *resumed; /* The only member of a kept pin. */
+    struct buffer key;    /* Scratch. */
 };
 
 /* session.c */
@@ -93,12 +95,18 @@ struct stretch {
     bool whole;
 };
 
+extern const struct gateway_selection images_all_but_blobs;
+
 /* The row as the session shows it. Any space of its table will do. */
 enum facet_code images_row(struct engine_snapshot *session, const struct engine_space *space,
                            struct facet_slice row, struct image **image, struct facet_error *err);
 
-/* The same with the start of the space's cells. If `key` names one, the others may be left out. A
- * `loose` read takes a later revision if need be. */
+/* The engine's `revision`. */
+enum facet_code images_revision(struct engine_snapshot *session, struct engine_space *rows,
+                                struct facet_slice row, int64_t *revision, struct facet_error *err);
+
+/* As images_row, with the start of the space's cells. If `key` names one, the others may be left
+ * out. A `loose` read takes a later revision if need be. */
 enum facet_code images_stretch(struct engine_snapshot *session, const struct engine_space *space,
                                struct engine_key key, bool loose, struct image **image,
                                struct stretch *stretch, struct facet_error *err);

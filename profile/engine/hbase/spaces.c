@@ -184,30 +184,16 @@ static enum facet_code take_block(struct hbase *hbase, struct engine_space *spac
     return FACET_OK;
 }
 
-static enum facet_code read_last_number(struct hbase *hbase, struct gateway *gateway,
-                                        const struct engine_space *space, uint64_t *number,
-                                        struct facet_error *err)
+uint64_t spaces_numbers_taken(struct hbase *hbase, const struct engine_space *space)
 {
     struct arena arena = {0};
     struct gateway_column column = {SLICE(META_FAMILY), hbase_u64(&arena, space->home)};
     struct gateway_get get = {NUMBERS_ROW, {.columns = &column, .column_count = 1}, 0};
     struct gateway_row row;
-    enum facet_code rc = gateway_get(gateway, hbase->meta.text, &get, &arena, &row, err);
-    *number = rc == FACET_OK && row.count > 0 ? hbase_read_u64(row.cells[0].value) : 0;
+    enum facet_code rc = gateway_get(hbase->background, hbase->meta.text, &get, &arena, &row,
+                                     &(struct facet_error){0});
+    uint64_t taken = rc == FACET_OK && row.count > 0 ? hbase_read_u64(row.cells[0].value) : 0;
     arena_fini(&arena);
-    return hbase_outcome(rc, err);
-}
-
-enum facet_code spaces_last_number(struct engine *engine, const struct engine_space *space,
-                                   uint64_t *number, struct facet_error *err)
-{
-    return read_last_number(hbase_of(engine), hbase_of(engine)->gateway, space, number, err);
-}
-
-uint64_t spaces_numbers_taken(struct hbase *hbase, const struct engine_space *space)
-{
-    uint64_t taken = 0;
-    read_last_number(hbase, hbase->background, space, &taken, &(struct facet_error){0});
     return taken;
 }
 

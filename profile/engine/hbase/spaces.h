@@ -16,8 +16,6 @@ enum facet_code spaces_create_pending(struct hbase *hbase, struct facet_error *e
 
 /* Of the space's table, by all servers; 0 if that cannot be read. */
 uint64_t spaces_numbers_taken(struct hbase *hbase, const struct engine_space *space);
-enum facet_code spaces_last_number(struct engine *engine, const struct engine_space *space,
-                                   uint64_t *number, struct facet_error *err);
 
 bool spaces_is_open(struct hbase *hbase, uint64_t id);
 

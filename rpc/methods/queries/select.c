@@ -99,7 +99,7 @@ static const struct rpc_param select_params[] = {
 };
 
 const struct rpc_method rpc_select_methods[] = {
-    {"select", run_select, select_params, RPC_READ, .by_key = true,
+    {"select", run_select, select_params, RPC_READ,
      .help = "The chosen fields of listed rows, each as of a time of its own.",
      .result = "keys:[bytes] fields?:[" RPC_FIELD "] cursor?:bytes notice?:text"},
     {0},

@@ -3,6 +3,7 @@
 #include "index/table.h"
 #include "index/unique.h"
 #include "profile/filter/filter.h"
+#include "profile/journal.h"
 #include "profile/read/alias.h"
 #include "rpc/methods/cells.h"
 #include "rpc/methods/paging.h"
@@ -19,7 +20,7 @@ struct reading {
     struct rpc_rows rows;
 };
 
-static enum facet_code run_reading(struct rpc_call *call,
+static enum facet_code run_reading(struct rpc_call *call, bool of_range,
                                    enum facet_code (*read)(struct reading *, struct facet_error *),
                                    struct facet_error *err)
 {
@@ -33,7 +34,10 @@ static enum facet_code run_reading(struct rpc_call *call,
     CHECK(rpc_paging_page(call, &reading.page, err));
     CHECK(rpc_positive(call->params, "page_rows", &reading.page.max_rows, err));
     CHECK(rpc_paging_open(call, name, &reading.table, err));
+    bool of_many = of_range || reading.of_indexes;
+    CHECK(of_many ? profile_view_pin_merges(&call->view, reading.table, err) : FACET_OK);
     TRY(read(&reading, err));
+    TRY(of_many ? profile_view_check_merges(&call->view, reading.table, err) : FACET_OK);
     rpc_paging_end(call, reading.table, &reading.page);
     rpc_add_notice(call, &as_of);
     if (reading.page.split) {
@@ -225,17 +229,17 @@ static enum facet_code read_versions(struct reading *reading, struct facet_error
 
 static enum facet_code get(struct rpc_call *call, struct facet_error *err)
 {
-    return run_reading(call, read_slots, err);
+    return run_reading(call, false, read_slots, err);
 }
 
 static enum facet_code scan(struct rpc_call *call, struct facet_error *err)
 {
-    return run_reading(call, read_range, err);
+    return run_reading(call, true, read_range, err);
 }
 
 static enum facet_code history(struct rpc_call *call, struct facet_error *err)
 {
-    return run_reading(call, read_versions, err);
+    return run_reading(call, false, read_versions, err);
 }
 
 static bool get_is_quick(const msgpack_object *params)
@@ -301,7 +305,7 @@ static const struct rpc_param history_params[] = {
 };
 
 const struct rpc_method rpc_reads_methods[] = {
-    {"get", get, get_params, RPC_READ, .is_quick = get_is_quick, .by_key = true,
+    {"get", get, get_params, RPC_READ, .is_quick = get_is_quick,
      .help = "The cells of one row, or of several.",
      .result = "rows:[" RPC_ROW "] split?:bool cursor?:bytes notice?:text"},
     {"scan", scan, scan_params, RPC_READ, .is_quick = scan_is_quick,

@@ -145,6 +145,11 @@ void relay_start(struct relay *relay, enum relay_protocol protocol, const char *
     detach(accept_all, relay);
 }
 
+bool relay_names(struct facet_slice request, const char *word)
+{
+    return memmem(request.data, request.size, word, strlen(word)) != NULL;
+}
+
 void relay_await_fault(const struct relay *relay, int former)
 {
     while (relay->faulted <= former) {

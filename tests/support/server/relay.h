@@ -35,6 +35,8 @@ struct relay {
 /* `target` ends in the server's port. The relay must stay where it is. */
 void relay_start(struct relay *relay, enum relay_protocol protocol, const char *target);
 
+bool relay_names(struct facet_slice request, const char *word);
+
 /* Waits until `faulted` is past `former`. */
 void relay_await_fault(const struct relay *relay, int former);
 

@@ -84,8 +84,8 @@ static void erase_from_journals(const char *row)
     const struct profile_table *table = NULL;
     profile_view_open(fx.other->db, &view);
     ck_ok(profile_view_table(&view, SLICE("t"), &table, &err));
-    ck_ok(profile_journal_erase(&view, table, &(struct engine_erased){slice_of(row), INT64_MAX}, 1,
-                                &err));
+    ck_ok(profile_journal_erase(
+        &view, table, &(struct engine_erased){slice_of(row), .before = INT64_MAX}, 1, &err));
     profile_view_close(&view);
 }
 

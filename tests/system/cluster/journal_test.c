@@ -103,7 +103,8 @@ static void note_and_erase(void)
     fixture_delete("t", "secret-key", "");
     ck_assert_uint_eq(stored_cells("secret"), 3 + 3);
     ck_ok(profile_journal_erase(&view, table,
-                                &(struct engine_erased){SLICE("secret-key"), INT64_MAX}, 1, &err));
+                                &(struct engine_erased){SLICE("secret-key"), .revision = INT64_MAX},
+                                1, &err));
     ck_assert_uint_eq(stored_cells("secret"), 0);
     profile_view_close(&view);
     buffer_fini(&tail.cursor);

@@ -1,14 +1,8 @@
-/* Every kind of write, broken off at each of its calls to HBase in every way. A relay stands
- * between the victim and its gateway; the witness is another server, which looks at what is left.
- */
-#include "tests/support/server/cluster.h"
+/* Every kind of write, broken off at each of its calls to HBase in every way. */
 #include "tests/support/server/outcome.h"
-#include "tests/support/server/relay.h"
+#include "tests/support/server/victim.h"
 #include "tests/support/store/journal.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -41,20 +35,12 @@ static const struct fault {
 
 static struct trial {
     const struct write *write;
-    const struct fault *fault;
     const char *row, *name;
     int base;
-    _Atomic int calls_left; /* That name the row, before the one that is held. */
-    _Atomic bool held;
-    bool acknowledged;
-    struct facet_error refusal;
+    struct victim_call call;
 } trial;
 
-static struct test_server victim, witness_server;
-static struct facet_client *witness;
-static struct relay relay;
 static struct journal_reader journals;
-static sem_t reached, released;
 
 #define EXPECT(condition, format, ...)                                                             \
     ck_assert_msg((condition), "%s: " format, trial.name, __VA_ARGS__)
@@ -73,29 +59,9 @@ static const char *change_to(int age, int former, bool by_increment)
     return test_format("{'table': 't', 'row': '%s', 'changes': [%s]}", trial.row, changes);
 }
 
-static enum relay_verdict hold_one_call(struct facet_slice request)
+static const char *the_write(void)
 {
-    if (memmem(request.data, request.size, trial.row, strlen(trial.row)) == NULL ||
-        trial.calls_left-- != 0) {
-        return RELAY_PASS;
-    }
-    trial.held = true;
-    sem_post(&reached);
-    sem_wait(&released);
-    return trial.fault->verdict;
-}
-
-static void *write_through_victim(void *unused)
-{
-    const struct write *write = trial.write;
-    struct facet_client *client = cluster_connect(victim.url);
-    const char *params = change_to(write->after, write->before, write->by_increment);
-    trial.acknowledged = cluster_try(client, "mutate", params, &trial.refusal) != NULL;
-    facet_close(client);
-    if (!trial.held) {
-        sem_post(&reached);
-    }
-    return unused;
+    return change_to(trial.write->after, trial.write->before, trial.write->by_increment);
 }
 
 struct reading {
@@ -161,40 +127,15 @@ static void expect_journaled(struct reading row, int later_writes, int other_row
     EXPECT(count == other_rows + (row.age != ABSENT || later_writes > 0), "%ld rows", count);
 }
 
-static void launch_victim(void)
-{
-    cluster_launch(&victim, relay.address, "hbase_lease = 5s\n");
-}
-
-static void start_servers(void)
-{
-    sem_init(&reached, 0, 0);
-    sem_init(&released, 0, 0);
-    cluster_launch(&witness_server, cluster_gateways(), "");
-    setenv("FACET_URL", witness_server.url, 1);
-    witness = cluster_connect(witness_server.url);
-    relay_start(&relay, RELAY_THRIFT, cluster_file("gateway-1"));
-    launch_victim();
-}
-
-static void stop_servers(void)
-{
-    facet_close(witness);
-    if (victim.pid != 0) {
-        server_end(&victim, SIGTERM);
-    }
-    server_end(&witness_server, SIGTERM);
-}
-
 /* Whatever is left half done or still on its way must not disturb the next write to the row. */
-static void check_aftermath(int *rows)
+static void check_aftermath(const struct fault *fault, int *rows)
 {
     struct reading row = inspect();
-    expect_outcome(row, trial.acknowledged);
+    expect_outcome(row, trial.call.acknowledged);
     expect_journaled(row, 0, *rows);
-    bool late = trial.held && trial.fault->verdict == RELAY_DELAY;
+    bool late = trial.call.held && fault->verdict == RELAY_DELAY;
     if (late && trial.base / AGES % 2 == 0) {
-        relay_deliver(&relay);
+        relay_deliver(&victim_relay);
         late = false;
         struct reading after = inspect();
         /* Only a write whose fate nobody was told may still land. */
@@ -202,11 +143,11 @@ static void check_aftermath(int *rows)
         row = after;
     }
     cluster_call(witness, "mutate", change_to(LATER_AGE, row.age, false));
-    if (late && trial.write->before == ABSENT && trial.fault->kills) {
+    if (late && trial.write->before == ABSENT && fault->kills) {
         HBASE("compact", test_format("%s:t.*_entries", cluster_namespace()));
     }
     if (late) {
-        relay_deliver(&relay);
+        relay_deliver(&victim_relay);
     }
     expect_journaled(row, 1, *rows);
     row = inspect();
@@ -217,40 +158,24 @@ static void check_aftermath(int *rows)
 /* False if the write has fewer calls than that. */
 static bool run_trial(const struct write *write, const struct fault *fault, int call, int *rows)
 {
-    relay.judge = NULL;
     trial = (struct trial){
         .write = write,
-        .fault = fault,
         .row = test_format("row-%04d-key", *rows),
         .name =
             test_format("%s, call %d, %s (trial %d)", write->name, call + 1, fault->name, *rows),
         .base = (*rows + 1) * AGES,
-        .calls_left = call,
     };
     if (write->before != ABSENT) {
         cluster_call(witness, "mutate", change_to(write->before, ABSENT, false));
     }
-    relay.judge = hold_one_call;
-    pthread_t writer;
-    ck_assert_int_eq(pthread_create(&writer, NULL, write_through_victim, NULL), 0);
-    sem_wait(&reached);
-    bool held = trial.held;
+    trial.call = (struct victim_call){"mutate", the_write(), trial.row, .calls_left = call};
+    bool held = victim_hold(&trial.call);
     if (held) {
         expect_outcome(inspect(), false);
-        if (fault->kills) {
-            server_end(&victim, SIGKILL);
-        }
-        int before = relay.faulted;
-        sem_post(&released);
-        relay_await_fault(&relay, before);
     }
-    pthread_join(writer, NULL);
-    relay.judge = NULL;
-    EXPECT(trial.acknowledged || (held && fault->kills), "%s", trial.refusal.message);
-    if (victim.pid == 0) {
-        launch_victim();
-    }
-    check_aftermath(rows);
+    victim_break(&trial.call, fault->verdict, fault->kills);
+    EXPECT(trial.call.acknowledged || (held && fault->kills), "%s", trial.call.refusal.message);
+    check_aftermath(fault, rows);
     return held;
 }
 
@@ -285,45 +210,25 @@ START_TEST(a_write_broken_off_anywhere_leaves_rows_and_queries_exact)
 }
 END_TEST
 
-static enum relay_verdict hold_the_commit(struct facet_slice request)
-{
-    return memmem(request.data, request.size, "checkAndMutate", strlen("checkAndMutate")) == NULL
-               ? RELAY_PASS
-               : hold_one_call(request);
-}
-
 /* Variants: it makes the row, or changes it. Without an index, a change marks no entry. */
 START_TEST(a_dead_servers_commit_cannot_land_behind_a_build)
 {
     SHELL("create 't', {NAME => 'f', VERSIONS => 10}");
-    trial = (struct trial){&writes[_i], &(struct fault){.verdict = RELAY_DELAY}, "late-row",
-                           .name = writes[_i].name};
+    trial = (struct trial){&writes[_i], .row = "late-row", .name = writes[_i].name};
     if (trial.write->before != ABSENT) {
         cluster_call(witness, "mutate", change_to(trial.write->before, ABSENT, false));
     }
-    relay.judge = hold_the_commit;
-    pthread_t writer;
-    ck_assert_int_eq(pthread_create(&writer, NULL, write_through_victim, NULL), 0);
-    sem_wait(&reached);
-    ck_assert(trial.held);
-    server_end(&victim, SIGKILL);
-    sem_post(&released);
-    relay_await_fault(&relay, 0);
-    pthread_join(writer, NULL);
+    trial.call = (struct victim_call){"mutate", the_write(), trial.row, .verb = "checkAndMutate"};
+    ck_assert(victim_hold(&trial.call));
+    victim_break(&trial.call, RELAY_DELAY, true);
     SHELL("create_index 't', 'age', {COLUMN => 'f:age', TYPE => 'int'};"
           "create_index 't', 'tag', {QUALIFIERS => 'f:tag/'}");
-    relay_deliver(&relay);
+    relay_deliver(&victim_relay);
     expect_outcome(inspect(), false);
     cluster_call(witness, "mutate", change_to(LATER_AGE, trial.write->before, false));
     ck_assert_int_eq(inspect().age, LATER_AGE);
 }
 END_TEST
-
-static void *create_through_victim(void *unused)
-{
-    FACET_RUN("shell", "--url", victim.url, "-c", test_format("create '%s', 'f'", trial.row));
-    return unused;
-}
 
 static bool hbase_has_rows_tables(void)
 {
@@ -335,20 +240,15 @@ static bool hbase_has_rows_tables(void)
 /* The witness removes what the victim made for it, so the victim's commit must not land. */
 START_TEST(a_table_whose_maker_died_does_not_appear_without_its_storage)
 {
-    trial = (struct trial){.row = "orphan", .fault = &(struct fault){.verdict = RELAY_DELAY}};
-    relay.judge = hold_one_call;
-    pthread_t maker;
-    ck_assert_int_eq(pthread_create(&maker, NULL, create_through_victim, NULL), 0);
-    sem_wait(&reached);
+    struct victim_call call = {"create_table", "{'table': 'orphan', 'families': [{'name': 'f'}]}",
+                               .word = "orphan"};
+    ck_assert(victim_hold(&call));
     ck_assert(hbase_has_rows_tables());
-    server_end(&victim, SIGKILL);
-    sem_post(&released);
-    relay_await_fault(&relay, 0);
-    pthread_join(maker, NULL);
+    victim_break(&call, RELAY_DELAY, true);
     while (hbase_has_rows_tables()) {
         usleep(250000);
     }
-    relay_deliver(&relay);
+    relay_deliver(&victim_relay);
     FACET("shell", "-c", "create 'orphan', 'f'; put 'orphan', 'r', 'f:q', 'v'");
 }
 END_TEST
@@ -357,9 +257,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("steps");
     TCase *rows = test_case(suite, "rows"), *schema = test_case(suite, "schema");
-    tcase_add_checked_fixture(rows, start_servers, stop_servers);
+    tcase_add_checked_fixture(rows, victim_prepare, victim_clear_away);
     tcase_add_test(rows, a_write_broken_off_anywhere_leaves_rows_and_queries_exact);
-    tcase_add_checked_fixture(schema, start_servers, stop_servers);
+    tcase_add_checked_fixture(schema, victim_prepare, victim_clear_away);
     tcase_add_loop_test(schema, a_dead_servers_commit_cannot_land_behind_a_build, 0, 2);
     tcase_add_test(schema, a_table_whose_maker_died_does_not_appear_without_its_storage);
     return suite;

@@ -1,6 +1,8 @@
 /* The change feed and segments' streams through two servers. A relay stands between the victim and
  * its gateway. The tests share one table, and each has rows of its own. */
+#include "coproc/endpoints/merge.h"
 #include "coproc/segments/read.h"
+#include "profile/maintenance/erase.h"
 #include "profile/observer.h"
 #include "profile/write/apart.h"
 #include "tests/support/server/cluster.h"
@@ -509,6 +511,31 @@ START_TEST(erasure_reaches_the_records_that_are_still_in_the_journals)
 }
 END_TEST
 
+/* The key leaves the segment by one clock, and is merged by another that is behind. */
+START_TEST(erasure_reaches_a_merged_keys_records_that_are_dated_after_the_merge)
+{
+    struct facet_error err;
+    struct feed_cursor flagged = {0};
+    fx.now = clock_now_ms((struct clock){0});
+    rows_after(&flagged, "flagged");
+    fixture_put("t", "cookie", "f:other", "1");
+    fixture_put("t", "cookie", "f:flag", "1");
+    fixture_delete("t", "cookie", "f:flag");
+    fixture_switch();
+    fx.now -= 5000;
+    const struct merge_request request = {{SLICE("t"), SLICE("cookie")},
+                                          .target = {SLICE("t"), SLICE("kept")}};
+    ck_ok(merge_rows(fx.db, &request, &(struct merge_report){0}, &err));
+    fx.now = clock_now_ms((struct clock){0});
+    fixture_put("t", "cookie", "f:flag", "1");
+
+    struct erase_report report = {.versions = &(uint64_t){0}};
+    ck_ok(profile_erase(fx.store->jobs, SLICE("t"), &request.target.row, 1, &report, &err));
+    buffer_fini(&report.to_compact);
+    ck_assert_str_eq(rows_after(&flagged, "flagged"), "? ? cookie ");
+}
+END_TEST
+
 static enum facet_code count_record(struct feed_page *page, const struct feed_record *record,
                                     struct facet_error *err)
 {
@@ -606,6 +633,7 @@ Suite *test_suite(void)
     tcase_add_unchecked_fixture(stores, create_table, NULL);
     tcase_add_checked_fixture(stores, fixture_open, fixture_close);
     tcase_add_test(stores, erasure_reaches_the_records_that_are_still_in_the_journals);
+    tcase_add_test(stores, erasure_reaches_a_merged_keys_records_that_are_dated_after_the_merge);
     tcase_add_test(stores, records_past_retention_leave_hbase_and_a_cursor_before_them_is_gone);
     return suite;
 }

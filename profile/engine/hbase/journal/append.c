@@ -115,9 +115,29 @@ static uint64_t first_undecided(const struct writer *writer)
     return writer->stuck != 0 && writer->stuck < first ? writer->stuck : first;
 }
 
-static void put_notes(const struct engine_row_commit *commit, struct buffer *notes)
+/* If the row has changed since the commit's base, the commit does not land. */
+static enum facet_code keep_former_row(const struct journal_append *append,
+                                       struct journal_intent *intent, struct facet_error *err)
 {
+    const struct engine_row_commit *commit = intent->commit;
+    for (size_t i = 0; i < commit->write_count; i++) {
+        const struct engine_write *write = &commit->writes[i];
+        if (write->action == ENGINE_NOTE && write->entry.key.data[0] == ENGINE_PAIR_TAG) {
+            return past_encode_row(append->session, commit->rows, commit->row, append->arena,
+                                   &intent->former, err);
+        }
+    }
+    return FACET_OK;
+}
+
+static void put_notes(const struct journal_intent *intent, struct buffer *notes)
+{
+    const struct engine_row_commit *commit = intent->commit;
     notes->size = 0;
+    if (intent->former.data != NULL) {
+        note_put(notes, &(struct engine_note){ENGINE_KEPT_TAG, commit->rows->id, commit->row,
+                                              intent->former});
+    }
     for (size_t i = 0; i < commit->write_count; i++) {
         const struct engine_write *write = &commit->writes[i];
         if (write->action == ENGINE_NOTE) {
@@ -150,7 +170,7 @@ static void begin_run(struct writer *writer, struct journal_append *append, stru
     for (size_t i = 0; i < append->count; i++, writer->next.number++) {
         struct guard_swap *swap = append->intents[i].swap;
         swap->place = writer->next;
-        put_notes(append->intents[i].commit, &notes);
+        put_notes(&append->intents[i], &notes);
         record_put(&(struct record){swap->place, swap->base.last, undecided, run->time,
                                     swap->base.revision, swap->row, buffer_slice(&notes),
                                     .timestamp = run->time},
@@ -231,6 +251,9 @@ enum facet_code journals_write(struct journal_append *append, const struct gatew
     struct writer *writer = &rows_of(append)->journals->writer;
     struct changes changes = {0};
     CHECK(make_ready(writer, append, err));
+    for (size_t i = 0; i < append->count; i++) {
+        CHECK(keep_former_row(append, &append->intents[i], err));
+    }
     changes_add(&changes, append->arena, entries, count);
     pthread_mutex_lock(&writer->lock);
     if (writer->lease == append->session->use.id) {

@@ -9,17 +9,20 @@ enum {
 struct erasure {
     struct engine_snapshot *session;
     const struct engine_space *rows;
-    struct map befores; /* By row. */
+    struct arena arena;
+    struct map bounds; /* By row, to a struct engine_erased. */
+    struct map places; /* Of the records that it has overwritten. */
     engine_redactor redact;
     void *context;
     struct arena step;
     struct changes changes;
 };
 
-static bool is_erased(const struct erasure *erasure, struct facet_slice row, int64_t time)
+static bool is_erased(const struct erasure *erasure, struct facet_slice row, int64_t time,
+                      int64_t base)
 {
-    const int64_t *before = row.size == 0 ? NULL : map_find(&erasure->befores, row);
-    return before != NULL && time < *before;
+    const struct engine_erased *bounds = row.size == 0 ? NULL : map_find(&erasure->bounds, row);
+    return bounds != NULL && (time < bounds->before || base < bounds->revision);
 }
 
 static enum facet_code overwrite(struct erasure *erasure, struct record *record,
@@ -37,7 +40,9 @@ static enum facet_code overwrite(struct erasure *erasure, struct record *record,
     struct engine_note last = {0};
     for (size_t i = 0; i < shown.note_count; i++) {
         struct engine_note note = shown.notes[i];
-        note.value = erasure->redact(erasure->context, &shown, &note, &arena);
+        if (note.tag != ENGINE_PAIR_TAG) {
+            note.value = erasure->redact(erasure->context, &shown, &note, &arena);
+        }
         note.key = SLICE_EMPTY;
         if (note.value.data != NULL && (note.tag != last.tag || note.space != last.space ||
                                         !slice_equal(note.value, last.value))) {
@@ -45,6 +50,8 @@ static enum facet_code overwrite(struct erasure *erasure, struct record *record,
             last = note;
         }
     }
+    map_claim(&erasure->places, &erasure->arena, piece_key(record->place, 0, &arena))->value =
+        erasure;
     record->row = SLICE_EMPTY;
     record->notes = buffer_slice(&kept);
     record->timestamp++;
@@ -61,8 +68,9 @@ static enum facet_code erase_records(struct erasure *erasure, const struct gatew
     struct records records = {0}, erased = {0};
     CHECK(bucket_parse(bucket, &erasure->step, &records, err));
     for (size_t i = 0; i < records.count; i++) {
-        if (is_erased(erasure, records.items[i].row, records.items[i].time)) {
-            *ARENA_PUSH(&erasure->step, erased.items, erased.count) = records.items[i];
+        const struct record *record = &records.items[i];
+        if (is_erased(erasure, record->row, record->time, record->base)) {
+            *ARENA_PUSH(&erasure->step, erased.items, erased.count) = *record;
         }
     }
     CHECK(settle_all(erasure->session, erasure->rows, erased, err));
@@ -78,8 +86,11 @@ static enum facet_code erase_piece(struct erasure *erasure, const struct gateway
     (void)err;
     struct gateway_change change = {GATEWAY_DELETE, piece->key, piece->cells[0]};
     struct facet_slice row = decode_sized(&(struct decoder){.rest = change.cell.value});
+    struct facet_slice first =
+        piece_key(place_of_cell(piece->key, &change.cell), 0, &erasure->step);
     changes_add(&erasure->changes, &erasure->step, &change,
-                is_erased(erasure, row, change.cell.timestamp));
+                is_erased(erasure, row, change.cell.timestamp, INT64_MAX) ||
+                    map_find(&erasure->places, first) != NULL);
     return FACET_OK;
 }
 
@@ -123,18 +134,18 @@ enum facet_code journals_erase(struct engine_snapshot *session, struct engine_sp
                                engine_redactor redact, void *context, struct facet_error *err)
 {
     enum facet_code rc = FACET_OK;
-    struct arena arena = {0};
     struct erasure erasure = {session, rows, .redact = redact, .context = context};
-    for (size_t i = 0; i < count; i++) {
-        struct map_slot *slot = map_claim(&erasure.befores, &arena, erased[i].row);
-        int64_t *before = slot->value =
-            slot->value != NULL ? slot->value : ARENA_NEW(&arena, int64_t, 1);
-        *before = erased[i].before > *before ? erased[i].before : *before;
+    for (const struct engine_erased *row = erased; row < erased + count; row++) {
+        struct map_slot *slot = map_claim(&erasure.bounds, &erasure.arena, row->row);
+        struct engine_erased *bounds = slot->value =
+            slot->value != NULL ? slot->value : ARENA_NEW(&erasure.arena, struct engine_erased, 1);
+        bounds->before = row->before > bounds->before ? row->before : bounds->before;
+        bounds->revision = row->revision > bounds->revision ? row->revision : bounds->revision;
     }
     TRY(pass(&erasure, BUCKETS, erase_records, err));
     rc = pass(&erasure, PIECES, erase_piece, err);
 out:
     arena_fini(&erasure.step);
-    arena_fini(&arena);
+    arena_fini(&erasure.arena);
     return rc;
 }

@@ -6,6 +6,9 @@ const struct engine_journals journals_operations = {
     .erase = journals_erase,
     .trim = journals_trim,
     .pin = journals_pin,
+    .keep_pin = journals_keep_pin,
+    .resume = journals_resume,
+    .get_kept = journals_get_kept,
     .follow = journals_follow,
     .pinned_at = journals_pinned_at,
     .changes = journals_changes,
@@ -22,6 +25,8 @@ struct journals *journals_new(struct engine_space *rows)
     TAILQ_INIT(&journals->writer.runs);
     pthread_mutex_init(&journals->follower.lock, NULL);
     journal_history_init(&journals->follower.history);
+    pairs_init(&journals->follower.pairs);
+    pasts_init(&journals->follower.pasts);
     return journals;
 }
 
@@ -30,5 +35,6 @@ void journals_free(struct journals *journals)
     writer_fini(&journals->writer);
     frontier_fini(&journals->follower.frontier);
     journal_history_fini(&journals->follower.history);
+    pairs_forget(&journals->follower.pairs);
     free(journals);
 }

@@ -2,8 +2,8 @@
 #ifndef PROFILE_ENGINE_HBASE_JOURNAL_PRIVATE_H
 #define PROFILE_ENGINE_HBASE_JOURNAL_PRIVATE_H
 
-#include "profile/engine/hbase/journal/frontier.h"
-#include "profile/engine/hbase/journal/history.h"
+#include "profile/engine/hbase/journal/pairs.h"
+#include "profile/engine/hbase/journal/past.h"
 
 /* Its own journal. */
 struct writer {
@@ -25,11 +25,13 @@ struct follower {
     _Atomic uint64_t rounds; /* That have begun. */
     _Atomic bool started;
 
-    pthread_mutex_t lock; /* Held for a round. Guards the next two. */
+    pthread_mutex_t lock; /* Held for a round. Guards the next three. */
     uint64_t whole_round; /* The last that came to its end. */
     struct frontier frontier;
+    struct pairs pairs;
 
     struct history history;
+    struct pasts pasts;
 };
 
 struct journals {
@@ -45,7 +47,13 @@ void writer_fini(struct writer *writer);
 enum facet_code journals_trim(struct engine_snapshot *session, struct engine_space *rows,
                               int64_t now, const struct engine_kept *kept, struct facet_error *err);
 enum facet_code journals_pin(struct engine_snapshot *session, struct engine_space *space,
-                             struct facet_error *err);
+                             const struct engine_half_finder *finder, struct facet_error *err);
+struct engine_snapshot *journals_keep_pin(struct engine_snapshot *session);
+bool journals_resume(struct engine_snapshot *session, struct engine_space *rows,
+                     const struct engine_snapshot *kept);
+enum facet_code journals_get_kept(struct engine_snapshot *session, struct engine_space *space,
+                                  struct facet_slice key, struct arena *arena,
+                                  struct facet_slice *value, struct facet_error *err);
 enum facet_code journals_follow(struct engine_snapshot *session, struct engine_space *rows,
                                 struct facet_error *err);
 bool journals_pinned_at(const struct engine_snapshot *session, const struct engine_space *space,
