@@ -255,8 +255,9 @@ enum facet_code profile_transact_shared(struct profile_db *db, const struct prof
         } else if (clock_steady_us() > deadline_us) {
             return error_set(err, FACET_CONFLICT, "other servers keep changing the row");
         }
-        usleep(
-            randombytes_uniform(FIRST_PAUSE_US << (tried < MAX_DOUBLINGS ? tried : MAX_DOUBLINGS)));
+        uint32_t most_us = (uint32_t)FIRST_PAUSE_US
+                           << (tried < MAX_DOUBLINGS ? tried : MAX_DOUBLINGS);
+        usleep(randombytes_uniform(most_us));
     }
 }
 
