@@ -323,7 +323,9 @@ static enum facet_code commit_one(struct profile_db *db, struct run *run, struct
 {
     const struct profile_mutation *mutation = run->mutations;
     enum facet_code rc = commit_run(db, run, err);
-    if (rc == FACET_LIMIT && strstr(err->message, "max_delete_bytes") != NULL) {
+    if (rc == FACET_LIMIT && only_deletes(mutation) &&
+        (strstr(err->message, "max_delete_bytes") != NULL ||
+         strstr(err->message, "max_commit_data_bytes") != NULL)) {
         error_wrap(err, "delete fewer columns or times at once, or erase the row");
     }
     if (rc != FACET_LIMIT || !is_about_size(err) || !only_deletes_families(mutation)) {

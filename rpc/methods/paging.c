@@ -84,9 +84,10 @@ enum facet_code rpc_paging_open(struct rpc_call *call, struct facet_slice name,
             "table '%s' was truncated or replaced between pages; read again from the start",
             SHOWN(name));
     }
-    return snapshot && profile_view_meets_merges(view, *table)
-               ? share_pin(view, *table, &cursor, err)
-               : FACET_OK;
+    /* Each page pins the entries anew, so `by` may name a row as it is after a merge. */
+    bool shares = snapshot && wire_member(call->params, "by") == NULL;
+    return shares && profile_view_meets_merges(view, *table) ? share_pin(view, *table, &cursor, err)
+                                                             : FACET_OK;
 }
 
 enum facet_code rpc_paging_page(const struct rpc_call *call, struct profile_page *page,

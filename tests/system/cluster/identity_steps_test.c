@@ -498,6 +498,21 @@ START_TEST(reads_with_a_merge_between_any_two_round_trips_meet_each_person_once)
 }
 END_TEST
 
+START_TEST(a_read_by_unique_values_follows_a_merge_between_its_pages)
+{
+    trial.id = "paged";
+    cluster_call(witness, "put", put_of("first", "a:mail", "paged-1"));
+    cluster_call(witness, "put", put_of("source", "a:mail", "paged-2"));
+    const char *get = "'table': 't', 'by': 'mail', 'rows': ['paged-1', 'paged-2'], "
+                      "'snapshot': true, 'page_rows': 1";
+    const char *cursor =
+        strstr(cluster_call(witness, "get", test_format("{%s}", get)), "'cursor':");
+    ck_assert_ptr_nonnull(cursor);
+    cluster_call(witness, "merge", merge_of("source", "target", false));
+    ck_contains(cluster_call(witness, "get", test_format("{%s, %s", get, cursor)), key("target"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("identity_steps");
@@ -506,6 +521,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, start_servers, victim_clear_away);
     tcase_add_test(tests, a_read_only_server_meets_the_person_once_at_each_step_of_a_merge);
     tcase_add_test(tests, reads_with_a_merge_between_any_two_round_trips_meet_each_person_once);
+    tcase_add_test(tests, a_read_by_unique_values_follows_a_merge_between_its_pages);
     tests = test_case(suite, "frozen");
     tcase_add_checked_fixture(tests, start_servers, victim_clear_away);
     tcase_add_test(tests, a_frozen_merge_that_goes_on_adds_nothing_twice_and_undoes_no_erasure);
