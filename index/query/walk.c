@@ -206,9 +206,9 @@ static enum facet_code take_turns(struct walker *walker, struct facet_error *err
     struct plan *plan = &walker->query->plan;
     bool by_key = query_walk_is_ranged(walk), paged = walk->work != INT64_MAX;
     /* Over the network, to test rows is too slow to be the way out of a long index. */
-    int64_t most = paged && profile_view_has(plan->reader->view, ENGINE_LOCAL_READS)
-                       ? walk->work * ENTRIES_A_PAGE_ROW
-                       : INT64_MAX;
+    bool bounded = walk->work < INT64_MAX / ENTRIES_A_PAGE_ROW &&
+                   profile_view_has(plan->reader->view, ENGINE_LOCAL_READS);
+    int64_t most = bounded ? walk->work * ENTRIES_A_PAGE_ROW : INT64_MAX;
     int64_t rows = INT64_MAX;
     /* In an index's order, the first row that matches may lie anywhere. */
     bool may_be_short = walk->order.index == NULL &&
