@@ -111,6 +111,9 @@ $(BUILD)/obj/apps/console/console.o: $(wildcard apps/console/static/*.* apps/con
 $(BUILD)/obj/profile/engine/%.o tidy/profile/engine/%: \
 	LANGUAGE += -DROCKSDB_MAJOR=$(firstword $(subst ., ,$(shell pkg-config --modversion rocksdb)))
 
+# Its replacement of write() must end in a jump.
+$(BUILD)/obj/profile/engine/rocks/db/failed_append.o: override CFLAGS += -O2
+
 # Everything but main(), for the program, the tests and the benchmarks alike.
 $(BUILD)/product.a: $(call objects,$(PRODUCT)) $(LLHTTP_OBJECTS)
 	@rm -f $@ && $(AR) qcsT $@ $^

@@ -13,16 +13,25 @@ ssize_t rocks_libc_write(int file, const void *bytes, size_t size) __asm__("writ
     __attribute__((weak, visibility("default")));
 
 static _Thread_local struct rocks *appending;
+static ssize_t (*_Atomic real_write)(int, const void *, size_t);
+
+/* ThreadSanitizer cannot see what orders RocksDB's uses of a file, and so overlooks the calls that
+ * come from RocksDB. This one is RocksDB's too. */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreReadsBegin(const char *file, int line);
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#else
+#define AnnotateIgnoreReadsBegin(file, line)
+#define AnnotateIgnoreReadsEnd(file, line)
+#endif
 
 /* RocksDB hears of the failure only once no sync is running, and none begins afterwards. */
-ssize_t rocks_libc_write(int file, const void *bytes, size_t size)
+static ssize_t write_to_log(int file, const void *bytes, size_t size)
 {
-    static ssize_t (*_Atomic real)(int, const void *, size_t);
-    if (real == NULL) {
-        real = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");
-    }
-    ssize_t written = real(file, bytes, size);
-    if (written < 0 && appending != NULL && errno != EINTR) {
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+    ssize_t written = real_write(file, bytes, size);
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+    if (written < 0 && errno != EINTR) {
         int failure = errno;
         appending->append_failure = failure;
         pthread_mutex_lock(&appending->plain_sync_lock);
@@ -30,6 +39,16 @@ ssize_t rocks_libc_write(int file, const void *bytes, size_t size)
         errno = failure;
     }
     return written;
+}
+
+/* It ends in a jump, so that a sanitizer sees the true caller. */
+__attribute__((no_sanitize("thread"))) ssize_t rocks_libc_write(int file, const void *bytes,
+                                                                size_t size)
+{
+    if (real_write == NULL) {
+        real_write = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");
+    }
+    return (appending != NULL ? write_to_log : real_write)(file, bytes, size);
 }
 
 char *rocks_append(struct rocks *rocks, rocksdb_writebatch_t *batch)
