@@ -70,7 +70,8 @@ enum facet_code db_load_schema(struct profile_db *db, struct facet_error *err)
     if (version <= view.snapshot->catalog->version) {
         goto out;
     }
-    for (const struct engine_entry *entry = entries; entry < entries + count; entry++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct engine_entry *entry = &entries[i];
         if (slice_is(entry->row, META_NEXT_SPACE)) {
             db->stored_next_space_id = decode_u64(&(struct decoder){.rest = entry->value});
         } else if (slice_starts_with(entry->row, SLICE(META_SECRET_PREFIX))) {

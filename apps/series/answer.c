@@ -99,7 +99,8 @@ static series_number part_at(struct reading *reading, const struct series_query 
 static int64_t next_sample_time(const struct reading *readings, size_t count)
 {
     int64_t time_ms = NO_TIME;
-    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct reading *reading = &readings[i];
         if (reading->next < reading->count && reading->samples[reading->next].time_ms < time_ms) {
             time_ms = reading->samples[reading->next].time_ms;
         }
@@ -170,7 +171,8 @@ static enum facet_code combine(struct series_request *request, const struct seri
 static void find_shared_tags(struct series_group *group)
 {
     const struct series_line *first = group->lines[0];
-    for (const struct series_tag *tag = first->tags; tag < first->tags + first->tag_count; tag++) {
+    for (size_t j = 0; j < first->tag_count; j++) {
+        const struct series_tag *tag = &first->tags[j];
         bool everywhere = true, same = true;
         for (size_t i = 1; i < group->line_count && everywhere; i++) {
             const struct series_line *line = group->lines[i];
@@ -210,7 +212,8 @@ static void sort_into_groups(const struct series_query *query, struct series_lin
     for (size_t i = 0; i < found->count; i++) {
         struct series_line *line = found->lines[i];
         key.size = 0;
-        for (const struct series_tag *tag = line->tags; tag < line->tags + line->tag_count; tag++) {
+        for (size_t j = 0; j < line->tag_count; j++) {
+            const struct series_tag *tag = &line->tags[j];
             if (groups_by(query, tag->key)) {
                 codec_put_part(&key, tag->key);
                 codec_put_part(&key, tag->value);

@@ -193,7 +193,8 @@ enum facet_code series_put_all(struct profile_db *db, struct series_put *puts, s
                                struct arena *arena, struct facet_error *err)
 {
     struct batch batch = {db, arena, .keyed = ARENA_NEW(arena, struct keyed, count)};
-    for (struct series_put *put = puts; put < puts + count; put++) {
+    for (size_t i = 0; i < count; i++) {
+        struct series_put *put = &puts[i];
         if (put->error != NULL) {
             continue;
         }

@@ -11,8 +11,8 @@ static enum facet_code check_uses(void *context, const struct profile_attachment
     if (!slice_equal(edit->row, CATALOGUE_ROW)) {
         return FACET_OK;
     }
-    for (const struct profile_step *step = edit->steps; step < edit->steps + edit->step_count;
-         step++) {
+    for (size_t i = 0; i < edit->step_count; i++) {
+        const struct profile_step *step = &edit->steps[i];
         struct facet_slice column = step->column->name;
         if (step->kind == PROFILE_STEP_PUT && slice_starts_with(column, CATALOGUE_USES) &&
             scope_check_admin(slice_after(column, CATALOGUE_USES.size), err) != FACET_OK) {

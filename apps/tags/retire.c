@@ -156,7 +156,8 @@ static void show_counts(struct job *job, const struct tag_uses *uses,
 {
     json_t *list = json_array();
     checkpoint->done = 0;
-    for (const struct tag_use *use = uses->items; use < uses->items + uses->count; use++) {
+    for (size_t i = 0; i < uses->count; i++) {
+        const struct tag_use *use = &uses->items[i];
         json_array_append_new(list, json_pack("{ss% ss% sI sI sI}", "table", use->table.data,
                                               use->table.size, "index", use->index.data,
                                               use->index.size, "rows", (json_int_t)use->rows,

@@ -175,8 +175,8 @@ static enum facet_code take_notes(struct engine_tail *tail, const struct engine_
 {
     (void)err;
     struct attempt *attempt = tail->context;
-    for (const struct engine_note *note = commit->notes; note < commit->notes + commit->note_count;
-         note++) {
+    for (size_t i = 0; i < commit->note_count; i++) {
+        const struct engine_note *note = &commit->notes[i];
         if (note->tag == NOTE_TAG && note->space == attempt->feed->records->id) {
             codec_put_varint(&attempt->streams, decode_u32(&(struct decoder){.rest = note->key}));
             struct facet_slice value = arena_copy(&attempt->arena, note->value);

@@ -55,7 +55,8 @@ static void unlock_and_wake(struct feed_waits *waits, struct feed_waiter *woken)
 static struct feed_waiter *take_overdue(struct feed_waits *waits, int64_t now_us, bool asking)
 {
     struct feed_waiter *woken = NULL;
-    for (struct slot *slot = waits->slots; slot < waits->slots + SLOTS; slot++) {
+    for (size_t i = 0; i < SLOTS; i++) {
+        struct slot *slot = &waits->slots[i];
         for (struct feed_waiter **link = &slot->first, *waiter; (waiter = *link) != NULL;) {
             if (asking && waiter->has_given_up(waiter->context)) {
                 waiter->deadline_us = now_us;

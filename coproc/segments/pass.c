@@ -96,7 +96,8 @@ static enum facet_code choose_segments(struct profile_txn *txn, void *context,
     pass->ids = ARENA_NEW(&pass->arena, uint32_t, set->count);
     pass->versions = ARENA_NEW(&pass->arena, int64_t, set->count);
     pass->cursors = ARENA_NEW(&pass->arena, struct facet_slice, set->count);
-    for (const struct segment *each = set->all; each < set->all + set->count; each++) {
+    for (size_t i = 0; i < set->count; i++) {
+        const struct segment *each = &set->all[i];
         if (is_wanted(each) && segment_can_be_judged(view, each)) {
             pass->ids[pass->count] = each->id;
             pass->versions[pass->count] = each->version;

@@ -85,8 +85,8 @@ static enum facet_code find_doubts(struct doubts *doubts, struct facet_error *er
         *effects_of(doubts, i) = set->all[i].standing.needs_life ? STANDING_MAY_CHANGE : 0;
     }
     doubts->any = life_changes;
-    for (const struct profile_step *step = edit->steps; step < edit->steps + edit->step_count;
-         step++) {
+    for (size_t j = 0; j < edit->step_count; j++) {
+        const struct profile_step *step = &edit->steps[j];
         for (size_t i = 0; i < set->source_count; i++) {
             if (value_source_covers(&set->sources[i].source, step->column->family,
                                     step->column->qualifier)) {

@@ -180,7 +180,8 @@ static bool has_sequence(struct window *windows, size_t count)
     int64_t within_ms = count > 1 ? windows->step->within_ms : INT64_MAX;
     for (;; windows->chosen++) {
         int64_t last = 0;
-        for (struct window *it = windows; it < windows + count; it++) {
+        for (size_t i = 0; i < count; i++) {
+            struct window *it = &windows[i];
             it->chosen = it->chosen > it->start ? it->chosen : it->start;
             while (it > windows && it->chosen < it->end && it->events[it->chosen].time <= last) {
                 it->chosen++;

@@ -312,7 +312,8 @@ static enum facet_code group_row(struct query_walk *walk, struct facet_slice row
     struct reader *reader = grouping->reader;
     forget_labels(grouping);
     reader->reads.rows++;
-    for (struct key *key = grouping->keys; key < grouping->keys + grouping->key_count; key++) {
+    for (size_t i = 0; i < grouping->key_count; i++) {
+        struct key *key = &grouping->keys[i];
         arena_reset(&grouping->row_scratch);
         CHECK(row_values_visit(reader->view, reader->table, &key->source, row,
                                &grouping->row_scratch, label_value, key, err));

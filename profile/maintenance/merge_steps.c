@@ -274,7 +274,8 @@ enum facet_code merge_steps_catch_up(struct profile_db *db, enum merges_to_end w
     struct pending_merge *merges = NULL;
     size_t count = 0;
     TRY(pending_merge_list(db, which == MERGES_ALL, &arena, &merges, &count, err));
-    for (const struct pending_merge *merge = merges; merge < merges + count; merge++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct pending_merge *merge = &merges[i];
         struct ending ending = {db, merge, .may_land = true};
         TRY(peek(&ending, &merge->target, err));
         if (ending.found || which == MERGES_ALL || storage_now(db) > merge->due) {

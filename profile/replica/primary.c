@@ -201,7 +201,8 @@ void replica_hang_up(struct profile_db *db, const void *connection)
         return;
     }
     pthread_mutex_lock(&replica->lock);
-    for (struct peer *peer = replica->peers; peer < replica->peers + MAX_FOLLOWERS; peer++) {
+    for (size_t i = 0; i < MAX_FOLLOWERS; i++) {
+        struct peer *peer = &replica->peers[i];
         if (peer->connection == connection) {
             peer->connection = NULL;
             peer->heard_us = 0;

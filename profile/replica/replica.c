@@ -213,7 +213,8 @@ out:
 
 static bool followers_have_all(struct replica *replica)
 {
-    for (const struct peer *peer = replica->peers; peer < replica->peers + MAX_FOLLOWERS; peer++) {
+    for (size_t i = 0; i < MAX_FOLLOWERS; i++) {
+        const struct peer *peer = &replica->peers[i];
         if (replica_is_connected(replica, peer) && !peer->copying &&
             peer->position < replica_limit_for(replica, peer->id)) {
             return false;

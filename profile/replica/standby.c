@@ -12,7 +12,8 @@ enum {
 
 struct peer *replica_peer(struct replica *replica, uint64_t id)
 {
-    for (struct peer *peer = replica->peers; peer < replica->peers + MAX_FOLLOWERS; peer++) {
+    for (size_t i = 0; i < MAX_FOLLOWERS; i++) {
+        struct peer *peer = &replica->peers[i];
         if (peer->id == id && id != 0) {
             return peer;
         }

@@ -140,7 +140,8 @@ struct rpc_workers *rpc_workers_new(size_t width)
 
 void rpc_workers_free(struct rpc_workers *workers)
 {
-    for (struct lane *lane = workers->lanes; lane < workers->lanes + RPC_LANES; lane++) {
+    for (size_t j = 0; j < RPC_LANES; j++) {
+        struct lane *lane = &workers->lanes[j];
         pthread_mutex_lock(&lane->lock);
         lane->stopping = true;
         pthread_cond_broadcast(&lane->wake);

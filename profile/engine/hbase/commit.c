@@ -138,7 +138,8 @@ static enum facet_code write_entries(struct plan *plan, bool confirming, struct 
     struct gateway_change *changes = NULL;
     size_t count = 0;
     int64_t now = hbase_now_ms(plan->session->hbase);
-    for (const struct row_plan *row = plan->rows; row < plan->rows + plan->count; row++) {
+    for (size_t j = 0; j < plan->count; j++) {
+        const struct row_plan *row = &plan->rows[j];
         const struct guard_swap *swap = &row->swap;
         for (size_t i = 0; (!confirming || swap->revision != 0) && i < row->outcome_count; i++) {
             const struct outcome *entry = row->outcomes[i];

@@ -118,7 +118,8 @@ static enum facet_code remove_guards(struct engine_snapshot *session, struct eng
     struct gateway_change *changes = NULL;
     struct place *lasts = ARENA_NEW(&step->arena, struct place, step->count);
     size_t count = 0;
-    for (const struct gateway_row *row = step->rows; row < step->rows + step->count; row++) {
+    for (size_t i = 0; i < step->count; i++) {
+        const struct gateway_row *row = &step->rows[i];
         struct guard guard;
         CHECK(guard_of(row, &guard, err));
         if (guard.record.size == 0 && guard.revision < before) {

@@ -164,7 +164,8 @@ enum facet_code field_batches_finish(struct field_batches *batches, struct field
     hand_over(batches, true);
     pthread_join(batches->thread, NULL);
     *rest = (struct field_rest){0};
-    for (struct batch *batch = batches->items; batch < batches->items + batches->filled; batch++) {
+    for (size_t i = 0; i < batches->filled; i++) {
+        struct batch *batch = &batches->items[i];
         if (rc == FACET_OK && batch->rc != FACET_OK) {
             rc = batch->rc;
             *err = batch->err;

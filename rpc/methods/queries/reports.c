@@ -41,7 +41,8 @@ static enum facet_code write_top(struct wire_list *result, const struct query_to
     size_t bytes = 0;
     bool named = false;
     wire_array(out, top->count);
-    for (const struct top_value *each = top->values; each < top->values + top->count; each++) {
+    for (size_t j = 0; j < top->count; j++) {
+        const struct top_value *each = &top->values[j];
         bytes += each->value.size + each->name.size;
         named |= each->name.size > 0;
         CHECK(limit_check("the size of the values", bytes, "max_page_bytes", MAX_PAGE_BYTES, err));

@@ -135,7 +135,8 @@ static enum facet_code compare_families(struct gateway *gateway, const char *tab
     size_t count = 0;
     enum facet_code rc = gateway_describe_table(gateway, table, &arena, &found, &count, err);
     *least = SAME;
-    for (const struct gateway_family *want = wanted; want < wanted + wanted_count; want++) {
+    for (size_t j = 0; j < wanted_count; j++) {
+        const struct gateway_family *want = &wanted[j];
         enum likeness likeness = ABSENT;
         for (size_t i = 0; i < count; i++) {
             if (strcmp(found[i].name, want->name) == 0) {

@@ -29,7 +29,8 @@ static void write_mutation(const struct gateway *gateway, struct buffer *out,
         return;
     }
     struct thrift_list list = thrift_open_list(thrift_field(out, 2, THRIFT_LIST), THRIFT_STRUCT);
-    for (const struct gateway_change *change = changes; change < changes + count; change++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct gateway_change *change = &changes[i];
         if (change->action != action) {
             continue;
         }

@@ -49,7 +49,8 @@ enum facet_code directory_parse(const struct gateway_row *row, struct arena *are
                                 struct directory *directory, struct facet_error *err)
 {
     *directory = (struct directory){.listings = ARENA_NEW(arena, struct listing, row->count)};
-    for (const struct gateway_cell *cell = row->cells; cell < row->cells + row->count; cell++) {
+    for (size_t i = 0; i < row->count; i++) {
+        const struct gateway_cell *cell = &row->cells[i];
         if (cell->qualifier.size == 0) {
             directory->highest = decode_u32(&(struct decoder){.rest = cell->value});
         } else if (!parse_listing(cell, &directory->listings[directory->count++])) {

@@ -135,7 +135,8 @@ enum facet_code journals_erase(struct engine_snapshot *session, struct engine_sp
 {
     enum facet_code rc = FACET_OK;
     struct erasure erasure = {session, rows, .redact = redact, .context = context};
-    for (const struct engine_erased *row = erased; row < erased + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct engine_erased *row = &erased[i];
         struct map_slot *slot = map_claim(&erasure.bounds, &erasure.arena, row->row);
         struct engine_erased *bounds = slot->value =
             slot->value != NULL ? slot->value : ARENA_NEW(&erasure.arena, struct engine_erased, 1);

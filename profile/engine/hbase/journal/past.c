@@ -99,8 +99,8 @@ static void note_erasure(struct pasts *pasts)
 
 void pasts_add(struct pasts *pasts, struct past *only, const struct engine_record *record)
 {
-    for (const struct engine_note *note = record->notes; note < record->notes + record->note_count;
-         note++) {
+    for (size_t i = 0; i < record->note_count; i++) {
+        const struct engine_note *note = &record->notes[i];
         if (note->tag == ENGINE_KEPT_TAG) {
             add_note(pasts, only, note);
         } else if (note->tag == ENGINE_ERASURE_TAG) {
@@ -232,7 +232,8 @@ enum facet_code past_decode_row(struct facet_slice value, struct arena *arena,
     CHECK(count > value.size ? journals_damaged(err) : FACET_OK);
     row->cells = ARENA_NEW(arena, struct gateway_cell, count);
     row->count = count;
-    for (struct gateway_cell *cell = row->cells; cell < row->cells + count; cell++) {
+    for (size_t i = 0; i < count; i++) {
+        struct gateway_cell *cell = &row->cells[i];
         cell->family = decode_sized(&in);
         cell->qualifier = decode_sized(&in);
         cell->timestamp = (int64_t)decode_varint(&in);

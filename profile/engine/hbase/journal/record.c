@@ -225,7 +225,8 @@ enum facet_code records_fetch_notes(struct engine_snapshot *session,
                       gateway_get_many(session->gateway, rows->entries_table.text, gets, count,
                                        &scratch, pieces, err),
                       err));
-    for (struct record *record = records.items; record < records.items + taken; record++) {
+    for (size_t i = 0; i < taken; i++) {
+        struct record *record = &records.items[i];
         TRY(lacks_notes(record) ? join_pieces(session, record, &piece, arena, err) : FACET_OK);
     }
 out:

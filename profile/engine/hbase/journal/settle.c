@@ -107,7 +107,8 @@ static enum facet_code read_outcomes(struct settling *settling, struct facet_err
 static enum facet_code settle(struct settling *settling, const struct records *lists, size_t count,
                               struct facet_error *err)
 {
-    for (const struct records *list = lists; list < lists + count; list++) {
+    for (size_t j = 0; j < count; j++) {
+        const struct records *list = &lists[j];
         for (size_t i = 0; i < list->count; i++) {
             struct record *record = &list->items[i];
             if (record->outcome == PENDING && record->row.size == 0) {

@@ -143,7 +143,8 @@ enum facet_code backup_files_verify(const char *directory, uint32_t id, const ch
     if (!backup_files_list(directory, id, &arena, &files, &count)) {
         TRY(error_set(err, FACET_IO, "cannot read back the list of the backup's files"));
     }
-    for (const struct backup_file *file = files; file < files + count; file++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct backup_file *file = &files[i];
         struct facet_error damage;
         if (crc32c_check_file(in_db(&arena, directory, file->name), file->crc32c, &damage) ==
             FACET_OK) {

@@ -89,8 +89,8 @@ static enum facet_code log_run(struct rocks *rocks, rocksdb_writebatch_t *batch,
 {
     (void)err;
     const struct run *run = commit->context;
-    for (const struct log_record *record = run->records; record < run->records + run->count;
-         record++) {
+    for (size_t i = 0; i < run->count; i++) {
+        const struct log_record *record = &run->records[i];
         if (record->bytes.size > 0) {
             rocks_put_log_record(rocks, batch, record->mark, record->bytes, span);
         }
