@@ -41,12 +41,18 @@ static ssize_t write_to_log(int file, const void *bytes, size_t size)
     return written;
 }
 
+/* Ahead of time, since a signal's handler may write but must not look a symbol up. */
+__attribute__((constructor)) static void find_real_write(void)
+{
+    real_write = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");
+}
+
 /* It ends in a jump, so that a sanitizer sees the true caller. */
 __attribute__((no_sanitize("thread"))) ssize_t rocks_libc_write(int file, const void *bytes,
                                                                 size_t size)
 {
     if (real_write == NULL) {
-        real_write = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");
+        find_real_write(); /* For a library's constructor. */
     }
     return (appending != NULL ? write_to_log : real_write)(file, bytes, size);
 }
