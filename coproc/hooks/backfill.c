@@ -169,7 +169,8 @@ static enum facet_code fill_row(struct backfill *backfill, struct job_checkpoint
         buffer_set(&from.family, buffer_slice(&piece.next.family));
         buffer_set(&from.cursor, buffer_slice(&piece.next.cursor));
         piece.hook_ran = false;
-        rc = rc == FACET_OK ? job_check(backfill->job, err) : rc;
+        /* A row that is done must be counted before the job stops. */
+        rc = rc == FACET_OK && piece.more ? job_check(backfill->job, err) : rc;
     }
     if (rc == FACET_OK) {
         add_to(report, "rows", 1);
