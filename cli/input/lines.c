@@ -58,8 +58,10 @@ void lines_close(struct lines *lines)
 
 static void drop_front(struct buffer *buffer, size_t size)
 {
-    buffer->size -= size;
-    memmove(buffer->data, buffer->data + size, buffer->size);
+    if (size > 0) {
+        buffer->size -= size;
+        memmove(buffer->data, buffer->data + size, buffer->size);
+    }
 }
 
 /* Returns errno, or 0. A NULL input flushes a character that iconv holds back. */
