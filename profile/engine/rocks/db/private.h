@@ -363,9 +363,10 @@ void rocks_bounds_fini(struct rocks_bounds *bounds);
 bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
                           struct rocks_bounds *bounds);
 /* Widens the bounds, unless they are empty and so mean all. `bottom` is one of the
- * ROCKS_..._BOTTOM. */
-void rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf, struct rocks_bounds *bounds,
-                        unsigned char bottom);
+ * ROCKS_..._BOTTOM. It fails only if it cannot begin. */
+enum facet_code rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf,
+                                   struct rocks_bounds *bounds, unsigned char bottom,
+                                   struct facet_error *err);
 /* Under the blob lock. */
 enum facet_code rocks_set_collecting(struct rocks *rocks, struct rocks_cf *cf, bool on,
                                      struct facet_error *err);

@@ -69,7 +69,8 @@ static void clear_stretch(struct rocks *rocks, struct slow_stretch *slot)
     }
     pthread_mutex_unlock(&rocks->slow_lock);
     if (stretch.cf != NULL && has_tombstones(rocks, &stretch)) {
-        rocks_compact_keys(rocks, stretch.cf, &stretch.bounds, ROCKS_REWRITE_OLD_BOTTOM);
+        rocks_compact_keys(rocks, stretch.cf, &stretch.bounds, ROCKS_REWRITE_OLD_BOTTOM,
+                           &(struct facet_error){0});
     }
     rocks_bounds_fini(&stretch.bounds);
 }
@@ -89,7 +90,8 @@ static void find_blob_garbage(struct rocks *rocks, struct rocks_cf *cf)
         rocks_set_collecting(rocks, cf, false, &(struct facet_error){0}) == FACET_OK) {
         cf->deletes -= deletes;
         cf->compacted_us = clock_steady_us();
-        rocks_compact_keys(rocks, cf, &(struct rocks_bounds){0}, ROCKS_REWRITE_OLD_BOTTOM);
+        rocks_compact_keys(rocks, cf, &(struct rocks_bounds){0}, ROCKS_REWRITE_OLD_BOTTOM,
+                           &(struct facet_error){0});
     }
     pthread_mutex_unlock(&rocks->blob_lock);
 }
@@ -101,7 +103,8 @@ static void compact_when_idle(struct rocks *rocks, struct rocks_cf *cf)
     if (deletes >= LEAST_IDLE_DELETES && deletes == cf->deletes_seen) {
         uint64_t bytes = rocks_property(rocks, cf, "rocksdb.live-sst-files-size");
         if (bytes <= deletes * BYTES_A_DELETE && bytes <= MOST_IDLE_BYTES) {
-            rocks_compact_keys(rocks, cf, &(struct rocks_bounds){0}, ROCKS_REWRITE_OLD_BOTTOM);
+            rocks_compact_keys(rocks, cf, &(struct rocks_bounds){0}, ROCKS_REWRITE_OLD_BOTTOM,
+                               &(struct facet_error){0});
         }
         cf->deletes -= deletes;
     }

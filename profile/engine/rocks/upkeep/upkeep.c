@@ -140,9 +140,13 @@ bool rocks_widen_to_files(struct rocks *rocks, const struct rocks_cf *cf,
     return found;
 }
 
-void rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf, struct rocks_bounds *bounds,
-                        unsigned char bottom)
+enum facet_code rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf,
+                                   struct rocks_bounds *bounds, unsigned char bottom,
+                                   struct facet_error *err)
 {
+    /* While RocksDB is stopped, a compaction fails and its thread then sleeps for a second. RocksDB
+     * resumes only when none is left, so one at each sweep would keep it stopped for good. */
+    CHECK(rocks_was_stopped(rocks) ? rocks_sync_by_writing(rocks, err) : FACET_OK);
     /* RocksDB goes no deeper than it finds a key in the bounds. But it keeps deleted keys above any
      * file that spans them, as one of several spaces may that was moved down whole. */
     if (bounds->high.size > 0) {
@@ -154,15 +158,18 @@ void rocks_compact_keys(struct rocks *rocks, const struct rocks_cf *cf, struct r
     rocksdb_compact_range_cf_opt(rocks->db, cf->handle, options, bounds->low.data, bounds->low.size,
                                  bounds->high.data, bounds->high.size);
     rocksdb_compactoptions_destroy(options);
+    return FACET_OK;
 }
 
 /* With no space, all of the column family. */
-static void compact(struct rocks *rocks, const struct rocks_cf *cf,
-                    const struct engine_space *space, unsigned char bottom)
+static enum facet_code compact(struct rocks *rocks, const struct rocks_cf *cf,
+                               const struct engine_space *space, unsigned char bottom,
+                               struct facet_error *err)
 {
     struct rocks_bounds bounds = space != NULL ? rocks_bounds_of(space) : (struct rocks_bounds){0};
-    rocks_compact_keys(rocks, cf, &bounds, bottom);
+    enum facet_code rc = rocks_compact_keys(rocks, cf, &bounds, bottom, err);
     rocks_bounds_fini(&bounds);
+    return rc;
 }
 
 static enum facet_code rewrite_blobs(struct rocks *rocks, struct rocks_cf *cf,
@@ -171,8 +178,9 @@ static enum facet_code rewrite_blobs(struct rocks *rocks, struct rocks_cf *cf,
     enum facet_code rc = FACET_OK;
     pthread_mutex_lock(&rocks->blob_lock);
     TRY(set_blob_cutoff(rocks, cf, "1.0", err));
-    compact(rocks, cf, NULL, ROCKS_REWRITE_BOTTOM);
+    enum facet_code compacted = compact(rocks, cf, NULL, ROCKS_REWRITE_BOTTOM, err);
     TRY(rocks_set_collecting(rocks, cf, false, err));
+    rc = compacted;
 out:
     pthread_mutex_unlock(&rocks->blob_lock);
     return rc;
@@ -185,12 +193,9 @@ enum facet_code rocks_compact_space(struct rocks *rocks, const struct engine_spa
     uint64_t failures = rocks_background_failures(rocks);
     /* Everything goes to the bottom level first. In a single pass, a file that a background
      * compaction has just moved or written there would escape with its garbage. */
-    compact(rocks, space->cf, with_blobs ? NULL : space, ROCKS_KEEP_BOTTOM);
-    if (with_blobs) {
-        CHECK(rewrite_blobs(rocks, space->cf, err));
-    } else {
-        compact(rocks, space->cf, space, ROCKS_REWRITE_BOTTOM);
-    }
+    CHECK(compact(rocks, space->cf, with_blobs ? NULL : space, ROCKS_KEEP_BOTTOM, err));
+    CHECK(with_blobs ? rewrite_blobs(rocks, space->cf, err)
+                     : compact(rocks, space->cf, space, ROCKS_REWRITE_BOTTOM, err));
     if (rocks_background_failures(rocks) == failures) {
         return FACET_OK;
     }
