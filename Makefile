@@ -236,8 +236,8 @@ fuzz: packages
 	@JOBS=$(JOBS) scripts/fuzz build/fuzzer/fuzz $(ONLY)
 
 # Each part is a case of the suite, so that they can run side by side.
-TORTURE_PARTS := faults reads recovery full kills-1 kills-2 kills-3 kills-4 power shared controls \
-	clock erasure jobs standby replica
+TORTURE_PARTS := reads-1 reads-2 reads-3 reads-4 jobs standby replica faults recovery full kills-1 \
+	kills-2 kills-3 kills-4 power shared controls clock erasure
 TORTURE := $(filter-out %/disk.c,$(call sources,tests/system/torture))
 
 $(BUILD)/tests/system/torture/torture: $(call objects,$(TORTURE)) $(BUILD)/support.a $(BUILD)/product.a

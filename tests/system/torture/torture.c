@@ -19,6 +19,7 @@
 enum {
     FULL_KILLS = 1000,
     KILL_STORES = 4, /* They share the kills, so that processors can. */
+    READ_PARTS = 4,  /* Likewise. */
     CALLS_BEFORE_A_KILL = 400,
     CALLS_OF_A_START = 300,
     RESERVE_BYTES = 32 << 20,
@@ -489,9 +490,11 @@ Suite *test_suite(void)
     tcase_add_test(full, a_failed_log_refuses_writes_until_a_restart);
     tcase_add_test(part(suite, "faults"), a_fault_at_each_call_of_the_work_loses_nothing);
     tcase_add_test(part(suite, "recovery"), a_fault_at_each_call_of_a_recovery_loses_nothing);
-    tcase_add_loop_test(part(suite, "reads"),
-                        a_fault_at_each_read_gives_an_error_or_the_right_answer, 0,
-                        QUESTION_COUNT + UPKEEP_COUNT);
+    for (int i = 0, all = QUESTION_COUNT + UPKEEP_COUNT; i < READ_PARTS; i++) {
+        tcase_add_loop_test(part(suite, test_format("reads-%d", i + 1)),
+                            a_fault_at_each_read_gives_an_error_or_the_right_answer,
+                            all * i / READ_PARTS, all * (i + 1) / READ_PARTS);
+    }
     tcase_add_test(part(suite, "shared"), shared_counters_come_out_exact);
     tcase_add_test(part(suite, "clock"), leaps_of_the_clock_change_no_answer);
     tcase_add_test(part(suite, "erasure"), a_receipt_is_true_whichever_call_failed_before_it);
