@@ -88,10 +88,19 @@ record Orders(HMaster master, Connection connection) {
   long compact(Admin admin, TableName table) throws Exception {
     admin.flush(table);
     long asked = System.currentTimeMillis();
-    admin.majorCompact(table);
-    // The request is queued, and shows no state until it runs.
-    await(() -> compactedSince(admin, table, asked)
-        && admin.getCompactionState(table) == CompactionState.NONE);
+    // A request shows no state until it runs, and is lost if the region is compacting or splitting.
+    long[] askAt = {asked};
+    await(() -> {
+      if (admin.getCompactionState(table) != CompactionState.NONE) {
+        return false;
+      }
+      boolean done = askAt[0] > asked && compactedSince(admin, table, asked);
+      if (!done && System.currentTimeMillis() >= askAt[0]) {
+        admin.majorCompact(table);
+        askAt[0] = System.currentTimeMillis() + 5000;
+      }
+      return done && admin.getCompactionState(table) == CompactionState.NONE;
+    });
     long bytes = 0;
     var files = master.getMasterFileSystem();
     var folder = org.apache.hadoop.hbase.util.CommonFSUtils.getTableDir(files.getRootDir(), table);
