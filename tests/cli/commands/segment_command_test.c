@@ -158,10 +158,7 @@ END_TEST
 START_TEST(a_segment_follows_the_names_of_tags)
 {
     fixture_create("t", "a");
-    fixture_create("tags", "info");
-    query_fixture_index("t", "tag", "a:tag/", INDEX_TEXT);
-    fixture_put("tags", "_catalogue", "info:use/t", "tag");
-    fixture_put("tags", "73", "info:name", "rock");
+    segment_fixture_name_tags("t");
     fixture_put("t", "1", "a:tag/73", "");
     fixture_put("t", "2", "a:tag/24", "");
     segment_fixture_define("t", "others", "NOT tag = 'rock'");
@@ -187,10 +184,7 @@ START_TEST(a_rows_segments_follow_any_change_of_a_name_at_once)
     struct facet_error err;
     fixture_create("t", "b events=1");
     fixture_create("music", "a");
-    fixture_create("tags", "info");
-    query_fixture_index("music", "tag", "a:tag/", INDEX_TEXT);
-    fixture_put("tags", "_catalogue", "info:use/music", "tag");
-    fixture_put("tags", "73", "info:name", "rock");
+    segment_fixture_name_tags("music");
     fixture_put("music", "m1", "a:tag/73", "");
     fixture_put("t", "1", "b:play", "m1");
     segment_fixture_define("t", "fans", "b:play IN (FIND music WHERE tag = 'rock')");

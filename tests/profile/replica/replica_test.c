@@ -442,10 +442,7 @@ static enum facet_code read_feed(const struct node *node, struct feed_cursor *cu
 START_TEST(a_follower_takes_over_what_its_primary_had_yet_to_record_of_segments)
 {
     fixture_create("u", "a, e events=1");
-    fixture_create("tags", "info");
-    query_fixture_index("u", "tag", "a:tag/", INDEX_TEXT);
-    fixture_put("tags", "_catalogue", "info:use/u", "tag");
-    fixture_put("tags", "73", "info:name", "rock");
+    segment_fixture_name_tags("u");
     fixture_put("u", "1", "a:tag/73", "");
     fixture_put("u", "1", "e:play", "24");
     segment_fixture_define("u", "brief", "e:play SINCE 5s");

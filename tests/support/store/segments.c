@@ -72,3 +72,11 @@ const char *segment_fixture_stream(const char *table, const char *name)
     ck_ok(feed_read(fx.db, slice_of(table), &page, &err));
     return keep(&text);
 }
+
+void segment_fixture_name_tags(const char *table)
+{
+    fixture_create("tags", "info");
+    query_fixture_index(table, "tag", "a:tag/", INDEX_TEXT);
+    fixture_put("tags", "_catalogue", test_format("info:use/%s", table), "tag");
+    fixture_put("tags", "73", "info:name", "rock");
+}

@@ -21,4 +21,7 @@ const char *segment_fixture_of(const char *table, const char *row);
  * since FIXTURE_START_MS. */
 const char *segment_fixture_stream(const char *table, const char *name);
 
+/* Gives the table an index `tag` on a:tag/, and a catalogue `tags` in which 73 is rock. */
+void segment_fixture_name_tags(const char *table);
+
 #endif
